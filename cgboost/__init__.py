@@ -1,0 +1,7 @@
+"""Gradient boosting with exact splits."""
+
+from cgboost import losses
+from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
+
+__version__ = "0.1.0"
+__all__ = ["CGBoostClassifier", "CGBoostRegressor", "losses"]

@@ -1,0 +1,1 @@
+"""The boosting loop, its step rules, sampling and stopping."""

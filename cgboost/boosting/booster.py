@@ -1,0 +1,88 @@
+"""One model in training: gradient descent in function space, a round at a time."""
+
+from __future__ import annotations
+
+from typing import Generic
+
+import numpy as np
+
+from cgboost.boosting.learner import Bag, Learner
+from cgboost.boosting.recipe import Head, Recipe
+from cgboost.data.dataset import Dataset
+from cgboost.model.ensemble import Ensemble, Member
+from cgboost.runtime._pool import Pool
+from cgboost.runtime._random import derive_key, sample_rows
+from cgboost.runtime.arrays import Floats, Rows
+
+_BAG, _MEMBER = 0, 1  # streams of random numbers
+
+
+class Booster(Generic[Member]):
+    """Extends `model`, learning from `rows` (or all) of `data` while scoring every row."""
+
+    def __init__(
+        self,
+        model: Ensemble[Member],
+        learner: Learner[Member],
+        recipe: Recipe,
+        data: Dataset,
+        pool: Pool,
+        rows: Rows | None = None,
+    ) -> None:
+        self.model, self.learner, self.recipe, self.pool = model, learner, recipe, pool
+        self.n_rows = data.table.n_rows
+        self.weights = data.weights.only(rows, self.n_rows)
+        self.heads = recipe.heads(data._replace(weights=self.weights), pool)
+        self.eligible, self.every_row = None, Bag()
+        if rows is not None:
+            self.eligible = np.zeros(self.n_rows, np.uint8)
+            self.eligible[rows] = 1
+            self.every_row = Bag(*sample_rows(0, 1.0, self.n_rows, self.eligible))
+        if recipe.fits_start and not model.rounds:
+            for objective, outputs in self.heads:
+                offset = None if data.offset is None else data.offset[outputs]
+                model.start[outputs] = objective.best_start(offset)
+        self.scores = model.scores(data.table, data.offset, pool)
+        self.loss = mean_loss(self.heads, self.scores)
+
+    def advance(self) -> list[float]:
+        """Add a round to the model. Returns each head's step."""
+        index = len(self.model.rounds)
+        bag = self._draw_bag(derive_key(self.recipe.key, _BAG, index))
+        key = derive_key(self.recipe.key, _MEMBER, index)
+        members, steps = [], []
+        for head in self.heads:
+            fitted, step = self._descend(head, bag, key)
+            members += fitted
+            steps.append(step)
+        self.loss = mean_loss(self.heads, self.scores)
+        self.model.rounds.append(members)
+        return steps
+
+    def _draw_bag(self, key: int) -> Bag:
+        if self.recipe.subsample == 1:
+            return self.every_row
+        rows, others = sample_rows(key, self.recipe.subsample, self.n_rows, self.eligible)
+        return Bag(rows, others) if len(rows) else self.every_row
+
+    def _descend(self, head: Head, bag: Bag, key: int) -> tuple[list[Member], float]:
+        objective, raw = head.objective, self.scores[head.outputs]
+        searches = self.recipe.method == "line_search"
+        moved = np.zeros_like(raw) if searches else raw
+        members = []
+        for output in range(len(raw)):
+            member_key = derive_key(key, head.outputs.start + output)
+            members.append(self.learner.fit(objective, raw, output, bag, member_key))
+            self.learner.add_last(members[-1], bag, moved[output])
+        if not searches:
+            return members, 1.0
+        # A step backwards would undo a monotone constraint, so a useless direction gets none.
+        step = max(objective.best_step(raw, moved, self.weights.only(bag.rows, self.n_rows)), 0.0)
+        factor = step * self.recipe.learning_rate
+        raw += moved * factor
+        return [self.learner.scaled(member, factor) for member in members], step
+
+
+def mean_loss(heads: list[Head], scores: Floats) -> float:
+    """The loss at these scores, leaving each objective's derivatives ready."""
+    return sum(objective.evaluate(scores[outputs]) for objective, outputs in heads) / len(heads)

@@ -1,0 +1,31 @@
+"""Measures a model in training on rows that it does not learn from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from cgboost.boosting.booster import Booster, mean_loss
+from cgboost.data.dataset import Dataset
+from cgboost.runtime.arrays import Floats
+
+# From the rows and their raw scores to a figure for which higher is better.
+Metric: TypeAlias = Callable[[Dataset, Floats], float]
+
+
+class Validation:
+    def __init__(self, booster: Booster[Any], data: Dataset, metric: Metric | None) -> None:
+        self.booster, self.data, self.metric = booster, data, metric
+        self.heads = booster.recipe.heads(data, booster.pool)
+        self.scores = booster.model.scores(data.table, data.offset, booster.pool)
+
+    def catch_up(self) -> None:
+        """Take in the booster's newest round."""
+        model = self.booster.model
+        model.add_round(model.rounds[-1], self.data.table, self.scores, self.booster.pool)
+
+    def measure(self) -> dict[str, float]:
+        figures = {"validation_loss": mean_loss(self.heads, self.scores)}
+        if self.metric is not None:
+            figures["validation_score"] = self.metric(self.data, self.scores)
+        return figures

@@ -1,0 +1,1 @@
+"""Any table in, columns of numbers out: one path for fit, validation and predict."""

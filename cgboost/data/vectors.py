@@ -1,0 +1,111 @@
+"""Reads what comes beside the table: targets, labels, weights, offsets and groups."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.weights import Weights, exact_sum
+
+MAX_MAGNITUDE = 1e100  # squares and weighted sums of targets must stay finite
+MAX_CLASSES = 10_000
+
+
+def read_column(values: Any, name: str, n_rows: int) -> Array:
+    """An array with an entry, or a row of entries, for each row of the table."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; drop those rows or fill them")
+    array = np.asarray(values)
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(f"{name} must have a value for each row, but its shape is {array.shape}")
+    if len(array) != n_rows:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(array)} rows"
+        )
+    return array
+
+
+def as_numbers(array: Array, name: str) -> Floats:
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    if array.dtype.kind not in "biufO":
+        raise ValueError(f"{name} must hold numbers, but its dtype is {array.dtype}")
+    try:
+        numbers = np.require(array, np.float64, ["C", "A"])
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers, with none missing: {error}") from error
+    if numbers.size and not max(numbers.max(), -numbers.min()) <= MAX_MAGNITUDE:
+        where = np.argwhere(~(np.abs(numbers) <= MAX_MAGNITUDE))[0]
+        value = numbers[tuple(where)]
+        found = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+        raise ValueError(
+            f"{name} contains {found} at row {where[0]}; it must be finite, and at most "
+            f"{MAX_MAGNITUDE:g} in size"
+        )
+    return numbers
+
+
+def as_flat(array: Array, name: str) -> Array:
+    if array.ndim == 2 and array.shape[1] != 1:
+        raise ValueError(f"{name} must have one value for each row, but its shape is {array.shape}")
+    return array.reshape(-1)
+
+
+def read_weights(values: Any, name: str, n_rows: int) -> Floats | None:
+    if values is None:
+        return None
+    weights = as_numbers(as_flat(read_column(values, name, n_rows), name), name)
+    if weights.min() < 0:
+        raise ValueError(f"{name} is negative at row {weights.argmin()}: {weights.min():g}")
+    if not weights.any():
+        raise ValueError(f"{name} is zero for every row; at least one weight must be positive")
+    return weights
+
+
+def normalised(weights: Floats | None, n_rows: int) -> Weights:
+    """Weights that average below 1 are scaled up, so that the floors and penalties keep meaning."""
+    if weights is None:
+        return Weights.unit(n_rows)
+    if exact_sum(weights) < n_rows:
+        relative = weights / weights.max()  # first, so that equal weights come to exactly 1
+        weights = relative * (n_rows / exact_sum(relative))
+    return Weights.of(weights)
+
+
+def read_offset(values: Any, name: str, n_rows: int, n_outputs: int) -> Floats | None:
+    """Shaped (outputs, rows)."""
+    if values is None:
+        return None
+    offset = as_numbers(read_column(values, name, n_rows), name).reshape(n_rows, -1)
+    if offset.shape[1] not in (1, n_outputs):
+        raise ValueError(
+            f"{name} has {offset.shape[1]} columns, but the model has {n_outputs} raw scores a row"
+        )
+    return np.broadcast_to(offset.T, (n_outputs, n_rows))
+
+
+def read_groups(values: Any, name: str, n_rows: int) -> Array | None:
+    """A number for each row's group, in the order of the groups' labels."""
+    if values is None:
+        return None
+    return distinct(as_flat(read_column(values, name, n_rows), name), name)[1]
+
+
+def distinct(array: Array, name: str) -> tuple[Array, Array]:
+    """The sorted distinct labels, and each row's position among them."""
+    if array.dtype.kind in "OfmM" and (missing := _missing(array)).any():
+        raise ValueError(f"{name} contains NaN or a missing value at row {missing.argmax()}")
+    try:
+        labels, positions = np.unique(array, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"{name} mixes labels of different types: {error}") from error
+    return labels, positions
+
+
+def _missing(array: Array) -> Array:
+    if array.dtype.kind != "O":
+        return np.asarray(array != array)
+    # pandas' NA is neither equal nor unequal to itself.
+    return np.array([x is None or not isinstance(x == x, bool | np.bool_) or x != x for x in array])

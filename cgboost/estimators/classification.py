@@ -1,0 +1,138 @@
+"""The classification task: labels, losses and predictions."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cgboost import losses
+from cgboost.data import vectors
+from cgboost.estimators.parameters import LOSS, NOT_NEGATIVE, Rule, one_of
+from cgboost.estimators.supervised import Supervised
+from cgboost.model import links
+from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.weights import exact_sum
+
+_LOSSES = {loss.name: loss for loss in (losses.LogLoss, losses.Exponential)}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Classification(Supervised, ABC):
+    loss: str | losses.Loss = "log_loss"
+    class_weight: Any = None
+
+    def _rules(self) -> dict[str, Rule]:
+        return super()._rules() | {"loss": one_of(*_LOSSES) | LOSS}
+
+    def _learn_target(self, y: Array) -> None:
+        classes, _ = vectors.distinct(vectors.as_flat(y, "y"), "y")
+        if classes.dtype.kind in "fc" and np.any(vectors.as_numbers(classes, "y") % 1):
+            raise ValueError(
+                "Unknown label type: continuous. y has fractions, so use a regressor, or give "
+                "the classes as integers or strings"
+            )
+        if len(classes) < 2:
+            raise ValueError(
+                f"y has only one class, {classes.tolist()[0]!r}; at least 2 are needed"
+            )
+        if len(classes) > vectors.MAX_CLASSES:
+            raise ValueError(
+                f"y has {len(classes):,} classes, and the limit is {vectors.MAX_CLASSES:,}; "
+                "if it is a quantity, use a regressor"
+            )
+        self.classes_ = classes
+
+    def _read_target(self, y: Array, name: str) -> Floats:
+        labels, positions = vectors.distinct(vectors.as_flat(y, name), name)
+        known = {label: index for index, label in enumerate(self.classes_.tolist())}
+        if unknown := [label for label in labels.tolist() if label not in known]:
+            raise ValueError(f"{name} has labels that are not among those fitted: {unknown[:10]}")
+        return np.array([known[label] for label in labels.tolist()], float)[None, positions]
+
+    def _target_as_given(self, y: Floats) -> Array:
+        return np.asarray(self.classes_[y[0].astype(np.intp)])
+
+    def _weigh(self, y: Array, weights: Floats | None, learns: bool) -> Floats | None:
+        if self.class_weight is None:
+            return weights
+        labels, positions = vectors.distinct(vectors.as_flat(y, "y"), "y")
+        base = np.ones(len(y)) if weights is None else weights
+        if isinstance(self.class_weight, str):
+            totals = np.array([exact_sum(base[positions == k]) for k in range(len(labels))])
+            share = totals.sum() / np.count_nonzero(totals)
+            return np.asarray(base * (share / np.where(totals > 0, totals, 1.0))[positions])
+        known = labels.tolist()
+        for label, weight in self.class_weight.items():
+            # A fold may lack a class; a key is a mistake only if some class then goes unnamed.
+            if learns and label not in known and not set(known) <= set(self.class_weight):
+                raise ValueError(f"class_weight has {label!r}, but y's labels are {known[:20]}")
+            if not NOT_NEGATIVE.accepts(weight):
+                raise ValueError(f"class_weight must be finite and at least 0, but has {weight!r}")
+        factors = np.array([self.class_weight.get(label, 1.0) for label in known])
+        return vectors.read_weights(base * factors[positions], "class_weight", len(y))
+
+    def _make_losses(self) -> list[losses.Loss]:
+        return [_LOSSES[self.loss]() if isinstance(self.loss, str) else self.loss]
+
+    def _count_outputs(self) -> int:
+        return len(self.classes_) if len(self.classes_) > 2 else 1
+
+    def _link_for(self, loss: losses.Loss) -> str:
+        return links.checked(loss.link, links.CLASS_LINKS)
+
+    def _from_raw(self, raw: Floats) -> Array:
+        positions = raw.argmax(axis=1) if raw.shape[1] > 1 else (raw[:, 0] > 0).astype(np.intp)
+        return np.asarray(self.classes_[positions])
+
+    def _log_probabilities(self, raw: Floats) -> Floats:
+        return links.log_probabilities(raw, self._model.link)
+
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """The likeliest class of each row."""
+        return self._from_raw(self._raw(X, offset))
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """Each row's probability of each of `classes_`."""
+        return np.exp(self.predict_log_proba(X, offset=offset))
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """The logs of the probabilities, which stay finite where those round to 0."""
+        return self._log_probabilities(self._raw(X, offset))
+
+    def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
+        """Raw scores: one for the second of two classes, or a column for each of more."""
+        return _decision(self._raw(X, offset))
+
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
+        """`predict` after each round."""
+        return map(self._from_raw, self._staged_raw(X, offset))
+
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
+        """`predict_proba` after each round."""
+        return map(np.exp, self.staged_predict_log_proba(X, offset=offset))
+
+    def staged_predict_log_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
+        """`predict_log_proba` after each round."""
+        return map(self._log_probabilities, self._staged_raw(X, offset))
+
+    def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
+        """`decision_function` after each round."""
+        return map(_decision, self._staged_raw(X, offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Accuracy."""
+        predicted = self.predict(X, offset=offset)
+        labels = vectors.as_flat(vectors.read_column(y, "y", len(predicted)), "y")
+        found = vectors.distinct(labels, "y")[0].tolist()
+        if isinstance(found[0], str) != isinstance(self.classes_[0], str):
+            raise ValueError(f"y has labels like {found[0]!r}, but the classes are {self.classes_}")
+        weights = vectors.read_weights(sample_weight, "sample_weight", len(predicted))
+        return float(np.average(predicted == labels, weights=weights))
+
+
+def _decision(raw: Floats) -> Floats:
+    return raw if raw.shape[1] > 1 else raw[:, 0]

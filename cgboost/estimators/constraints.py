@@ -1,0 +1,63 @@
+"""Reads monotone and interaction constraints into arrays over the columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from cgboost.data.schema import Schema
+from cgboost.runtime.arrays import Array
+
+_MAX_PAIRWISE_COLUMNS = 500
+
+
+def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Array | None:
+    if constraints is None:
+        return None
+    if not isinstance(constraints, Mapping):
+        if len(constraints) != schema.n_columns:
+            raise ValueError(
+                f"monotonic_cst has {len(constraints)} entries, but X has {schema.n_columns} "
+                "columns; give one for each, or a dict"
+            )
+        constraints = dict(enumerate(constraints))
+    directions = np.zeros(schema.n_columns, np.int8)
+    n_levels = schema.n_levels
+    for column, direction in constraints.items():
+        position = schema.position(column, "monotonic_cst")
+        if direction not in (-1, 0, 1):
+            raise ValueError(
+                f"monotonic_cst must be -1, 0 or 1, but has {direction!r} for {column!r}"
+            )
+        if direction and n_levels[position]:
+            raise ValueError(f"monotonic_cst names {column!r}, whose categories have no order")
+        directions[position] = direction
+    if directions.any() and n_classes > 2:
+        raise ValueError(f"monotonic_cst has no meaning for {n_classes} classes; it needs two")
+    return directions if directions.any() else None
+
+
+def interaction_groups(constraints: Any, schema: Schema) -> Array | None:
+    """Booleans shaped (column, group). As in scikit-learn, unlisted columns form one more group."""
+    if constraints is None:
+        return None
+    groups: list[list[int]]
+    if not isinstance(constraints, str):
+        groups = [[schema.position(c, "interaction_cst") for c in group] for group in constraints]
+    elif constraints == "no_interactions":
+        groups = [[column] for column in range(schema.n_columns)]
+    elif schema.n_columns <= _MAX_PAIRWISE_COLUMNS:
+        groups = [list(pair) for pair in combinations(range(schema.n_columns), 2)]
+    else:
+        raise ValueError(
+            f"interaction_cst='pairwise' takes up to {_MAX_PAIRWISE_COLUMNS} columns, but X has "
+            f"{schema.n_columns}; max_depth=2 has a like effect"
+        )
+    members = np.zeros((schema.n_columns, len(groups) + 1), bool)
+    for index, group in enumerate(groups):
+        members[group, index] = True
+    members[:, -1] = ~members.any(axis=1)
+    return members

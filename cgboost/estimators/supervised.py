@@ -1,0 +1,43 @@
+"""The `fit` and `score` plumbing that regressors and classifiers share."""
+
+from __future__ import annotations
+
+from abc import ABC
+from typing import Any, Self
+
+from cgboost.estimators.base import Boosting, Given
+
+
+class Supervised(Boosting, ABC):
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        offset_val: Any = None,
+    ) -> Self:
+        """Fit the model.
+
+        Args:
+            X: The table. It is not changed, and a float array is not copied.
+            y: The target.
+            sample_weight: A weight of 0 drops the row, and an integer repeats it.
+            offset: Added to each row's raw score, such as a log exposure. Pass it again to predict.
+            groups: Rows with the same value stay on the same side of any validation split.
+            X_val: Rows to validate on. The fit keeps the round that does best on them.
+            y_val: Their target.
+            sample_weight_val: Their weights.
+            offset_val: Their offsets.
+        """
+        if X_val is not None and (offset is None) != (offset_val is None):
+            raise ValueError("offset and offset_val must be given together when there is an X_val")
+        return self._fit(
+            Given(X, y, sample_weight, offset, groups),
+            Given(X_val, y_val, sample_weight_val, offset_val, suffix="_val"),
+        )

@@ -1,0 +1,89 @@
+"""The estimators that boost exact trees."""
+
+from __future__ import annotations
+
+from abc import ABC
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cgboost.boosting.recipe import Recipe
+from cgboost.boosting.trees import TreeLearner
+from cgboost.data.dataset import Dataset
+from cgboost.estimators import constraints
+from cgboost.estimators.base import Boosting
+from cgboost.estimators.classification import Classification
+from cgboost.estimators.regression import Regression
+from cgboost.model.dump import node_columns
+from cgboost.model.forest import Forest
+from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Array
+from cgboost.tree import kernels
+from cgboost.tree.settings import TreeSettings
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TreeBoosting(Boosting, ABC):
+    method: str = "newton"
+    max_depth: int | str | None = "auto"
+    max_leaf_nodes: int | None = None
+    min_samples_leaf: int | str = "auto"
+    min_hessian_leaf: float = 0.0
+    min_gain: float = 0.0
+    l2_regularization: float | str = "auto"
+    l1_regularization: float = 0.0
+    max_features: float | str = "auto"
+    monotonic_cst: Any = None
+    interaction_cst: Any = None
+
+    def _method(self) -> str:
+        return self.method
+
+    def _empty_model(self, data: Dataset, link: str) -> Forest:
+        return Forest(np.zeros(self._count_outputs()), link, [])
+
+    def _make_learner(self, data: Dataset, recipe: Recipe, pool: Pool) -> TreeLearner:
+        n_classes = recipe.n_outputs // len(recipe.losses)
+        settings = TreeSettings(
+            self.settings_["max_depth"],
+            self.max_leaf_nodes,
+            self.settings_["min_samples_leaf"],
+            self.min_hessian_leaf,
+            self.min_gain,
+            self.settings_["l2_regularization"],
+            self.l1_regularization,
+            self.settings_["max_features"],
+            constraints.monotone_directions(self.monotonic_cst, self._schema, n_classes),
+            constraints.interaction_groups(self.interaction_cst, self._schema),
+        )
+        columns = kernels.Columns(data.table.matrix, self._schema.n_levels, pool)
+        return TreeLearner(columns, settings, recipe, data.weights, pool)
+
+    @property
+    def _forest(self) -> Forest:
+        self._check_fitted()
+        assert isinstance(self._model, Forest)
+        return self._model
+
+    def apply(self, X: Any) -> Array:
+        """The leaf that each row ends in, shaped (rows, rounds), or (rows, rounds, outputs)."""
+        table, _ = self._read_new(X, None)
+        with self._pool_for(table) as pool:
+            leaves = self._forest.leaves(table, pool)
+        n_outputs = self._model.n_outputs
+        return leaves if n_outputs == 1 else leaves.reshape(table.n_rows, -1, n_outputs)
+
+    def dump(self) -> dict[str, Array]:
+        """Every node of every tree, as a dict of columns that `pandas.DataFrame` accepts."""
+        return node_columns(self._forest)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class CGBoostRegressor(TreeBoosting, Regression):
+    """Gradient-boosted exact trees for regression."""
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class CGBoostClassifier(TreeBoosting, Classification):
+    """Gradient-boosted exact trees for two or more classes."""

@@ -1,0 +1,135 @@
+"""The built-in losses' loops over rows: vectorised, threaded, and summed in any order alike."""
+
+import numpy as np
+
+from libc.math cimport fabs
+
+from cgboost.runtime._pool cimport Pool
+from cgboost.runtime.primitives cimport bits_double, ceil_div
+
+include "../runtime/totals.pxi"
+
+
+cdef struct Stretch:
+    const double* y
+    const double* raw
+    double* value
+    double* gradient
+    double* hessian
+    int64_t n
+
+
+include "elementary.pxi"
+include "regression.pxi"
+include "classification.pxi"
+
+cdef enum Kind:
+    SQUARED, ABSOLUTE, QUANTILE, HUBER, POISSON, GAMMA, TWEEDIE, LOG_LOSS, EXPONENTIAL
+
+KINDS = {
+    "squared_error": SQUARED,
+    "absolute_error": ABSOLUTE,
+    "quantile": QUANTILE,
+    "huber": HUBER,
+    "poisson": POISSON,
+    "gamma": GAMMA,
+    "tweedie": TWEEDIE,
+    "log_loss": LOG_LOSS,
+    "exponential": EXPONENTIAL,
+}
+
+cdef enum:
+    TASK_ROWS = 4 * TERMS
+
+
+cdef class Evaluation:
+    cdef Kind kind
+    cdef double parameter
+    cdef const double[::1] y, weights
+    cdef const double[:, ::1] raw
+    cdef double[:, ::1] gradient, hessian
+    cdef double[::1] values
+    cdef bint has_weights, are_whole, has_hessian, wants_values
+    cdef int64_t[:, ::1] totals  # a Total for each thread, a cache line apart
+
+
+def evaluate(name, double parameter, y, raw, weights, gradient, hessian, Pool pool, values=None):
+    """Fill `gradient` and `hessian`, shaped like `raw` (outputs, rows); return the summed loss."""
+    cdef Evaluation job = Evaluation()
+    cdef Total total = empty_total()
+    job.kind, job.parameter, job.y, job.raw = KINDS[name], parameter, y, raw
+    job.gradient, job.hessian, job.has_hessian = gradient, hessian, hessian is not None
+    job.weights, job.has_weights = weights.values, weights.values is not None
+    job.are_whole, job.values, job.wants_values = weights.are_whole, values, values is not None
+    if raw.shape[1] != len(y) or gradient.shape != raw.shape:
+        raise ValueError(f"y has {len(y)} rows, but the raw scores have {raw.shape[1]}")
+    job.totals = np.empty((pool.n_threads, 16), np.int64)
+    for thread in range(pool.n_threads):
+        (<Total*>&job.totals[thread, 0])[0] = total
+    with nogil:
+        pool.run(evaluate_task, <void*>job, ceil_div(job.y.shape[0], TASK_ROWS))
+    for thread in range(pool.n_threads):
+        merge_total(&total, (<Total*>&job.totals[thread, 0])[0])
+    return total_value(&total)
+
+
+cdef int evaluate_task(void* job, Py_ssize_t task, int thread) noexcept nogil:
+    cdef int64_t start = task * TASK_ROWS
+    cdef int64_t stop = min(start + TASK_ROWS, (<Evaluation>job).y.shape[0])
+    while start < stop:
+        evaluate_rows(<Evaluation>job, start, min(<int64_t>TERMS, stop - start), thread)
+        start += TERMS
+    return 0
+
+
+cdef void evaluate_rows(Evaluation job, int64_t start, int64_t n, int thread) noexcept nogil:
+    cdef double[TERMS] values
+    cdef int64_t i
+    cdef double* hessian = &job.hessian[0, start] if job.has_hessian else NULL
+    cdef Stretch rows = Stretch(&job.y[start], &job.raw[0, start], &values[0],
+                                &job.gradient[0, start], hessian, n)
+    if job.kind == SQUARED:
+        squared_error(rows)
+    elif job.kind == ABSOLUTE:
+        pinball(rows, 1, 1)
+    elif job.kind == QUANTILE:
+        pinball(rows, 1 - job.parameter, job.parameter)
+    elif job.kind == HUBER:
+        huber(rows, job.parameter)
+    elif job.kind == POISSON:
+        poisson(rows)
+    elif job.kind == GAMMA:
+        gamma(rows)
+    elif job.kind == TWEEDIE:
+        tweedie(rows, job.parameter)
+    elif job.kind == EXPONENTIAL:
+        exponential(rows)
+    elif job.raw.shape[0] == 1:
+        logistic(rows)
+    else:
+        softmax(rows, job.raw.shape[0], job.raw.shape[1])
+    if job.wants_values:
+        for i in range(n):
+            job.values[start + i] = values[i]
+    add_terms(<Total*>&job.totals[thread, 0], values,
+              &job.weights[start] if job.has_weights else NULL, job.are_whole, n)
+
+
+def exp(x):
+    """Elementwise, with the same bits on every CPU. Arguments are held within ±700."""
+    result = np.array(x, np.float64, order="C")
+    cdef double[::1] view = result.reshape(-1)
+    cdef int64_t i
+    for i in range(view.shape[0]):
+        view[i] = exp_of(clamp(view[i], 700))
+    return result
+
+
+def log(x):
+    """Elementwise, with the same bits on every CPU. Arguments are held above 1e-150."""
+    result = np.array(x, np.float64, order="C")
+    cdef double[::1] view = result.reshape(-1)
+    cdef int64_t i
+    for i in range(view.shape[0]):
+        view[i] = log_of(max(view[i], 1e-150))
+    return result

@@ -1,0 +1,52 @@
+"""What a loss must supply."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from cgboost.losses.objective import Objective
+from cgboost.runtime.arrays import Floats
+
+if TYPE_CHECKING:
+    from cgboost.losses.objective import Targets
+    from cgboost.runtime._pool import Pool
+
+
+class Loss(ABC):
+    """A loss for each row, as a function of its target and its raw score.
+
+    Define `value` and `gradient`. With `hessian` too, leaves take a Newton step; without it they
+    take the value that minimises the loss, found by search.
+
+    `y` is a float array of shape (n,); for a classifier it holds positions in `classes_`. `raw` has
+    shape (n,), or (n, n_classes) with more than two classes. Weights are applied for you.
+
+    Attributes:
+        link: How a raw score becomes a prediction: `"identity"`, `"log"`, `"logit"` or
+            `"half_logit"`. `None` is identity for a regressor and logit for a classifier.
+    """
+
+    link: str | None = None
+
+    @abstractmethod
+    def value(self, y: Floats, raw: Floats) -> Floats:
+        """Each row's loss, with shape (n,)."""
+
+    @abstractmethod
+    def gradient(self, y: Floats, raw: Floats) -> Floats:
+        """The derivative of `value` with respect to `raw`, shaped like `raw`."""
+
+    def hessian(self, y: Floats, raw: Floats) -> Floats | None:
+        """The second derivative, shaped like `raw`, or None if the loss has no useful curvature."""
+        return None
+
+    def check_target(self, y: Floats) -> None:  # noqa: B027 (optional)
+        """Raise `ValueError` if the loss is not defined for `y`."""
+
+    def _bind(self, targets: Targets, pool: Pool) -> Objective:
+        return Objective(self, targets, pool)
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({options})"

@@ -1,0 +1,55 @@
+# Value, gradient and hessian of the classification losses. `y` holds class numbers.
+
+cdef void logistic(Stretch rows) noexcept nogil:
+    cdef int64_t i
+    cdef double sign, margin, odds, likelier
+    for i in range(rows.n):
+        sign = 2 * rows.y[i] - 1
+        margin = sign * rows.raw[i]
+        odds = exp_of(max(-fabs(margin), -700.0))
+        likelier = 1 / (1 + odds)
+        rows.value[i] = max(-margin, 0.0) + log_of_one_plus(odds)
+        rows.gradient[i] = -sign * (odds if margin > 0 else 1.0) * likelier
+        rows.hessian[i] = odds * likelier * likelier
+
+
+cdef void exponential(Stretch rows) noexcept nogil:
+    cdef int64_t i
+    cdef double sign, loss
+    for i in range(rows.n):
+        sign = 2 * rows.y[i] - 1
+        loss = rate_of(-sign * rows.raw[i])
+        rows.value[i] = loss
+        rows.gradient[i] = -sign * loss
+        rows.hessian[i] = loss
+
+
+cdef void softmax(Stretch rows, int64_t n_classes, int64_t stride) noexcept nogil:
+    # Class k's scores, gradients and hessians are `k * stride` further on.
+    cdef double[TERMS] highest, total
+    cdef const double* raw
+    cdef double* gradient
+    cdef double* hessian
+    cdef double probability, label
+    cdef int64_t i, k
+    for i in range(rows.n):
+        highest[i], total[i], rows.value[i] = rows.raw[i], 0, 0
+    for k in range(1, n_classes):
+        raw = rows.raw + k * stride
+        for i in range(rows.n):
+            highest[i] = max(highest[i], raw[i])
+    for k in range(n_classes):
+        raw, gradient, label = rows.raw + k * stride, rows.gradient + k * stride, k
+        for i in range(rows.n):
+            gradient[i] = exp_of(max(raw[i] - highest[i], -700.0))
+            total[i] += gradient[i]
+            rows.value[i] += (highest[i] - raw[i]) * (1.0 if rows.y[i] == label else 0.0)
+    for i in range(rows.n):
+        rows.value[i] += log_of(total[i])
+        total[i] = 1 / total[i]
+    for k in range(n_classes):
+        gradient, hessian, label = rows.gradient + k * stride, rows.hessian + k * stride, k
+        for i in range(rows.n):
+            probability = gradient[i] * total[i]
+            gradient[i] = probability - (1.0 if rows.y[i] == label else 0.0)
+            hessian[i] = probability * (1 - probability)

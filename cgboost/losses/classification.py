@@ -1,0 +1,38 @@
+"""Losses for classes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cgboost.losses.compiled import CompiledLoss, CompiledObjective, loops
+from cgboost.runtime.arrays import Floats
+
+
+class ClassObjective(CompiledObjective):
+    def first_guess(self) -> Floats:
+        shares = [self.weights.mean(self.y == k) for k in range(max(self.n_outputs, 2))]
+        logs = loops.log(shares)
+        if self.n_outputs > 1:
+            return np.asarray(logs - logs.mean())
+        return np.diff(logs) / (2 if self.loss.link == "half_logit" else 1)
+
+
+class LogLoss(CompiledLoss):
+    """The negative log of the probability given to the true class."""
+
+    name, link = "log_loss", "logit"
+    _objective = ClassObjective
+
+
+class Exponential(CompiledLoss):
+    """AdaBoost's loss, for two classes: exp(-margin). The raw score is half the log odds."""
+
+    name, link = "exponential", "half_logit"
+    _objective = ClassObjective
+
+    def check_target(self, y: Floats) -> None:
+        if y.max() > 1:
+            raise ValueError(
+                f"the exponential loss is for two classes, but y has {y.max() + 1:.0f}; "
+                "use loss='log_loss'"
+            )

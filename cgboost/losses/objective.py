@@ -1,0 +1,136 @@
+"""A loss bound to its training rows: derivatives, and the three minimisations that boosting needs.
+
+This class does all of it from a loss's `value` and `gradient`. The built-in losses subclass it with
+compiled loops and closed forms. Scores here have shape (outputs, rows).
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cgboost.losses.search import minimise
+from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.weights import Segments, Weights, reduce
+
+if TYPE_CHECKING:
+    from cgboost.losses.base import Loss
+
+_MAX_START_SWEEPS = 200
+
+
+class Targets(NamedTuple):
+    y: Floats
+    weights: Weights
+    n_outputs: int = 1  # above 1 only for classes that share a softmax
+    groups: Array | None = None  # a number for each row's group or query
+
+
+class Objective:
+    #: No search moves a raw score further than this. Under a link the best move may be infinite.
+    max_move = 1e100
+
+    def __init__(self, loss: Loss, targets: Targets, pool: Pool) -> None:
+        self.loss, self.targets, self.pool = loss, targets, pool
+        self.y, self.weights, self.n_outputs = targets.y, targets.weights, targets.n_outputs
+        self.gradient = np.empty((self.n_outputs, len(self.y)))
+        self.hessian: Floats | None = None
+        if loss.link not in (None, "identity"):
+            self.max_move = 30.0
+
+    @property
+    def has_curvature(self) -> bool:
+        """Whether a Newton step makes sense. If so, a `hessian` of None is 1 for every row."""
+        return self.hessian is not None
+
+    def evaluate(self, raw: Floats) -> float:
+        """The mean loss. Leaves its derivatives in `gradient` and `hessian`."""
+        self.gradient = self.gradient_at(raw)
+        hessian = self.loss.hessian(self.y, _by_row(raw))
+        self.hessian = None if hessian is None else self._checked("hessian", hessian, raw)
+        return self.value_at(raw, self.weights)
+
+    def value_at(self, raw: Floats, weights: Weights) -> float:
+        values = self.loss.value(self.y, _by_row(raw))
+        return weights.mean(self._checked("value", values, raw[:1])[0])
+
+    def gradient_at(self, raw: Floats) -> Floats:
+        return self._checked("gradient", self.loss.gradient(self.y, _by_row(raw)), raw)
+
+    def _checked(self, name: str, result: Any, raw: Floats) -> Floats:
+        if np.shape(result) != _by_row(raw).shape:
+            raise ValueError(
+                f"{type(self.loss).__name__}.{name} returned shape {np.shape(result)}; "
+                f"it must give each row's, with shape {_by_row(raw).shape}"
+            )
+        return np.ascontiguousarray(np.asarray(result).T, np.float64).reshape(raw.shape)
+
+    def first_guess(self) -> Floats:
+        """The best constants when there is no offset, or somewhere to search from."""
+        return np.zeros(self.n_outputs)
+
+    def best_start(self, offset: Floats | None) -> Floats:
+        """The constants that, added to the offset, minimise the loss."""
+        start = self.first_guess()
+        if offset is None:
+            offset = np.zeros_like(self.gradient)
+        else:
+            start = start - [self.weights.mean(row) for row in offset]
+        for _ in range(_MAX_START_SWEEPS):
+            raw = offset + start[:, None]
+            self.evaluate(raw)
+            move = -np.array([self.weights.mean(row) for row in self.gradient])
+            if self.hessian is not None and self.n_outputs > 1:
+                move /= np.maximum([self.weights.mean(row) for row in self.hessian], 1e-12)
+            move /= np.abs(move).max() or 1.0
+            move *= self.best_step(raw, np.broadcast_to(move[:, None], raw.shape), self.weights)
+            start = start + move
+            if self.n_outputs == 1 or np.abs(move).max() < 1e-10:
+                break
+        return start
+
+    def best_step(self, raw: Floats, direction: Floats, weights: Weights) -> float:
+        """The multiple of `direction` that minimises the loss."""
+        longest = float(np.abs(direction).max())
+        if longest == 0:
+            return 0.0
+        unit = direction / longest
+
+        def slope(moves: Floats) -> Floats:
+            gradient = self.gradient_at(raw + moves[0] * unit)
+            return np.array([weights.mean((gradient * unit).sum(axis=0))])
+
+        move = float(minimise(slope, 1, self.max_move)[0])
+        # A loss that is not convex can turn upwards beyond a ridge.
+        ceiling = self.value_at(raw, weights)
+        ceiling += 1e-14 * abs(ceiling)
+        for _ in range(40):
+            if self.value_at(raw + move * unit, weights) <= ceiling:
+                return move / longest
+            move /= 2
+        return 0.0
+
+    def best_shifts(self, raw: Floats, output: int, leaves: Segments) -> Floats:
+        """For each leaf, what to add to its rows' scores to minimise their loss."""
+        leaf_of_row = np.zeros(len(self.y), np.intp)
+        for leaf, (start, stop) in enumerate(leaves.bounds):
+            leaf_of_row[leaves.rows[start:stop]] = leaf
+        moved = raw.copy()
+
+        def slope(shifts: Floats) -> Floats:
+            moved[output] = raw[output] + shifts[leaf_of_row]
+            return reduce.sums(self.gradient_at(moved)[output], self.weights, leaves, self.pool)
+
+        return minimise(slope, len(leaves.bounds), self.max_move)
+
+    def damped(self, newton_steps: Floats, rate: float) -> Floats:
+        """What leaves with these Newton steps add to the score."""
+        return newton_steps * rate
+
+
+def _by_row(raw: Floats) -> Floats:
+    view = raw[0] if len(raw) == 1 else raw.T
+    view.flags.writeable = False  # a user's loss must not edit the scores
+    return view

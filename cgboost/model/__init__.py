@@ -1,0 +1,1 @@
+"""The fitted model: its trees and what can be done with them."""

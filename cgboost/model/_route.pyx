@@ -1,0 +1,85 @@
+"""Sends rows down one tree, reading the table where it lies."""
+
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from cgboost.model.node cimport TreeNode, goes_left
+from cgboost.runtime._matrix cimport Matrix, value_at
+from cgboost.runtime._pool cimport Pool
+from cgboost.runtime.primitives cimport ceil_div, row_t
+
+cdef enum:
+    BATCH = 128
+    TASK_ROWS = 2048
+
+
+cdef class Routing:
+    cdef Matrix matrix
+    cdef const TreeNode[::1] nodes
+    cdef const uint32_t[::1] sets
+    cdef const row_t[::1] rows
+    cdef bint every_row, wants_leaves
+    cdef int64_t n_rows
+    cdef double[:] scores
+    cdef int32_t[:] leaves
+
+    def __init__(self, tree, Matrix matrix, rows):
+        self.matrix = matrix
+        self.nodes, self.sets = tree
+        self.every_row = rows is None
+        self.rows = rows
+        self.n_rows = matrix.n_rows if rows is None else len(rows)
+
+    cdef int run(self, Pool pool) except -1:
+        with nogil:
+            return pool.run(route_task, <void*>self, ceil_div(self.n_rows, TASK_ROWS))
+
+
+def add_tree(tree, Matrix matrix, double[:] scores, Pool pool, rows=None):
+    """Add the tree's output to the scores of `rows`, or of every row."""
+    cdef Routing routing = Routing(tree, matrix, rows)
+    routing.scores = scores
+    routing.run(pool)
+
+
+def find_leaves(tree, Matrix matrix, int32_t[:] leaves, Pool pool):
+    cdef Routing routing = Routing(tree, matrix, None)
+    routing.leaves = leaves
+    routing.wants_leaves = True
+    routing.run(pool)
+
+
+cdef int route_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
+    cdef int64_t start = index * TASK_ROWS, stop = min(start + TASK_ROWS, (<Routing>job).n_rows)
+    while start < stop:
+        route_batch(<Routing>job, start, min(<int64_t>BATCH, stop - start))
+        start += BATCH
+    return 0
+
+
+cdef void route_batch(Routing routing, int64_t start, int64_t n) noexcept nogil:
+    # All the rows take one step before any takes the next, so their cache misses overlap.
+    cdef const TreeNode* nodes = &routing.nodes[0]
+    cdef const uint32_t* sets = &routing.sets[0] if routing.sets.shape[0] else NULL
+    cdef const TreeNode* node
+    cdef row_t[BATCH] rows
+    cdef int32_t[BATCH] reached, moving
+    cdef int64_t i, k, n_next, n_moving = n if nodes[0].left >= 0 else 0
+    for i in range(n):
+        rows[i] = start + i if routing.every_row else routing.rows[start + i]
+        reached[i] = 0
+        moving[i] = i
+    while n_moving:
+        n_next = 0
+        for k in range(n_moving):
+            i = moving[k]
+            node = &nodes[reached[i]]
+            reached[i] = node.left + 1 - goes_left(
+                node, sets, value_at(routing.matrix, rows[i], node.feature))
+            moving[n_next] = i
+            n_next += nodes[reached[i]].left >= 0
+        n_moving = n_next
+    for i in range(n):
+        if routing.wants_leaves:
+            routing.leaves[rows[i]] = reached[i]
+        else:
+            routing.scores[rows[i]] += nodes[reached[i]].value

@@ -1,0 +1,52 @@
+"""An additive model: a start value for each output, and a member for each output and round."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from cgboost.data.table import Table
+from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Floats
+
+Member = TypeVar("Member")
+
+
+class Ensemble(ABC, Generic[Member]):
+    """Scores are shaped (outputs, rows). Member i of a round adds to output `i % n_outputs`."""
+
+    def __init__(self, start: Floats, link: str, rounds: list[list[Member]]) -> None:
+        self.start, self.link, self.rounds = start, link, rounds
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.start)
+
+    @abstractmethod
+    def add_member(self, member: Member, table: Table, scores: Floats, pool: Pool) -> None:
+        """Add the member's output to one output's scores."""
+
+    def add_round(self, members: list[Member], table: Table, scores: Floats, pool: Pool) -> None:
+        for index, member in enumerate(members):
+            self.add_member(member, table, scores[index % self.n_outputs], pool)
+
+    def start_scores(self, table: Table, offset: Floats | None) -> Floats:
+        scores = np.repeat(self.start[:, None], table.n_rows, axis=1)
+        if offset is not None:
+            scores += offset
+        return scores
+
+    def scores(self, table: Table, offset: Floats | None, pool: Pool) -> Floats:
+        scores = self.start_scores(table, offset)
+        for members in self.rounds:
+            self.add_round(members, table, scores, pool)
+        return scores
+
+    def staged_scores(self, table: Table, offset: Floats | None) -> Iterator[Floats]:
+        scores = self.start_scores(table, offset)
+        for members in self.rounds:
+            self.add_round(members, table, scores, Pool(1))
+            yield scores.copy()

@@ -1,0 +1,37 @@
+"""One fitted tree, as a table of nodes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cgboost.runtime.arrays import Array
+
+NODE = np.dtype(
+    [
+        ("threshold", "f8"),  # a number goes left when it is at most this
+        ("value", "f8"),  # what a leaf adds to the raw score, shrinkage included
+        ("gain", "f8"),
+        ("weight", "f8"),  # of the training rows that came here
+        ("count", "i4"),
+        ("feature", "i4"),  # -1 at a leaf
+        ("left", "i4"),  # the right child is the next node; -1 at a leaf
+        ("missing_left", "i4"),
+        ("set_start", "i4"),  # a category goes left when its bit is set in these words of `sets`
+        ("set_words", "i4"),  # 0 unless the split is on categories
+    ]
+)
+
+
+class Tree(NamedTuple):
+    """Nodes in breadth-first order, and the 32-bit words of the category sets."""
+
+    nodes: Array
+    sets: Array
+
+    def levels_of(self, node: int) -> Array:
+        """The category codes that go left at `node`."""
+        start, n_words = self.nodes[["set_start", "set_words"]][node]
+        words = self.sets[start : start + n_words].astype("<u4")
+        return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))

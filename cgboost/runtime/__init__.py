@@ -1,0 +1,1 @@
+"""Threads, vector primitives and the choice of instruction set."""

@@ -1,0 +1,161 @@
+"""A thread pool that lives for one fit or one prediction.
+
+The caller works too and waits only for tasks that another thread has begun, so a job ends even if
+no worker gets a core. Idle threads offer their core to others for a moment, then sleep.
+"""
+
+import threading
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+)
+from libc.stdlib cimport calloc, free
+
+from cgboost.runtime.primitives cimport (
+    atomic_add,
+    atomic_read,
+    atomic_replace,
+    atomic_swap,
+    cpu_has_avx2,
+    microseconds,
+    yield_core,
+)
+
+cdef enum:
+    SPIN_MICROSECONDS = 300  # outlasts the Python between two trees
+    SIGNAL_MICROSECONDS = 100000
+
+
+def has_avx2():
+    return cpu_has_avx2()
+
+
+cdef class Pool:
+    def __cinit__(self, int n_threads):
+        self.n_threads = max(n_threads, 1)
+        self.workers = []
+        self.next_signal_check = microseconds() + SIGNAL_MICROSECONDS
+        self.sleepers = <Sleeper*>calloc(self.n_threads, sizeof(Sleeper))
+        if self.sleepers == NULL:
+            raise MemoryError
+        for thread in range(self.n_threads):
+            self.sleepers[thread].alarm = PyThread_allocate_lock()
+            if self.sleepers[thread].alarm == NULL:
+                raise MemoryError
+            PyThread_acquire_lock(self.sleepers[thread].alarm, WAIT_LOCK)
+
+    def __dealloc__(self):
+        if self.sleepers != NULL:
+            for thread in range(self.n_threads):
+                if self.sleepers[thread].alarm != NULL:
+                    PyThread_free_lock(self.sleepers[thread].alarm)
+        free(self.sleepers)
+
+    def __enter__(self):
+        try:
+            for thread in range(1, self.n_threads):
+                worker = threading.Thread(target=self._serve, args=(thread,), daemon=True)
+                worker.start()
+                self.workers.append(worker)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_error):
+        atomic_swap(&self.closing, 1)
+        wake_workers(self, self.n_threads)
+        while self.workers:
+            self.workers.pop().join()
+
+    def _serve(self, int thread):
+        with nogil:
+            while not atomic_read(&self.closing):
+                if not run_next(self, thread):
+                    wait(self, thread)
+
+    cdef int run(self, Task task, void* job, Py_ssize_t n_tasks) except -1 nogil:
+        """Call `task` for each index below `n_tasks`. Ctrl-C is noticed between tasks."""
+        self.task = task
+        self.job = job
+        self.n_tasks = n_tasks
+        self.failed = 0
+        self.unfinished = n_tasks
+        atomic_swap(&self.unclaimed, n_tasks)
+        wake_workers(self, n_tasks - 1)
+        while run_next(self, 0):
+            if microseconds() > self.next_signal_check:
+                check_signals(self)
+        wait_for_tasks(self)
+        if self.failed:
+            with gil:
+                raise MemoryError
+        return 0
+
+
+cdef bint run_next(Pool pool, int thread) noexcept nogil:
+    cdef int64_t unclaimed = atomic_read(&pool.unclaimed)
+    while unclaimed > 0 and not atomic_replace(&pool.unclaimed, unclaimed, unclaimed - 1):
+        unclaimed = atomic_read(&pool.unclaimed)
+    if unclaimed <= 0:
+        return False
+    # The job is read after the claim: it cannot change while a claimed task is unfinished.
+    if pool.task(pool.job, pool.n_tasks - unclaimed, thread) != 0:
+        atomic_swap(&pool.failed, 1)
+    if atomic_add(&pool.unfinished, -1) == 0:
+        wake(&pool.sleepers[0])
+    return True
+
+
+cdef int check_signals(Pool pool) except -1 with gil:
+    try:
+        PyErr_CheckSignals()
+    except BaseException:
+        atomic_add(&pool.unfinished, -atomic_swap(&pool.unclaimed, 0))
+        with nogil:
+            wait_for_tasks(pool)
+        raise
+    pool.next_signal_check = microseconds() + SIGNAL_MICROSECONDS
+    return 0
+
+
+cdef void wait_for_tasks(Pool pool) noexcept nogil:
+    while not is_needed(pool, 0):
+        wait(pool, 0)
+
+
+cdef inline bint is_needed(Pool pool, int thread) noexcept nogil:
+    if thread == 0:
+        return atomic_read(&pool.unfinished) == 0
+    return atomic_read(&pool.unclaimed) > 0 or atomic_read(&pool.closing)
+
+
+cdef void wait(Pool pool, int thread) noexcept nogil:
+    cdef Sleeper* sleeper = &pool.sleepers[thread]
+    cdef int64_t deadline = microseconds() + SPIN_MICROSECONDS
+    cdef int _spin
+    while microseconds() < deadline:
+        for _spin in range(1000):
+            if is_needed(pool, thread):
+                return
+        yield_core()
+    atomic_swap(&sleeper.asleep, 1)
+    # Whoever clears the flag decides: if a waker did, its release must be consumed.
+    if not is_needed(pool, thread) or not atomic_swap(&sleeper.asleep, 0):
+        PyThread_acquire_lock(sleeper.alarm, WAIT_LOCK)
+
+
+cdef inline void wake(Sleeper* sleeper) noexcept nogil:
+    if atomic_read(&sleeper.asleep) and atomic_swap(&sleeper.asleep, 0):
+        PyThread_release_lock(sleeper.alarm)
+
+
+cdef void wake_workers(Pool pool, int64_t n_wanted) noexcept nogil:
+    cdef int64_t thread
+    for thread in range(1, min(pool.n_threads, n_wanted + 1)):
+        wake(&pool.sleepers[thread])

@@ -1,0 +1,39 @@
+"""Random draws that depend only on a key and a counter, so never on threads or shards."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+from cgboost.runtime.primitives cimport random_word, row_t
+
+
+def derive_key(uint64_t key, *counters):
+    for counter in counters:
+        key = random_word(key, counter)
+    return key
+
+
+def random_words(uint64_t key, int64_t n):
+    """The draws for counters 0 to n - 1."""
+    words = np.empty(n, np.uint64)
+    cdef uint64_t[::1] out = words
+    cdef int64_t i
+    with nogil:
+        for i in range(n):
+            out[i] = random_word(key, i)
+    return words
+
+
+def sample_rows(uint64_t key, double share, int64_t n_rows, const uint8_t[::1] eligible):
+    """Each eligible row, with probability `share`; and all the other rows."""
+    lists = np.empty((2, n_rows + 1), np.uint32)
+    cdef row_t[:, ::1] out = lists
+    cdef uint64_t limit = <uint64_t>(share * 2.0 ** 53)
+    cdef bint everyone = eligible is None
+    cdef int64_t row, n = 0
+    with nogil:
+        for row in range(n_rows):
+            out[0, n] = row
+            out[1, row - n] = row
+            n += (random_word(key, row) >> 11 < limit) & (everyone or eligible[row] != 0)
+    return lists[0, :n], lists[1, : n_rows - n]

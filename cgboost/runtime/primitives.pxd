@@ -1,0 +1,71 @@
+# The C headers as Cython sees them, and the small inline helpers that every kernel shares.
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+ctypedef uint32_t row_t
+
+
+cdef extern from "machine.h" nogil:
+    int64_t atomic_read(int64_t* word)
+    int64_t atomic_swap(int64_t* word, int64_t value)
+    int64_t atomic_add(int64_t* word, int64_t step)
+    bint atomic_replace(int64_t* word, int64_t expected, int64_t value)
+    void yield_core()
+    void prefetch(const void* address)
+    bint cpu_has_avx2()
+    int64_t microseconds()
+
+
+cdef extern from "lanes.h" nogil:
+    ctypedef struct Pair:
+        int64_t g
+        int64_t h
+
+    ctypedef struct Cell:
+        int64_t g
+        int64_t h
+        int64_t count
+        int64_t positive
+
+    ctypedef struct Lanes:
+        pass
+
+    int64_t double_bits(double x)
+    double bits_double(int64_t bits)
+    int32_t float_bits(float x)
+    float bits_float(int32_t bits)
+    Lanes lanes_zero()
+    Lanes lanes_load(const Cell* cell)
+    void lanes_store(Cell* cell, Lanes x)
+    Lanes lanes_add(Lanes a, Lanes b)
+    Lanes lanes_subtract(Lanes a, Lanes b)
+    Lanes lanes_of_row(const Pair* row)
+    void narrow_eight(const Cell* cells, int g_shift, int h_shift, int32_t* g, int32_t* h,
+                      int32_t* count, int32_t* positive)
+
+
+cdef inline int64_t round_small(double x) noexcept nogil:
+    # Nearest integer, ties to even, for |x| < 2**51. Unlike a cast, it vectorises.
+    return double_bits(x + 6755399441055744.0) - double_bits(6755399441055744.0)
+
+
+cdef inline int64_t ceil_div(int64_t total, int64_t size) noexcept nogil:
+    return (total + size - 1) // size
+
+
+cdef inline int64_t first_at_least(const row_t* rows, int64_t n, int64_t row) noexcept nogil:
+    cdef int64_t low = 0, half
+    while n > 0:
+        half = n >> 1
+        if rows[low + half] < row:
+            low += n - half
+        n = half
+    return low
+
+
+cdef inline uint64_t random_word(uint64_t key, uint64_t counter) noexcept nogil:
+    # SplitMix64: the draw depends on the key and counter alone, never on who asks first.
+    cdef uint64_t x = key + (counter + 1) * 0x9E3779B97F4A7C15ULL
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL
+    return x ^ (x >> 31)

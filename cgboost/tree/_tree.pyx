@@ -1,0 +1,42 @@
+"""Grows trees whose every split is the exact best, while looking at few of the thresholds.
+
+Glossary
+    block   A stretch of a column's sorted values. It is *pure* if it holds one value.
+    code    A row's block in a column; MISSING for NaN.
+    cell    The sums of one node's rows in 2**shift neighbouring blocks.
+    detail  How coarse a node's cells are: 0 is one block a cell, and small nodes use more.
+    sums    A node's cells for all columns. Each column has its missing cell first, and is
+            cumulative, so entry i + 1 is everything up to the end of cell i.
+    family  A node to accumulate and, where the parent's sums were kept, its larger sibling.
+    label   A byte for each row, naming the large node that holds it.
+    units   Gradients and hessians are integers, in units that each tree chooses.
+
+Outline
+    presort     once for each table: sort, cut into blocks, give each row its codes
+    quantise    once for each tree: gradients and hessians to units
+    then, for each batch of nodes,
+    partition   send the rows of the nodes just split to their children       (works on rows)
+    accumulate  add the rows into cells                                       (works on rows)
+    bound       cap the gain of every split in each cell                      (sees only sums)
+    refine      list in order the rows of the cells that might hold the best  (works on rows)
+    choose      score the candidates exactly                                  (sees only sums)
+
+The parts are included rather than imported so that they inline into each other, and so that the
+whole can be built once for each instruction set.
+"""
+
+include "types.pxi"
+include "sorting.pxi"
+include "presort.pxi"
+include "state.pxi"
+include "quantise.pxi"
+include "gain.pxi"
+include "allowed.pxi"
+include "bound.pxi"
+include "accumulate.pxi"
+include "refine.pxi"
+include "categories.pxi"
+include "choose.pxi"
+include "partition.pxi"
+include "finish.pxi"
+include "grow.pxi"

@@ -1,0 +1,311 @@
+# Builds the sums of a batch of families and bounds each column while its cells are in cache.
+
+cdef enum:
+    TASKS_PER_THREAD = 4
+    MAX_TASK_UPDATES = 1 << 27  # keeps Ctrl-C prompt
+    MIN_TASK_UPDATES = 1 << 13
+    CELL_COST = 4  # in updates: clearing, summing, subtracting and bounding one cell
+    PART_ROWS_PER_CELL = 16  # with fewer, merging a part costs too much of what it saves
+
+
+cdef int accumulate(Growth growth) except -1 nogil:
+    cdef int64_t i, n_parts
+    growth.n_jobs = 0
+    plan_parts(growth)
+    n_parts = growth.n_jobs
+    if n_parts:
+        growth.pool.run(part_task, <void*>growth, n_parts)
+    plan_stripes(growth)
+    growth.pool.run(stripe_task, <void*>growth, growth.n_jobs - n_parts)
+    for i in range(n_parts):
+        if growth.jobs[i].sums != small_of(growth, growth.jobs[i].owner).sums:
+            return_sums(growth, growth.jobs[i].sums, small_of(growth, growth.jobs[i].owner).detail)
+    return 0
+
+
+cdef inline Node* small_of(Growth growth, int64_t family) noexcept nogil:
+    return &growth.nodes[growth.families[family].small]
+
+
+cdef int plan_parts(Growth growth) except -1 nogil:
+    # Threads that share a long, narrow node by rows read each row once; by columns, each would.
+    cdef int64_t n_tasks = TASKS_PER_THREAD * growth.pool.n_threads, n_rows = 0, i, k, size, length
+    cdef int64_t cells = growth.stocks[small_of(growth, 0).detail].n_cells // growth.n_columns
+    cdef Family* family
+    cdef Node* node
+    for i in range(growth.n_families):
+        growth.families[i].n_parts = 0
+        n_rows += small_of(growth, i).stop - small_of(growth, i).start
+    size = max(ceil_div(n_rows, n_tasks), min(PART_ROWS_PER_CELL * cells, growth.task_rows))
+    if (growth.pool.n_threads == 1 or growth.columns.matrix.is_sparse
+            or growth.n_columns >= PACK * n_tasks or n_rows < TASKS_PER_THREAD * size):
+        return 0
+    for i in range(growth.n_families):
+        family, node = &growth.families[i], small_of(growth, i)
+        length = node.stop - node.start
+        family.first_part, family.n_parts = growth.n_jobs, max(ceil_div(length, size), 1)
+        for k in range(family.n_parts):
+            add_job(growth, i, node.start + length * k // family.n_parts,
+                    node.start + length * (k + 1) // family.n_parts).sums = node.sums
+            if k:
+                growth.jobs[growth.n_jobs - 1].sums = take_sums(growth, node.detail)
+    return 0
+
+
+cdef inline int64_t stripe_work(Growth growth, int64_t family) noexcept nogil:
+    cdef const Node* node = small_of(growth, family)
+    cdef int64_t per_row = ceil_div(growth.columns.matrix.n_entries, growth.n_rows)
+    cdef int64_t n_rows = 0 if growth.families[family].n_parts else node.stop - node.start
+    return n_rows * per_row + CELL_COST * growth.stocks[node.detail].n_cells
+
+
+cdef int plan_stripes(Growth growth) except -1 nogil:
+    cdef int64_t n_groups = ceil_div(growth.n_columns, GROUP), i, k, n, size = 0
+    for i in range(growth.n_families):
+        size += stripe_work(growth, i)
+    if growth.pool.n_threads > 1:
+        size //= growth.pool.n_threads * (1 if growth.n_families == 1 else TASKS_PER_THREAD)
+    size = min(max(size + 1, <int64_t>MIN_TASK_UPDATES), <int64_t>MAX_TASK_UPDATES)
+    for i in range(growth.n_families):
+        n = min(ceil_div(stripe_work(growth, i), size), n_groups)
+        for k in range(n):
+            add_job(growth, i, GROUP * (n_groups * k // n),
+                    min(GROUP * (n_groups * (k + 1) // n), growth.n_columns))
+    return 0
+
+
+cdef struct Pack:  # columns that are accumulated together
+    int32_t[PACK] columns
+    int size
+
+
+cdef int64_t next_pack(Growth growth, const Node* node, int64_t column, int64_t stop,
+                       Pack* pack) noexcept nogil:
+    # Without subtraction a node needs only the columns that it may split on.
+    pack.size = 0
+    while column < stop and pack.size < PACK:
+        pack.columns[pack.size] = column
+        pack.size += growth.subtracts or growth.allowed[node.slot, column] != 0
+        column += 1
+    return column
+
+
+cdef int part_task(void* job, Py_ssize_t index, int thread) noexcept nogil:
+    accumulate_part(<Growth>job, &(<Growth>job).scratch[thread], &(<Growth>job).jobs[index])
+    return 0
+
+
+cdef void accumulate_part(Growth growth, Scratch* scratch, const Job* job) noexcept nogil:
+    cdef const Node* node = small_of(growth, job.owner)
+    cdef int64_t column = 0
+    cdef Pack pack
+    while column < growth.n_columns:
+        column = next_pack(growth, node, column, growth.n_columns, &pack)
+        add_dense_rows(growth, scratch, &pack, job.start, job.stop, job.sums, node.detail)
+
+
+cdef int stripe_task(void* job, Py_ssize_t index, int thread) noexcept nogil:
+    # Stripes follow the parts in the list of jobs, and are taken from the end.
+    accumulate_stripe(<Growth>job, &(<Growth>job).scratch[thread],
+                      &(<Growth>job).jobs[(<Growth>job).n_jobs - 1 - index])
+    return 0
+
+
+cdef void accumulate_stripe(Growth growth, Scratch* scratch, const Job* job) noexcept nogil:
+    cdef const Family* family = &growth.families[job.owner]
+    cdef const Node* small = &growth.nodes[family.small]
+    cdef const Node* large = &growth.nodes[family.large] if family.large >= 0 else NULL
+    cdef Gauge small_gauge = gauge_for(growth, small)
+    cdef Gauge large_gauge = gauge_for(growth, large) if large != NULL else small_gauge
+    cdef int64_t i, column, next_column = job.start
+    cdef Pack pack
+    if growth.columns.matrix.is_sparse:
+        add_sparse_rows(growth, small, job.start, job.stop)
+    while next_column < job.stop:
+        next_column = next_pack(growth, small, next_column, job.stop, &pack)
+        if not growth.columns.matrix.is_sparse and not family.n_parts:
+            add_dense_rows(growth, scratch, &pack, small.start, small.stop, small.sums,
+                           small.detail)
+        for i in range(pack.size):
+            column = pack.columns[i]
+            merge_parts(growth, family, column)
+            cumulate(growth, small, column)
+            survey(growth, scratch, small, &small_gauge, column)
+            if large != NULL:
+                subtract(growth, family, column)
+                survey(growth, scratch, large, &large_gauge, column)
+
+
+cdef void add_dense_rows(Growth growth, Scratch* scratch, const Pack* pack, int64_t start,
+                         int64_t stop, Cell* sums, int detail) noexcept nogil:
+    cdef Cell* cells[PACK + GROUP]
+    cdef int[PACK + GROUP] shifts
+    cdef int64_t i, n, column
+    for i in range(pack.size):
+        column = pack.columns[i]
+        cells[i] = sums + growth.offsets[detail, column] + 1
+        shifts[i] = growth.shifts[detail, column]
+        memset(cells[i] - 1, 0, (n_cells_of(growth, detail, column) + 1) * sizeof(Cell))
+    while start < stop and pack.size:
+        n = min(<int64_t>CHUNK, stop - start)
+        if growth.subtracts:
+            gather_adjacent(growth, scratch, pack, &growth.rows[start], n)
+        else:
+            gather_scattered(growth, scratch, pack, &growth.rows[start], n)
+        for i in range(ceil_div(pack.size, GROUP)):
+            add_group(scratch.row_cells, group_codes(scratch, i), n, &cells[GROUP * i],
+                      &shifts[GROUP * i], min(<int64_t>GROUP, pack.size - GROUP * i), detail > 0)
+        start += n
+
+
+cdef inline code_t* group_codes(Scratch* scratch, int64_t group) noexcept nogil:
+    return scratch.row_codes + group * GROUP * (CHUNK + 8)  # staggered across the cache's sets
+
+
+cdef void gather_adjacent(Growth growth, Scratch* scratch, const Pack* pack, const row_t* rows,
+                          int64_t n) noexcept nogil:
+    cdef const code_t* codes = &growth.columns.codes_by_row[0, pack.columns[0]]
+    cdef const Pair* pairs = &growth.pairs[0]
+    cdef int64_t width = growth.columns.codes_by_row.shape[1], n_groups = ceil_div(pack.size, GROUP)
+    cdef Scratch local = scratch[0]  # a copy, which the stores below cannot alias
+    cdef const code_t* row_codes
+    cdef int64_t i, group, ahead
+    for i in range(n):
+        ahead = rows[i + LOOKAHEAD]
+        prefetch(codes + ahead * width)
+        prefetch(codes + ahead * width + n_groups * GROUP - 1)
+        prefetch(pairs + ahead)
+        lanes_store(local.row_cells + i, lanes_of_row(pairs + rows[i]))
+        row_codes = codes + rows[i] * width
+        for group in range(PACK // GROUP):
+            if group < n_groups:
+                memcpy(group_codes(&local, group) + GROUP * i, row_codes + GROUP * group,
+                       GROUP * sizeof(code_t))
+
+
+cdef void gather_scattered(Growth growth, Scratch* scratch, const Pack* pack, const row_t* rows,
+                           int64_t n) noexcept nogil:
+    cdef const Pair* pairs = &growth.pairs[0]
+    cdef Cell* row_cells = scratch.row_cells
+    cdef const code_t* codes
+    cdef code_t* gathered
+    cdef int64_t i, k
+    for i in range(n):
+        prefetch(pairs + rows[i + LOOKAHEAD])
+        lanes_store(row_cells + i, lanes_of_row(pairs + rows[i]))
+    for k in range(pack.size):
+        codes = &growth.columns.codes_by_column[pack.columns[k], 0]
+        gathered = group_codes(scratch, k // GROUP) + k % GROUP
+        for i in range(n):
+            gathered[GROUP * i] = codes[rows[i]]
+
+
+cdef void add_group(const Cell* row_cells, const code_t* codes, int64_t n, Cell** cells,
+                    const int* shifts, int64_t width, bint is_coarse) noexcept nogil:
+    # Each call has constant last arguments, and so becomes a loop of its own.
+    if width == 4 and not is_coarse:
+        add_columns(row_cells, codes, n, cells, shifts, 4, False)
+    elif width == 4:
+        add_columns(row_cells, codes, n, cells, shifts, 4, True)
+    elif width == 3:
+        add_columns(row_cells, codes, n, cells, shifts, 3, True)
+    elif width == 2:
+        add_columns(row_cells, codes, n, cells, shifts, 2, True)
+    else:
+        add_columns(row_cells, codes, n, cells, shifts, 1, True)
+
+
+cdef inline void add_columns(const Cell* row_cells, const code_t* codes, int64_t n, Cell** cells,
+                             const int* shifts, int width, bint is_coarse) noexcept nogil:
+    cdef Cell* bases[GROUP]
+    cdef int64_t[GROUP] steps
+    cdef Cell* cell
+    cdef Lanes row
+    cdef int64_t i, k
+    for k in range(width):
+        bases[k] = cells[k]
+        steps[k] = shifts[k] if is_coarse else 0
+    for i in range(n):
+        row = lanes_load(row_cells + i)
+        for k in range(width):
+            cell = bases[k] + (<int64_t>codes[GROUP * i + k] >> steps[k])
+            lanes_store(cell, lanes_add(lanes_load(cell), row))
+
+
+cdef void add_sparse_rows(Growth growth, const Node* node, int64_t start,
+                          int64_t stop) noexcept nogil:
+    # Only the non-zero entries: a column's zero cell is what they leave of the node's total.
+    cdef const int64_t* offsets = &growth.offsets[0, 0]
+    cdef Cell* cells = node.sums + 1
+    cdef Lanes row_cell, total = lanes_zero(), rest
+    cdef Cell* cell
+    cdef int64_t i, row, entry, column
+    memset(node.sums + offsets[start], 0, (offsets[stop] - offsets[start]) * sizeof(Cell))
+    for i in range(node.start, node.stop):
+        row = growth.rows[i]
+        row_cell = lanes_of_row(&growth.pairs[row])
+        total = lanes_add(total, row_cell)
+        for entry in range(first_entry_from(growth.columns.matrix, row, start),
+                           growth.columns.matrix.row_starts[row + 1]):
+            column = growth.columns.matrix.entry_columns[entry]
+            if column >= stop:
+                break
+            cell = cells + offsets[column] + growth.columns.entry_codes[entry]
+            lanes_store(cell, lanes_add(lanes_load(cell), row_cell))
+    for column in range(start, stop):
+        rest = total
+        for i in range(offsets[column], offsets[column + 1]):
+            rest = lanes_subtract(rest, lanes_load(node.sums + i))
+        lanes_store(cells + offsets[column] + growth.columns.zero_code[column], rest)
+
+
+cdef inline void merge_parts(Growth growth, const Family* family, int64_t column) noexcept nogil:
+    cdef const Node* node = &growth.nodes[family.small]
+    cdef Cell* sums = sums_of(growth, node, column)
+    cdef const Cell* part
+    cdef int64_t k, i
+    for k in range(1, family.n_parts):
+        part = growth.jobs[family.first_part + k].sums + growth.offsets[node.detail, column]
+        for i in range(n_cells_of(growth, node.detail, column) + 1):
+            lanes_store(sums + i, lanes_add(lanes_load(sums + i), lanes_load(part + i)))
+
+
+cdef inline void cumulate(Growth growth, const Node* node, int64_t column) noexcept nogil:
+    cdef Cell* sums = sums_of(growth, node, column)
+    cdef Lanes running = lanes_zero()
+    cdef int64_t i
+    for i in range(n_cells_of(growth, node.detail, column) + 1):
+        running = lanes_add(running, lanes_load(sums + i))
+        lanes_store(sums + i, running)
+
+
+cdef inline void subtract(Growth growth, const Family* family, int64_t column) noexcept nogil:
+    # Cumulative sums coarsen by skipping entries, so the parent may have more detail.
+    cdef int detail = growth.nodes[family.small].detail
+    cdef const Cell* parent = family.parent_sums + growth.offsets[family.parent_detail, column]
+    cdef const Cell* small = sums_of(growth, &growth.nodes[family.small], column)
+    cdef Cell* large = sums_of(growth, &growth.nodes[family.large], column)
+    cdef int skip = growth.shifts[detail, column] - growth.shifts[family.parent_detail, column]
+    cdef int64_t i, n_cells = n_cells_of(growth, detail, column)
+    cdef const Cell* whole = parent + n_cells_of(growth, family.parent_detail, column)
+    for i in range(n_cells):
+        lanes_store(large + i, lanes_subtract(lanes_load(parent + (i << skip)),
+                                              lanes_load(small + i)))
+    lanes_store(large + n_cells, lanes_subtract(lanes_load(whole), lanes_load(small + n_cells)))
+
+
+cdef inline void survey(Growth growth, Scratch* scratch, const Node* node, const Gauge* gauge,
+                        int64_t column) noexcept nogil:
+    # Notes the most that the column could gain, for the search to come.
+    if node.slot < 0 or not growth.allowed[node.slot, column] or growth.columns.n_levels[column]:
+        return
+    if growth.columns.matrix.is_sparse and is_nearly_all_zero(growth, node, column):
+        growth.allowed[node.slot, column] = False
+        return
+    growth.ceilings[node.slot, column] = bound_column(growth, scratch, node, gauge, column,
+                                                      &growth.hints[node.slot, column])
+
+
+cdef inline bint is_nearly_all_zero(Growth growth, const Node* node, int64_t column) noexcept nogil:
+    cdef const Cell* zero = sums_of(growth, node, column) + growth.columns.zero_code[column]
+    return node.total.count - (zero[1].count - zero[0].count) < growth.rules.min_count

@@ -1,0 +1,117 @@
+# Caps the gain of every split inside or at the end of each cell, eight cells at a time.
+#
+# With S = H + 2λ, a = (HL + λ)/S and b = 1 - a, the children's scores add up to
+# (G² + (GL - aG)²/(ab))/S, and L1 and limits only lower them. The *excess* (GL - aG)²/(ab) has
+# no cancellation to speak of, so single precision with a margin is enough to bound it.
+
+cdef enum:
+    NARROW_BITS = 30
+    HINT_CELL = 0x7FFF  # a hint is an edge's excess with the cell's number for its low bits
+
+
+cdef struct Gauge:  # a node's sums in narrow units
+    int g_shift, h_shift
+    int32_t h, h_margin, min_count, max_count
+    float g, g_margin, per_hessian, penalty_share, least_product
+    double floor, per_gain  # the excess that a gain needs is (gain - floor) * per_gain
+
+
+cdef Gauge gauge_for(Growth growth, const Node* node) noexcept nogil:
+    cdef const Rules* rules = &growth.rules
+    cdef double magnitude = 2 * node.total.positive - node.total.g, g = node.total.g
+    cdef double spread = node.total.h + 2 * rules.l2
+    cdef double least_share = min((rules.min_hessian + rules.l2) / spread, 0.5)
+    cdef Gauge gauge
+    gauge.g_shift = max(exponent_above(magnitude) - NARROW_BITS, 0)
+    gauge.h_shift = max(exponent_above(node.total.h) - NARROW_BITS, 0)
+    gauge.g = node.total.g >> gauge.g_shift
+    gauge.h = node.total.h >> gauge.h_shift
+    gauge.g_margin = magnitude / (1LL << gauge.g_shift) / (1 << 20)
+    gauge.h_margin = 2 if gauge.h_shift else 0
+    gauge.min_count = rules.min_count
+    gauge.max_count = node.total.count - rules.min_count
+    gauge.per_hessian = (1LL << gauge.h_shift) / spread
+    gauge.penalty_share = rules.l2 / spread
+    gauge.least_product = least_share * (1 - least_share)
+    gauge.floor = g * g / spread * (1 + 1e-12) - node.score
+    gauge.per_gain = spread / (1LL << gauge.g_shift) / (1LL << gauge.g_shift) * (1 - 1e-5)
+    gauge.per_gain /= growth.bound_scale
+    return gauge
+
+
+cdef inline double excess_needed(const Gauge* gauge, double gain) noexcept nogil:
+    # Positive, so that cells with no allowed split, whose bound is 0, never pass.
+    cdef double needed = (gain - gauge.floor) * gauge.per_gain
+    return needed if needed > 1e-30 else 1e-30
+
+
+cdef float bound_column(Growth growth, Scratch* scratch, const Node* node, const Gauge* gauge,
+                        int64_t column, int32_t* hint) noexcept nogil:
+    # Fills `scratch.bounds` and returns the largest. `hint` names the edge that looks best.
+    cdef const Cell* sums = sums_of(growth, node, column)
+    cdef int64_t i, n_cells = n_cells_of(growth, node.detail, column), stride = growth.stride
+    cdef int32_t* narrow = scratch.narrow
+    cdef const int32_t* is_mixed = &growth.all_mixed[0]
+    cdef int32_t largest
+    if growth.shifts[node.detail, column] == 0:
+        is_mixed = &growth.columns.is_mixed[growth.columns.first_block[column]]
+    for i in range(0, n_cells + 1, 8):
+        narrow_eight(sums + i, gauge.g_shift, gauge.h_shift, narrow + i, narrow + stride + i,
+                     narrow + 2 * stride + i, narrow + 3 * stride + i)
+    hint[0] = 0
+    largest = bound_cells(gauge[0], narrow, stride, is_mixed, n_cells, False, scratch.bounds, hint)
+    if sums[0].count:
+        largest = bound_cells(gauge[0], narrow, stride, is_mixed, n_cells, True, scratch.bounds,
+                              hint)
+    return bits_float(largest)
+
+
+cdef inline int32_t bound_cells(Gauge gauge, const int32_t* g, int64_t stride,
+                                const int32_t* is_mixed, int32_t n_cells, bint missing_left,
+                                float* bounds, int32_t* hint) noexcept nogil:
+    # Written without branches so that it vectorises. Floats that are not negative order as their
+    # bits do, and the largest integer is a reduction that compilers accept.
+    cdef const int32_t* h = g + stride
+    cdef const int32_t* count = g + 2 * stride
+    cdef const int32_t* positive = g + 3 * stride
+    cdef int32_t g_base = 0 if missing_left else g[0], h_base = 0 if missing_left else h[0]
+    cdef int32_t count_base = 0 if missing_left else count[0]
+    cdef int32_t i, rise, g_low, g_high, h_start, h_end, fewest, most, mixed, bits, edge_bits
+    cdef int32_t largest = 0, best_edge = hint[0], has_rows
+    cdef float share_start, share_end, product_start, product_end, pull_start, pull_end, reach, edge
+    for i in range((n_cells + 7) & ~7):
+        mixed = -is_mixed[i]  # a mask: a pure cell's box is the one point at its end
+        rise = positive[i + 1] - positive[i]
+        g_high = g[i + 1] - g_base + (mixed & (g[i] + rise - g[i + 1]))
+        g_low = g[i + 1] - g_base - (mixed & rise)
+        h_end = h[i + 1] - h_base
+        h_start = h_end - (mixed & (h[i + 1] - h[i]))
+        most = count[i + 1] - count_base
+        fewest = most - (mixed & (count[i + 1] - count[i] - 1))
+        has_rows = (i < n_cells) & (count[i + 1] > count[i]) & (most >= gauge.min_count)
+
+        share_start = share(&gauge, h_start)
+        share_end = share(&gauge, h_end)
+        product_start = share_start * share(&gauge, gauge.h - h_start)
+        product_end = max(share_end * share(&gauge, gauge.h - h_end), gauge.least_product)
+        pull_start = share_start * gauge.g
+        pull_end = share_end * gauge.g
+        reach = gauge.g_margin + max(<float>g_high - min(pull_start, pull_end),
+                                     max(pull_start, pull_end) - <float>g_low)
+        bits = float_bits(reach * reach / max(min(product_start, product_end), gauge.least_product))
+        bits &= -(has_rows & (fewest <= gauge.max_count))
+        if missing_left:
+            bits = max(bits, float_bits(bounds[i]))
+        bounds[i] = bits_float(bits)
+        largest = max(largest, bits)
+
+        edge = <float>(g[i + 1] - g_base) - pull_end
+        edge_bits = (float_bits(edge * edge / product_end) & ~HINT_CELL) | i
+        best_edge = max(best_edge, edge_bits & -(has_rows & (most <= gauge.max_count)))
+    hint[0] = best_edge
+    return largest
+
+
+cdef inline float share(const Gauge* gauge, int32_t hessian) noexcept nogil:
+    # One side's part of S, rounded down.
+    return <float>(hessian - gauge.h_margin) * gauge.per_hessian + gauge.penalty_share

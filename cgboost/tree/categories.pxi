@@ -1,0 +1,66 @@
+# Splits on a categorical column: sort the node's levels by gradient ratio, then try each cut.
+# Level 0 is the missing one, and level i + 1 is block i.
+
+cdef inline Cell level_sums(const Search* search, int64_t level) noexcept nogil:
+    return minus(&search.sums[level], &search.sums[level - 1]) if level else search.sums[0]
+
+
+cdef inline double level_key(const Search* search, const Cell* level) noexcept nogil:
+    # How far the level is from the node; a rare level is pulled towards the middle of the order.
+    cdef double node_ratio = <double>search.node.total.g / search.node.total.h
+    return (level.g - node_ratio * level.h) / (level.h + search.rules.category_smoothing)
+
+
+cdef inline double discounted(const Search* search, double gain, int64_t n_levels) noexcept nogil:
+    # Sorting k levels finds gain in pure noise in proportion to k, so that much is taken off.
+    # What is left never falls below the gain per degree of freedom, so real gain still splits.
+    return max(gain - search.rules.category_penalty * (n_levels - 2), gain / (n_levels - 1))
+
+
+cdef int search_categories(Scratch* scratch, const Search* search) noexcept nogil:
+    cdef Entry* levels = <Entry*>reserve(&scratch.entries, 2 * (search.n_cells + 1) * sizeof(Entry))
+    cdef Cell level, left = Cell(0, 0, 0, 0)
+    cdef double gain, apart = 0
+    cdef int64_t i, n = 0
+    cdef bint missing_left = False
+    if levels == NULL:
+        return -1
+    for i in range(search.n_cells + 1):
+        levels[n].row = i
+        n += search.sums[i].count > (search.sums[i - 1].count if i else 0)
+    for i in range(n):
+        level = level_sums(search, levels[i].row)
+        levels[i].value = level_key(search, &level)
+        apart += <double>level.g * level.g / level.h
+    # No split scores more than a leaf for every level would, which often saves the sort.
+    if n < 2 or discounted(search, apart * (1 + 1e-9) - search.node.score, n) < search.best.gain:
+        return 0
+    sort_entries(levels, levels + n, n)
+    for i in range(n - 1):
+        level = level_sums(search, levels[i].row)
+        left = plus(&left, &level)
+        missing_left |= levels[i].row == 0
+        gain = split_gain(search.rules, search.node, &left, 0)
+        if gain > 0 and beats(search.best, discounted(search, gain, n), search.column, i, False):
+            search.best[0] = Split(discounted(search, gain, n), levels[i].value, left, i,
+                                   search.column, levels[i].row, missing_left,
+                                   search.sums[0].count > 0)
+    return 0
+
+
+cdef uint8_t* list_sides(const Search* search) noexcept nogil:
+    # The sort was stable, so the key and number of the last level on the left define the cut.
+    cdef uint8_t* sides = <uint8_t*>calloc(search.n_cells + 1, 1)
+    cdef const Split* split = search.best
+    cdef Cell level
+    cdef double key
+    cdef int64_t i
+    if sides == NULL:
+        return NULL
+    for i in range(search.n_cells + 1):
+        level = level_sums(search, i)
+        if level.count:
+            key = level_key(search, &level)
+            sides[i] = (LEFT if key < split.threshold or key == split.threshold and i <= split.edge
+                        else RIGHT)
+    return sides

@@ -1,0 +1,185 @@
+# Finds each node's best split, looking only where the bound leaves room for one.
+
+cdef int choose_splits(Growth growth) except -1 nogil:
+    cdef int64_t i, k, n_shares
+    cdef Node* node
+    cdef Split* found
+    growth.n_jobs = 0
+    for i in range(growth.n_searched):
+        n_shares = search_shares(growth, &growth.nodes[growth.searched[i]])
+        for k in range(n_shares):
+            add_job(growth, growth.searched[i], k, n_shares)
+    growth.pool.run(search_task, <void*>growth, growth.n_jobs)
+    for i in range(growth.n_jobs):
+        node, found = &growth.nodes[growth.jobs[i].owner], &growth.jobs[i].best
+        if growth.jobs[i].stop == 1:
+            continue
+        if growth.jobs[i].start == 0 or found.column >= 0 and beats(
+                &node.split, found.gain, found.column, found.rank, found.missing_left):
+            node.split = found[0]
+        if growth.jobs[i].start + 1 == growth.jobs[i].stop:
+            if settle(growth, &growth.scratch[0], node) != 0:
+                out_of_memory()
+    return 0
+
+
+cdef inline int64_t search_shares(Growth growth, const Node* node) noexcept nogil:
+    # A large node's columns are dealt among threads when there are too few nodes to go round.
+    if growth.pool.n_threads == 1 or node.total.count < growth.task_rows:
+        return 1
+    return min(ceil_div(2 * growth.pool.n_threads, growth.n_searched), growth.n_columns)
+
+
+cdef int search_task(void* job, Py_ssize_t index, int thread) noexcept nogil:
+    return search_node(<Growth>job, &(<Growth>job).scratch[thread], &(<Growth>job).jobs[index])
+
+
+cdef inline Search search_of(Growth growth, const Node* node, int column,
+                             Split* best) noexcept nogil:
+    return Search(&growth.rules, node, sums_of(growth, node, column), best,
+                  n_cells_of(growth, node.detail, column), column,
+                  growth.shifts[node.detail, column], growth.monotone[column])
+
+
+cdef int search_node(Growth growth, Scratch* scratch, Job* job) noexcept nogil:
+    # Searches every `job.stop`-th column from `job.start`. The likeliest goes first, because
+    # the sooner the best is good, the more of the rest it rules out.
+    cdef Node* node = &growth.nodes[job.owner]
+    cdef Gauge gauge = gauge_for(growth, node)
+    cdef int likeliest = likeliest_column(growth, node), column = job.start, failed = 0
+    cdef Search search
+    cdef Split best
+    best.gain, best.column = growth.rules.min_gain, -1
+    if likeliest >= 0:
+        search = search_of(growth, node, likeliest, &best)
+        consider_edge(&search, growth.hints[node.slot, likeliest] & HINT_CELL)
+        if likeliest % job.stop == job.start:
+            failed |= search_numbers(growth, scratch, &search, &gauge)
+    while column < growth.n_columns:
+        if growth.allowed[node.slot, column] and column != likeliest:
+            if growth.columns.n_levels[column]:
+                search = search_of(growth, node, column, &best)
+                failed |= search_categories(scratch, &search)
+            elif growth.ceilings[node.slot, column] >= excess_needed(&gauge, best.gain):
+                search = search_of(growth, node, column, &best)
+                failed |= search_numbers(growth, scratch, &search, &gauge)
+        column += job.stop
+    if job.stop > 1:
+        job.best = best
+        return failed
+    node.split = best
+    return failed | settle(growth, scratch, node)
+
+
+cdef int likeliest_column(Growth growth, const Node* node) noexcept nogil:
+    cdef int column, likeliest = -1
+    cdef int32_t best_hint = 0
+    for column in range(growth.n_columns):
+        if (growth.allowed[node.slot, column] and not growth.columns.n_levels[column]
+                and growth.hints[node.slot, column] > best_hint):
+            likeliest, best_hint = column, growth.hints[node.slot, column]
+    return likeliest
+
+
+cdef inline void consider_edge(const Search* search, int cell) noexcept nogil:
+    consider(search, &search.sums[cell + 1], cell)
+
+
+cdef int search_numbers(Growth growth, Scratch* scratch, const Search* search,
+                        const Gauge* gauge) noexcept nogil:
+    cdef int32_t* cells = scratch.survivors
+    cdef const float* bounds = scratch.bounds
+    cdef double needed = excess_needed(gauge, search.best.gain)
+    cdef int64_t i, n = 0, n_open = 0
+    cdef int32_t cell, hint
+    cdef Collector collector
+    bound_column(growth, scratch, search.node, gauge, search.column, &hint)
+    for cell in range(search.n_cells):
+        cells[n] = cell
+        n += bounds[cell] >= needed
+    for i in range(n):
+        consider_edge(search, cells[i])
+    needed = excess_needed(gauge, search.best.gain)
+    for i in range(n):
+        cell = cells[i]
+        if (bounds[cell] >= needed and rows_in(search, cell) > 1
+                and not is_pure(growth, search, cell)):
+            cells[n_open] = cell
+            if bounds[cell] > bounds[cells[0]]:
+                cells[0], cells[n_open] = cell, cells[0]
+            n_open += 1
+    if n_open and prepare_cells(growth, scratch, search, cells, n_open, &collector) != 0:
+        return -1
+    for i in range(n_open):
+        if bounds[cells[i]] >= excess_needed(gauge, search.best.gain):
+            n = collect(growth, scratch, search, &collector, cells[i])
+            search_cell(growth, search, cells[i], collector.entries, n)
+    return 0
+
+
+cdef void search_cell(Growth growth, const Search* search, int cell, const Entry* entries,
+                      int64_t n) noexcept nogil:
+    cdef int64_t below = best_cut(search, search.sums[cell], entries, n, &growth.pairs[0])
+    if below >= 0:
+        search.best.threshold = midpoint(
+            value_at(growth.columns.matrix, entries[below].row, search.column),
+            value_at(growth.columns.matrix, entries[below + 1].row, search.column))
+
+
+cdef int64_t best_cut(const Search* search, Cell through, const Entry* entries, int64_t n,
+                      const Pair* pairs) noexcept nogil:
+    # Tries every cut among the entries. If one is the new best, returns the last entry below it.
+    cdef int64_t i, below = -1
+    cdef const Pair* pair
+    for i in range(n - 1):
+        pair = pairs + entries[i].row
+        through.g += pair.g
+        through.h += pair.h
+        through.count += 1
+        through.positive += max(pair.g, 0)
+        if entries[i].value != entries[i + 1].value and consider(search, &through, -1):
+            below = i
+    return below
+
+
+cdef inline double midpoint(double below, double above) noexcept nogil:
+    cdef double middle = below / 2 + above / 2
+    return (middle if below <= middle < above else below) + 0.0
+
+
+cdef int settle(Growth growth, Scratch* scratch, Node* node) noexcept nogil:
+    # Works out what the winning split left open: its levels, or the values either side of its edge.
+    cdef Search search
+    cdef int32_t below = node.split.edge, above = node.split.edge + 1
+    cdef double low, high
+    if node.split.column < 0 or node.split.edge < 0:
+        return 0
+    search = search_of(growth, node, node.split.column, &node.split)
+    if growth.columns.n_levels[search.column]:
+        node.sides = list_sides(&search)
+        return -1 if node.sides == NULL else 0
+    while above < search.n_cells and rows_in(&search, above) == 0:
+        above += 1
+    if above == search.n_cells:  # every number goes left, and NaN right
+        node.split.threshold = INFINITY
+        return 0
+    if (end_value(growth, scratch, &search, below, True, &low) != 0
+            or end_value(growth, scratch, &search, above, False, &high) != 0):
+        return -1
+    node.split.threshold = midpoint(low, high)
+    return 0
+
+
+cdef int end_value(Growth growth, Scratch* scratch, const Search* search, int32_t cell,
+                   bint is_highest, double* value) noexcept nogil:
+    cdef Collector collector
+    cdef int64_t n
+    if is_pure(growth, search, cell):
+        value[0] = first_block_of(growth, search, cell).low
+        return 0
+    if prepare_cells(growth, scratch, search, &cell, 1, &collector) != 0:
+        return -1
+    n = collect(growth, scratch, search, &collector, cell)
+    value[0] = value_at(growth.columns.matrix, collector.entries[n - 1 if is_highest else 0].row,
+                        search.column)
+    return 0

@@ -1,0 +1,112 @@
+# Turns the grown nodes into a Tree, and adds leaf values to the training rows' scores.
+
+cdef object export_tree(Growth growth):
+    cdef int64_t[::1] weights = node_weights(growth)
+    table = np.zeros(growth.n_nodes, NODE)
+    cdef TreeNode[::1] out = table
+    cdef int64_t i, n_listed = 1, n_words = 0
+    cdef const Node* node
+    cdef bint left_is_heavier, swaps
+    growth.listed[0] = 0
+    for i in range(growth.n_nodes):
+        node = &growth.nodes[growth.listed[i]]
+        describe_node(growth, node, weights[growth.listed[i]], &out[i])
+        if node.left < 0:
+            continue
+        # What the node never saw goes with the heavier child. For levels that is "not in the
+        # set", so the heavier child of a split on categories is put on the right.
+        left_is_heavier = weights[node.left] > weights[node.left + 1]
+        swaps = node.sides != NULL and left_is_heavier
+        out[i].missing_left = swaps ^ (node.split.missing_left if node.split.saw_missing
+                                       else left_is_heavier)
+        out[i].left = n_listed
+        growth.listed[n_listed] = node.left + swaps
+        growth.listed[n_listed + 1] = node.left + 1 - swaps
+        n_listed += 2
+        if node.sides != NULL:
+            out[i].set_start = n_words
+            out[i].set_words = ceil_div(growth.columns.n_levels[node.split.column], 32)
+            n_words += out[i].set_words
+    sets = np.zeros(n_words, np.uint32)
+    if n_words:
+        write_sets(growth, out, sets)
+    return Tree(table, sets)
+
+
+cdef void describe_node(Growth growth, const Node* node, int64_t weight,
+                        TreeNode* out) noexcept nogil:
+    out.weight = ldexp(weight, growth.weight_bits - SUM_BITS) if growth.has_weights else weight
+    out.count = node.total.count
+    out.feature = out.left = -1
+    if node.left < 0:
+        out.value = ldexp(leaf_value(&growth.rules, node, node.total.g, node.total.h),
+                          growth.h_exponent - growth.g_exponent)
+    else:
+        out.feature = node.split.column
+        out.threshold = node.split.threshold if node.sides == NULL else 0.0
+        out.gain = ldexp(split_gain(&growth.rules, node, &node.split.left, 0),
+                         growth.h_exponent - 2 * growth.g_exponent)
+
+
+cdef void write_sets(Growth growth, const TreeNode[::1] out, uint32_t[::1] sets) noexcept:
+    cdef const Node* node
+    cdef int64_t i, code, level, first
+    cdef int side
+    for i in range(growth.n_nodes):
+        if out[i].set_words == 0:
+            continue
+        node = &growth.nodes[growth.listed[i]]
+        side = LEFT if growth.listed[out[i].left] == node.left else RIGHT
+        first = growth.columns.first_block[node.split.column]
+        for code in range(growth.columns.n_blocks[node.split.column]):
+            level = <int64_t>growth.columns.blocks[first + code].low
+            sets[out[i].set_start + (level >> 5)] |= (
+                <uint32_t>(node.sides[code + 1] == side) << (level & 31))
+
+
+cdef object node_weights(Growth growth):
+    # Counts, or with weights their sums in fixed point.
+    weights = np.zeros(growth.n_nodes, np.int64)
+    cdef int64_t[::1] view = weights
+    cdef double scale = ldexp(1, SUM_BITS - growth.weight_bits)
+    cdef const Node* node
+    cdef int64_t index, i
+    with nogil:
+        for index in range(growth.n_nodes - 1, -1, -1):
+            node = &growth.nodes[index]
+            if not growth.has_weights:
+                view[index] = node.total.count
+            elif node.left >= 0:
+                view[index] = view[node.left] + view[node.left + 1]
+            else:
+                for i in range(node.start, node.stop):
+                    view[index] += max(<int64_t>(growth.weights[growth.rows[i]] * scale), 1)
+    return weights
+
+
+cdef inline int64_t score_task_rows(Growth growth) noexcept nogil:
+    return max(growth.task_rows, 64 * growth.n_nodes)
+
+
+cdef int add_values_task(void* job, Py_ssize_t task, int _thread) noexcept nogil:
+    cdef int64_t size = score_task_rows(<Growth>job)
+    add_values(<Growth>job, task * size, (task + 1) * size)
+    return 0
+
+
+cdef void add_values(Growth growth, int64_t start, int64_t stop) noexcept nogil:
+    # One stretch of the scores at a time, so that it stays in this thread's cache.
+    cdef double* scores = &growth.scores[0]
+    cdef const Node* node
+    cdef const row_t* rows
+    cdef int64_t index, i, n
+    cdef double value
+    for index in range(growth.n_nodes):
+        node = &growth.nodes[growth.listed[index]]
+        if node.left >= 0:
+            continue
+        rows, n, value = &growth.rows[node.start], node.stop - node.start, growth.leaf_values[index]
+        i = first_at_least(rows, n, start)
+        while i < n and rows[i] < stop:
+            scores[rows[i]] += value
+            i += 1

@@ -1,0 +1,251 @@
+# Sorts each column once, cuts it into blocks and gives each row its codes.
+
+cdef row_t NEW_VALUE = 0x80000000  # set in an entry of the order whose value differs from the last
+
+
+cdef struct Block:
+    double low, high
+    int64_t start, stop  # its stretch of the order
+
+
+cdef class Columns:
+    """A table presorted for tree growth. `n_levels` is 0 for a numeric column."""
+
+    cdef readonly Matrix matrix
+    cdef int64_t n_rows, n_columns
+    cdef const int64_t[::1] n_levels
+    cdef int64_t[::1] first_entry  # each column's stretch of `order`
+    cdef row_t[::1] order  # rows by value, without NaN or a sparse column's zeros
+    cdef int64_t[::1] wanted_blocks, first_block, n_blocks, zero_code
+    cdef Block[::1] blocks
+    cdef int32_t[::1] is_mixed  # for each block; apart from `blocks` so that it loads as a vector
+    cdef code_t[:, ::1] codes_by_column, codes_by_row  # dense
+    cdef code_t[::1] entry_codes  # sparse: beside the matrix's entries
+    cdef int64_t[::1] entry_positions  # sparse, while sorting: the entries column by column
+    cdef row_t[::1] entry_rows
+
+    def __init__(self, Matrix matrix, n_levels, Pool pool):
+        self.matrix = matrix
+        self.n_rows, self.n_columns = matrix.n_rows, matrix.n_columns
+        self.n_levels = n_levels.astype(np.int64)
+        if matrix.is_sparse:
+            lengths = np.bincount(matrix.entry_columns, minlength=self.n_columns)
+            self.first_entry = np.concatenate([[0], np.cumsum(lengths)])
+            self.entry_codes = np.empty(matrix.n_entries, np.int16)
+            self.list_entries_by_column()
+        else:
+            lengths = np.full(self.n_columns, self.n_rows)
+            self.first_entry = np.arange(self.n_columns + 1) * self.n_rows
+            self.codes_by_column = np.empty((self.n_columns, self.n_rows), np.int16)
+        self.order = np.empty(matrix.n_entries + 1, np.uint32)
+        self.plan_blocks(lengths, n_levels)
+        with nogil:
+            pool.run(presort_task, <void*>self, self.n_columns)
+        self.entry_positions = self.entry_rows = None
+        if not matrix.is_sparse:
+            width = GROUP * ceil_div(self.n_columns, GROUP)
+            self.codes_by_row = np.zeros((self.n_rows, width), np.int16)
+            with nogil:
+                pool.run(transpose_task, <void*>self, ceil_div(self.n_rows, 1024))
+
+    cdef plan_blocks(self, lengths, n_levels):
+        wanted = tuning.get().n_blocks
+        if wanted is None and self.matrix.is_sparse:
+            wanted = np.maximum(np.sqrt(lengths) * 0.7, 4)
+        elif wanted is None:
+            wanted = max(np.sqrt(self.n_rows) * 1.5, 64)
+        wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS - 3))
+        self.wanted_blocks = wanted = wanted.astype(np.int64)
+        # Room for a sparse column's zero block and the cut beside it.
+        self.first_block = np.concatenate([[0], np.cumsum(np.minimum(wanted, lengths) + 3)])
+        capacity = self.first_block[self.n_columns]
+        layout = [("low", "f8"), ("high", "f8"), ("start", "i8"), ("stop", "i8")]
+        self.blocks = np.zeros(capacity, layout)
+        self.is_mixed = np.zeros(capacity + OVERREAD, np.int32)
+        self.n_blocks = np.zeros(self.n_columns, np.int64)
+        self.zero_code = np.zeros(self.n_columns, np.int64)
+
+    cdef list_entries_by_column(self):
+        cdef int64_t[::1] next_entry = np.array(self.first_entry)
+        cdef int64_t row, position, column
+        self.entry_positions = np.empty(self.matrix.n_entries, np.int64)
+        self.entry_rows = np.empty(self.matrix.n_entries, np.uint32)
+        with nogil:
+            for row in range(self.n_rows):
+                for position in range(self.matrix.row_starts[row], self.matrix.row_starts[row + 1]):
+                    column = self.matrix.entry_columns[position]
+                    self.entry_positions[next_entry[column]] = position
+                    self.entry_rows[next_entry[column]] = row
+                    next_entry[column] += 1
+
+
+# A column's *items* are its rows if it is dense, and its non-zero entries if it is sparse.
+
+cdef inline double item_value(Columns columns, int64_t column, int64_t item) noexcept nogil:
+    if not columns.matrix.is_sparse:
+        return value_at(columns.matrix, item, column)
+    return columns.matrix.entry_values[columns.entry_positions[columns.first_entry[column] + item]]
+
+
+cdef inline void set_code(Columns columns, int64_t column, int64_t item,
+                          int64_t code) noexcept nogil:
+    if columns.matrix.is_sparse:
+        columns.entry_codes[columns.entry_positions[columns.first_entry[column] + item]] = code
+    else:
+        columns.codes_by_column[column, item] = code
+
+
+cdef inline code_t sparse_code(Columns columns, int64_t row, int64_t column) noexcept nogil:
+    cdef int64_t entry = find_entry(columns.matrix, row, column)
+    return columns.entry_codes[entry] if entry >= 0 else columns.zero_code[column]
+
+
+cdef int presort_task(void* job, Py_ssize_t column, int _thread) noexcept nogil:
+    cdef int64_t n = (<Columns>job).first_entry[column + 1] - (<Columns>job).first_entry[column]
+    cdef uint64_t* items = <uint64_t*>malloc(n * (2 * sizeof(uint64_t) + sizeof(uint32_t)) + 1)
+    if items == NULL:
+        return -1
+    n = sort_column(<Columns>job, column, n, items, items + n, <uint32_t*>(items + 2 * n))
+    free(items)
+    cut_blocks(<Columns>job, column, n)
+    describe_blocks(<Columns>job, column)
+    return 0
+
+
+cdef inline uint64_t sort_key(double value, bint is_single) noexcept nogil:
+    # Bits that sort as the numbers do. Adding zero makes -0.0 into 0.0.
+    cdef int64_t bits
+    if is_single:
+        bits = <int64_t>(<uint64_t><uint32_t>float_bits(<float>(value + 0.0)) << 32)
+        return (bits ^ ((bits >> 63) | (1ULL << 63))) & 0xFFFFFFFF00000000ULL
+    bits = double_bits(value + 0.0)
+    return <uint64_t>(-(bits & 0x7FFFFFFFFFFFFFFFLL) if bits < 0 else bits) ^ (1ULL << 63)
+
+
+cdef int64_t sort_column(Columns columns, int64_t column, int64_t n_items, uint64_t* items,
+                         uint64_t* spare, uint32_t* low_keys) noexcept nogil:
+    # Writes the column's order and returns its length. The sort is on the keys' high halves;
+    # the low halves matter only among items that tie on those.
+    cdef row_t* order = &columns.order[columns.first_entry[column]]
+    cdef bint is_single = columns.matrix.is_single
+    cdef int64_t i, start = 0, stop, n = 0
+    cdef uint32_t any_low = 0
+    cdef uint64_t key
+    cdef double value
+    for i in range(n_items):
+        value = item_value(columns, column, i)
+        if value != value:
+            set_code(columns, column, i, MISSING)
+            continue
+        key = sort_key(value, is_single)
+        if not is_single:
+            low_keys[i] = <uint32_t>key
+            any_low |= <uint32_t>key
+        items[n] = (key >> 32 << 32) | i
+        n += 1
+    radix_sort(items, spare, n)
+    if not any_low:
+        write_order(items, n, order)
+        return n
+    while start < n:
+        stop = start + 1
+        while stop < n and items[stop] >> 32 == items[start] >> 32:
+            stop += 1
+        if stop - start > 1:
+            for i in range(start, stop):
+                items[i] = (<uint64_t>low_keys[<uint32_t>items[i]] << 32) | <uint32_t>items[i]
+            radix_sort(items + start, spare, stop - start)
+        write_order(items + start, stop - start, order + start)
+        start = stop
+    return n
+
+
+cdef inline void write_order(const uint64_t* items, int64_t n, row_t* order) noexcept nogil:
+    cdef int64_t i
+    if n:
+        order[0] = <row_t>items[0] | NEW_VALUE
+    for i in range(1, n):
+        order[i] = <row_t>items[i] | (NEW_VALUE if (items[i] ^ items[i - 1]) >> 32 else 0)
+
+
+cdef inline double edge_rank(int64_t edge, int64_t n_blocks, int64_t n) noexcept nogil:
+    # Blocks shrink towards both ends, where a few rows change the gain most.
+    return n * (1 - cos(3.141592653589793 * edge / n_blocks)) / 2 if edge < n_blocks else INFINITY
+
+
+cdef void cut_blocks(Columns columns, int64_t column, int64_t n) noexcept nogil:
+    cdef int64_t first = columns.first_entry[column], wanted = columns.wanted_blocks[column]
+    cdef const row_t* order = &columns.order[first]
+    cdef int64_t i, start = 0, stop, n_passed, edge = 1, n_values = 0, zero_rank = -1
+    cdef double next_edge = edge_rank(edge, wanted, n)
+    for i in range(n):
+        n_values += order[i] >> 31
+    if columns.matrix.is_sparse:
+        zero_rank = 0
+        while zero_rank < n and item_value(columns, column, order[zero_rank] & ROW_BITS) < 0:
+            zero_rank += 1
+    while start < n:
+        if start == zero_rank:
+            add_zero_block(columns, column, first + start)
+        stop = start + 1
+        while stop < n and not order[stop] >> 31:
+            stop += 1
+        n_passed = 0
+        while next_edge <= stop:
+            n_passed += 1
+            edge += 1
+            next_edge = edge_rank(edge, wanted, n)
+        if n_passed > 1:  # a heavy value gets a block to itself
+            close_block(columns, column, first + start)
+        if n_passed or n_values <= wanted or stop == n:
+            close_block(columns, column, first + stop)
+        start = stop
+    if zero_rank == n:
+        add_zero_block(columns, column, first + n)
+
+
+cdef void close_block(Columns columns, int64_t column, int64_t stop,
+                      bint may_be_empty=False) noexcept nogil:
+    cdef int64_t block = columns.first_block[column] + columns.n_blocks[column]
+    cdef int64_t start = columns.first_entry[column]
+    if columns.n_blocks[column]:
+        start = columns.blocks[block - 1].stop
+    if stop > start or may_be_empty:
+        columns.blocks[block] = Block(0.0, 0.0, start, stop)
+        columns.n_blocks[column] += 1
+
+
+cdef void add_zero_block(Columns columns, int64_t column, int64_t position) noexcept nogil:
+    close_block(columns, column, position)
+    columns.zero_code[column] = columns.n_blocks[column]
+    close_block(columns, column, position, True)
+
+
+cdef void describe_blocks(Columns columns, int64_t column) noexcept nogil:
+    # Notes each block's range and gives its items their code; the order then names rows.
+    cdef int64_t code, i, item, first = columns.first_entry[column]
+    cdef Block* block
+    for code in range(columns.n_blocks[column]):
+        block = &columns.blocks[columns.first_block[column] + code]
+        if block.start == block.stop:
+            continue
+        block.low = item_value(columns, column, columns.order[block.start] & ROW_BITS)
+        block.high = item_value(columns, column, columns.order[block.stop - 1] & ROW_BITS)
+        columns.is_mixed[columns.first_block[column] + code] = block.low != block.high
+        for i in range(block.start, block.stop):
+            item = columns.order[i] & ROW_BITS
+            set_code(columns, column, item, code)
+            if columns.matrix.is_sparse:
+                columns.order[i] = (columns.order[i] ^ item) | columns.entry_rows[first + item]
+
+
+cdef int transpose_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
+    transpose_codes(<Columns>job, index * 1024, min((index + 1) * 1024, (<Columns>job).n_rows))
+    return 0
+
+
+cdef void transpose_codes(Columns columns, int64_t start, int64_t stop) noexcept nogil:
+    cdef int64_t column, row
+    for column in range(columns.n_columns):
+        for row in range(start, stop):
+            columns.codes_by_row[row, column] = columns.codes_by_column[column, row]

@@ -1,0 +1,96 @@
+# Two stable sorts: a radix sort for whole columns, a merge sort for short lists.
+
+cdef enum:
+    SHORT_RUN = 12
+    WIDE_DIGIT = 11
+
+
+cdef void radix_sort(uint64_t* items, uint64_t* spare, int64_t n) noexcept nogil:
+    # By the high 32 bits. The low ones are ascending on entry and ride along.
+    if n < 48:
+        insertion_sort(items, n)
+    elif n < 2048:
+        sort_by_digits(items, spare, n, 8, 4)
+    else:
+        sort_by_digits(items, spare, n, WIDE_DIGIT, 3)
+
+
+cdef inline void sort_by_digits(uint64_t* items, uint64_t* spare, int64_t n, int bits,
+                                int n_digits) noexcept nogil:
+    cdef uint32_t[3 << WIDE_DIGIT] counts
+    cdef uint32_t* positions
+    cdef uint64_t* source = items
+    cdef uint64_t* target = spare
+    cdef uint64_t item, mask = (1 << bits) - 1
+    cdef uint32_t total, count
+    cdef int64_t i
+    cdef int digit, shift
+    memset(counts, 0, (n_digits << bits) * sizeof(uint32_t))
+    for i in range(n):
+        item = items[i]
+        for digit in range(n_digits):
+            counts[(digit << bits) + ((item >> (32 + digit * bits)) & mask)] += 1
+    for digit in range(n_digits):
+        positions = &counts[digit << bits]
+        shift = 32 + digit * bits
+        if positions[(source[0] >> shift) & mask] == n:
+            continue
+        total = 0
+        for i in range(1 << bits):
+            count = positions[i]
+            positions[i] = total
+            total += count
+        for i in range(n):
+            item = source[i]
+            target[positions[(item >> shift) & mask]] = item
+            positions[(item >> shift) & mask] += 1
+        source, target = target, source
+    if source != items:
+        memcpy(items, source, n * sizeof(uint64_t))
+
+
+cdef void insertion_sort(uint64_t* items, int64_t n) noexcept nogil:
+    cdef int64_t i, j
+    cdef uint64_t item
+    for i in range(1, n):
+        item = items[i]
+        j = i
+        while j > 0 and items[j - 1] > item:
+            items[j] = items[j - 1]
+            j -= 1
+        items[j] = item
+
+
+cdef void sort_entries(Entry* entries, Entry* spare, int64_t n) noexcept nogil:
+    cdef int64_t half = n // 2, i = 0, j = half, out = 0
+    cdef bint takes_right
+    if n <= SHORT_RUN:
+        sort_by_counting_ranks(entries, n)
+        return
+    sort_entries(entries, spare, half)
+    sort_entries(entries + half, spare, n - half)
+    while i < half and j < n:
+        takes_right = entries[j].value < entries[i].value
+        spare[out] = entries[i + (j - i) * takes_right]  # no branch to mispredict
+        j += takes_right
+        i += 1 - takes_right
+        out += 1
+    memcpy(spare + out, entries + i, (half - i) * sizeof(Entry))
+    memcpy(entries, spare, (out + half - i) * sizeof(Entry))
+
+
+cdef inline void sort_by_counting_ranks(Entry* entries, int64_t n) noexcept nogil:
+    cdef Entry[SHORT_RUN] unsorted
+    cdef int64_t[SHORT_RUN] ranks
+    cdef int64_t i, j, rank
+    cdef bint is_after
+    for i in range(n):
+        unsorted[i] = entries[i]
+        rank = 0
+        for j in range(i):
+            is_after = unsorted[j].value <= unsorted[i].value
+            rank += is_after
+            ranks[j] += 1 - is_after
+        ranks[i] = rank
+    for i in range(n):
+        entries[ranks[i]] = unsorted[i]

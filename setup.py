@@ -1,0 +1,59 @@
+"""Builds the Cython modules. Everything else about the package is in pyproject.toml."""
+
+import os
+import sys
+import sysconfig
+from glob import glob
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# Built once for each instruction set; runtime/dispatch.py picks one at import.
+VECTORISED = ["cgboost/tree/_tree.pyx", "cgboost/losses/_loops.pyx", "cgboost/runtime/_reduce.pyx"]
+PLAIN = sorted({path.replace(os.sep, "/") for path in glob("cgboost/*/*.pyx")} - {*VECTORISED})
+
+DEBUG = os.environ.get("CGBOOST_DEBUG") == "1"
+MSVC = sys.platform == "win32"
+X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+
+# No contraction into fused multiply-adds: a model must not depend on the CPU.
+FLAGS = ["/O2", "/fp:precise"] if MSVC else [
+    "-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fwrapv",
+]  # fmt: skip
+AVX2 = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi2"]
+SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+DEBUG_FLAGS = ["-O1", "-g", "-fno-omit-frame-pointer", *SANITIZERS] if DEBUG else []
+
+
+def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extension]:
+    modules = [
+        Extension(
+            source.removesuffix(".pyx").replace("/", ".") + suffix,
+            [source],
+            include_dirs=["cgboost/runtime"],
+            depends=glob("cgboost/runtime/*.h"),
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            py_limited_api=True,
+            extra_compile_args=FLAGS + flags + DEBUG_FLAGS,
+            extra_link_args=SANITIZERS if DEBUG else [],
+        )
+        for source in sources
+    ]
+    directives = {
+        "language_level": 3,
+        "boundscheck": DEBUG,
+        "initializedcheck": DEBUG,
+        "wraparound": False,
+        "cdivision": True,
+        "auto_pickle": False,
+    }
+    build_dir = f"build/cython{suffix}{'_debug' if DEBUG else ''}"
+    return cythonize(modules, build_dir=build_dir, compiler_directives=directives)
+
+
+setup(
+    ext_modules=extensions(PLAIN, "", [])
+    + extensions(VECTORISED, "_baseline", [])
+    + (extensions(VECTORISED, "_avx2", AVX2) if X86 else []),
+    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
+)
