@@ -1,7 +1,6 @@
 """Builds the Cython modules. Everything else about the package is in pyproject.toml."""
 
 import os
-import sys
 import sysconfig
 from glob import glob
 
@@ -13,14 +12,20 @@ VECTORISED = ["cgboost/tree/_tree.pyx", "cgboost/losses/_loops.pyx", "cgboost/ru
 PLAIN = sorted({path.replace(os.sep, "/") for path in glob("cgboost/*/*.pyx")} - {*VECTORISED})
 
 DEBUG = os.environ.get("CGBOOST_DEBUG") == "1"
-MSVC = sys.platform == "win32"
-X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+# The platform built for. On macOS, ARCHFLAGS overrides it and may name two architectures.
+TARGET = sysconfig.get_platform().replace("universal2", "x86_64 arm64")
+if TARGET.startswith("macosx"):
+    TARGET = os.environ.get("ARCHFLAGS") or TARGET
+MSVC = TARGET.startswith("win")
+X86 = "x86_64" in TARGET or "amd64" in TARGET
 
 # No contraction into fused multiply-adds: a model must not depend on the CPU.
 FLAGS = ["/O2", "/fp:precise"] if MSVC else [
     "-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fwrapv",
 ]  # fmt: skip
 AVX2 = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi2"]
+if X86 and "arm64" in TARGET:  # one clang command compiles both halves of a universal binary
+    AVX2 = [word for flag in AVX2 for word in ("-Xarch_x86_64", flag)]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 DEBUG_FLAGS = ["-O1", "-g", "-fno-omit-frame-pointer", *SANITIZERS] if DEBUG else []
 
