@@ -29,7 +29,7 @@ def load_flights() -> tuple[np.ndarray, np.ndarray]:
     flights = read_table("flights.csv.zip").dropna(subset="arr_delay")
     keys = ["origin", "time_hour"]
     flights = flights.merge(read_table("weather.csv")[keys + WEATHER], on=keys, how="left")
-    flights["weekday"] = pd.to_datetime(flights[["year", "month", "day"]]).dt.weekday
+    flights["weekday"] = pd.to_datetime(flights[["year", "month", "day"]]).dt.day_of_week
     for name in NAMES:
         flights[name] = pd.factorize(flights[name], sort=True)[0]
     X = np.ascontiguousarray(flights[TIMETABLE + NAMES + WEATHER], dtype=np.float32)
