@@ -1,0 +1,1 @@
+"""The asv suite, and the scripts that compare cgboost with its peers."""

@@ -1,0 +1,151 @@
+"""The same fit in each library."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from benchmarks.workloads import WORKLOADS, Workload
+
+ROUNDS, RATE, MIN_LEAF, L2 = 100, 0.1, 20, 1.0
+QUANTILE, TWEEDIE_POWER = 0.9, 1.5
+HUBER_DELTA = 2.0  # LightGBM's is fixed; the others take a quantile of the residuals
+
+Hook = Callable[[], None]
+
+_LIGHTGBM_LOSSES = {
+    "squared_error": {"objective": "l2"},
+    "absolute_error": {"objective": "l1"},
+    "huber": {"objective": "huber", "alpha": HUBER_DELTA},
+    "quantile": {"objective": "quantile", "alpha": QUANTILE},
+    "poisson": {"objective": "poisson"},
+    "gamma": {"objective": "gamma"},
+    "tweedie": {"objective": "tweedie", "tweedie_variance_power": TWEEDIE_POWER},
+    "log_loss": {},
+}
+_XGBOOST_LOSSES = {
+    "squared_error": {"objective": "reg:squarederror"},
+    "absolute_error": {"objective": "reg:absoluteerror"},
+    "quantile": {"objective": "reg:quantileerror", "quantile_alpha": QUANTILE},
+    "poisson": {"objective": "count:poisson"},
+    "gamma": {"objective": "reg:gamma"},
+    "tweedie": {"objective": "reg:tweedie", "tweedie_variance_power": TWEEDIE_POWER},
+    "log_loss": {},
+}
+
+
+class UnsupportedError(Exception):
+    """The library cannot fit this workload."""
+
+
+def _shared_settings(work: Workload) -> dict[str, Any]:
+    return {"n_estimators": work.untimed_rounds + ROUNDS, "learning_rate": RATE}
+
+
+def _cgboost(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
+    import cgboost
+
+    regressor = partial(cgboost.CGBoostRegressor, quantile=QUANTILE, tweedie_power=TWEEDIE_POWER)
+    model = (cgboost.CGBoostClassifier if work.classifies else regressor)(
+        **_shared_settings(work),
+        loss=work.loss,
+        max_depth=work.max_depth,
+        max_leaf_nodes=work.max_leaves,
+        min_samples_leaf=MIN_LEAF,
+        l2_regularization=L2,
+        subsample=1.0,
+        max_features=1.0,
+        n_jobs=threads,
+        callbacks=[lambda *_: hook()] if hook else None,
+    )
+    return model.fit(X, y)
+
+
+def _lightgbm(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
+    import lightgbm
+
+    model = (lightgbm.LGBMClassifier if work.classifies else lightgbm.LGBMRegressor)(
+        **_shared_settings(work),
+        **_LIGHTGBM_LOSSES[work.loss],
+        max_depth=work.max_depth or -1,
+        num_leaves=work.max_leaves or 2**work.max_depth,
+        min_child_samples=MIN_LEAF,
+        reg_lambda=L2,
+        n_jobs=threads,
+        verbose=-1,
+    )
+    return model.fit(X, y, callbacks=[lambda _: hook()] if hook else None)
+
+
+def _xgboost(
+    method: str, work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None
+) -> Any:
+    import xgboost
+
+    needs_hist = work.max_leaves or work.loss in ("absolute_error", "quantile")
+    if work.loss not in _XGBOOST_LOSSES or (needs_hist and method == "exact"):
+        raise UnsupportedError
+
+    class EachRound(xgboost.callback.TrainingCallback):
+        def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> None:
+            hook()
+
+    model = (xgboost.XGBClassifier if work.classifies else xgboost.XGBRegressor)(
+        **_shared_settings(work),
+        **_XGBOOST_LOSSES[work.loss],
+        tree_method=method,
+        max_depth=work.max_depth or 0,
+        max_leaves=work.max_leaves,
+        grow_policy="lossguide" if work.max_leaves else "depthwise",
+        # XGBoost has a floor on hessians, not rows, and a row's is about 1/5 under log loss.
+        min_child_weight=MIN_LEAF / 5 if work.classifies else MIN_LEAF,
+        reg_lambda=L2,
+        n_jobs=threads,
+        callbacks=[EachRound()] if hook else None,
+    )
+    return model.fit(X, y)
+
+
+def _sklearn(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
+    """It has one thread and no penalty."""
+    from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+
+    if work.loss in ("poisson", "gamma", "tweedie") or np.isnan(X).any():
+        raise UnsupportedError
+    regressor = partial(GradientBoostingRegressor, alpha=QUANTILE)
+    model = (GradientBoostingClassifier if work.classifies else regressor)(
+        **_shared_settings(work),
+        loss=work.loss,
+        max_depth=work.max_depth,
+        max_leaf_nodes=work.max_leaves,
+        min_samples_leaf=MIN_LEAF,
+    )
+    return model.fit(X, y, monitor=(lambda *_: hook()) if hook else None)
+
+
+LIBRARIES = {
+    "cgboost": _cgboost,
+    "lightgbm": _lightgbm,
+    "xgboost-hist": partial(_xgboost, "hist"),
+    "xgboost-exact": partial(_xgboost, "exact"),
+    "sklearn-exact": _sklearn,
+}
+
+
+def fit(
+    library: str,
+    work: Workload,
+    X: np.ndarray,
+    y: np.ndarray,
+    threads: int = 1,
+    after_round: Hook | None = None,
+) -> Any:
+    """The library's fitted estimator."""
+    return LIBRARIES[library](work, X, y, threads, after_round)
+
+
+def warm_up(library: str) -> None:
+    """Keeps the library's import out of the next measurement."""
+    work = WORKLOADS["200-rows"]
+    fit(library, work, *work.table())

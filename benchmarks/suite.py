@@ -1,0 +1,68 @@
+"""What `asv run` measures: one thread, and fewer rows than the comparison with the peers."""
+
+import sys
+
+from benchmarks import compare, libraries, memory, tables
+from benchmarks.workloads import SUITES, WORKLOADS, Workload
+
+SCALE = 0.1
+MEMORY_ROWS = 200_000
+
+
+class Fit:
+    param_names = ("workload",)
+    params = (("flights", "deep-100k", "wide-20k", *SUITES["losses"]),)
+    number, repeat, rounds, warmup_time, timeout = 1, 3, 1, 0, 300
+
+    def setup(self, name):
+        libraries.warm_up("cgboost")
+        self.table = WORKLOADS[name].table(SCALE)
+
+    def time_fit(self, name):
+        libraries.fit("cgboost", WORKLOADS[name], *self.table)
+
+
+class Predict:
+    param_names = ("rows",)
+    params = ((1, 100, 100_000),)
+
+    def setup_cache(self):
+        work = WORKLOADS["cls-100k"]
+        return libraries.fit("cgboost", work, *work.table(SCALE))
+
+    def setup(self, model, n_rows):
+        self.X = WORKLOADS["cls-100k"].table()[0][:n_rows]
+
+    def time_predict_proba(self, model, n_rows):
+        model.predict_proba(self.X)
+
+
+class Memory:
+    timeout = 300
+
+    def peakmem_fit(self):
+        work = Workload(tables.lean, "log_loss", MEMORY_ROWS)
+        libraries.fit("cgboost", work, *work.table())
+
+    def track_beyond_input(self):
+        if sys.platform != "linux":
+            return float("nan")
+        return memory.extra_bytes_a_cell("cgboost", MEMORY_ROWS)
+
+    track_beyond_input.unit = "bytes a cell"
+
+
+class AgainstLightGBM:
+    param_names = ("workload",)
+    params = (("flights", "squared-error", "quantile", "log-loss", "26-classes"),)
+    unit = "ratio"
+    timeout = 300
+
+    def track_fit_time(self, name):
+        results = compare.best_results(WORKLOADS[name], ["lightgbm"], SCALE, threads=1, repeats=2)
+        return compare.ratio_to_fastest_peer(results)
+
+
+def timeraw_import():
+    """The time beyond NumPy's own import."""
+    return "from cgboost import CGBoostRegressor", "import numpy"

@@ -1,0 +1,97 @@
+"""The benchmarks' tables. Each function takes a row count and returns float32 X, and y."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+from sklearn import datasets
+
+Table = tuple[np.ndarray, np.ndarray]
+
+
+def classes(n_rows: int, n_columns: int = 28, n_classes: int = 2) -> Table:
+    X, y = datasets.make_classification(
+        n_rows,
+        n_columns,
+        n_informative=14,
+        n_redundant=6,
+        n_classes=n_classes,
+        n_clusters_per_class=8 if n_classes == 2 else 1,
+        flip_y=0.15,
+        class_sep=0.8,
+        random_state=0,
+    )
+    return X.astype(np.float32), y
+
+
+def friedman(n_rows: int) -> Table:
+    X, y = datasets.make_friedman1(n_rows, 20, noise=1, random_state=0)
+    return X.astype(np.float32), y
+
+
+def flights(n_rows: int) -> Table:
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "flights.py"))
+    X, y = example["load_flights"]()
+    return X[:n_rows], y[:n_rows]
+
+
+def counts(n_rows: int) -> Table:
+    X, y = friedman(n_rows)
+    return X, np.random.default_rng(0).poisson(np.exp(y / 5 - 3)).astype(float)
+
+
+def amounts(n_rows: int) -> Table:
+    X, y = friedman(n_rows)
+    return X, np.random.default_rng(0).gamma(2, np.exp(y / 5 - 3))
+
+
+def claims(n_rows: int) -> Table:
+    """Zero, or a sum of positive amounts."""
+    X, n_claims = counts(n_rows)
+    return X, np.random.default_rng(1).gamma(2 * n_claims)
+
+
+def noise(n_rows: int) -> Table:
+    rng = np.random.default_rng(0)
+    return rng.standard_normal((n_rows, 28), np.float32), rng.integers(2, size=n_rows)
+
+
+def rare_class(n_rows: int) -> Table:
+    X, y = friedman(n_rows)
+    return X, (y > np.quantile(y, 0.99)).astype(int)
+
+
+def heavy_tails(n_rows: int) -> Table:
+    X, y = friedman(n_rows)
+    return X, y + np.random.default_rng(0).standard_t(1.5, n_rows)
+
+
+def correlated(n_rows: int) -> Table:
+    """Four columns, seven times each with a little noise: many splits nearly tie."""
+    X, y = duplicated(n_rows)
+    return X + np.random.default_rng(0).normal(0, 0.01, X.shape).astype(np.float32), y
+
+
+def duplicated(n_rows: int) -> Table:
+    """Four columns, seven times each: every split ties."""
+    X, y = friedman(n_rows)
+    return np.tile(X[:, :4], 7), y
+
+
+def mostly_zero(n_rows: int) -> Table:
+    X, y = classes(n_rows)
+    return np.where(np.abs(X) > np.quantile(np.abs(X), 0.95, axis=0), X, 0), y
+
+
+def sorted_rows(n_rows: int) -> Table:
+    """In the order of the column that matters most."""
+    X, y = friedman(n_rows)
+    order = np.argsort(X[:, 3])
+    return X[order], y[order]
+
+
+def lean(n_rows: int) -> Table:
+    """Two classes, made without large temporaries that would hide a fit's peak memory."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, 28), np.float32)
+    return X, (X[:, 0] * X[:, 1] + X[:, 2] > rng.standard_normal(n_rows, np.float32)).astype(int)

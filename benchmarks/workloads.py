@@ -1,0 +1,64 @@
+"""What is timed: a table, a loss and a size of tree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from benchmarks import tables
+
+MIN_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Workload:
+    make_table: Callable[[int], tables.Table]
+    loss: str
+    n_rows: int = 100_000
+    max_depth: int | None = 6
+    max_leaves: int | None = None  # if set, the best leaf is split first
+    untimed_rounds: int = 0
+
+    @property
+    def classifies(self) -> bool:
+        return self.loss == "log_loss"
+
+    def table(self, scale: float = 1.0) -> tables.Table:
+        return self.make_table(max(MIN_ROWS, round(self.n_rows * scale)))
+
+
+SUITES = {
+    "main": {
+        "flights": Workload(tables.flights, "squared_error", 327_346),
+        "cls-10k": Workload(tables.classes, "log_loss", 10_000),
+        "cls-100k": Workload(tables.classes, "log_loss"),
+        "deep-100k": Workload(tables.classes, "log_loss", max_depth=10),
+        "wide-20k": Workload(partial(tables.classes, n_columns=500), "log_loss", 20_000),
+        "reg-1m": Workload(tables.friedman, "squared_error", 1_000_000),
+        "cls-1m": Workload(tables.classes, "log_loss", 1_000_000),
+    },
+    "losses": {
+        "squared-error": Workload(tables.friedman, "squared_error"),
+        "absolute-error": Workload(tables.friedman, "absolute_error"),
+        "huber": Workload(tables.friedman, "huber"),
+        "quantile": Workload(tables.friedman, "quantile"),
+        "poisson": Workload(tables.counts, "poisson"),
+        "gamma": Workload(tables.amounts, "gamma"),
+        "tweedie": Workload(tables.claims, "tweedie"),
+        "log-loss": Workload(tables.classes, "log_loss"),
+        "26-classes": Workload(partial(tables.classes, n_classes=26), "log_loss", 20_000),
+    },
+    "hard": {
+        "noise": Workload(tables.noise, "log_loss"),
+        "rare-class": Workload(tables.rare_class, "log_loss"),
+        "heavy-tails": Workload(tables.heavy_tails, "squared_error"),
+        "correlated": Workload(tables.correlated, "squared_error"),
+        "duplicated": Workload(tables.duplicated, "squared_error"),
+        "mostly-zero": Workload(tables.mostly_zero, "log_loss"),
+        "sorted-rows": Workload(tables.sorted_rows, "squared_error"),
+        "stumps": Workload(tables.classes, "log_loss", max_depth=1),
+        "1000-leaves": Workload(tables.classes, "log_loss", max_depth=None, max_leaves=1000),
+        "late-rounds": Workload(tables.classes, "log_loss", untimed_rounds=900),
+        "200-rows": Workload(tables.classes, "log_loss", 200),
+    },
+}
+WORKLOADS = {name: workload for suite in SUITES.values() for name, workload in suite.items()}
