@@ -76,8 +76,9 @@ class Booster(Generic[Member]):
             self.learner.add_last(members[-1], bag, moved[output])
         if not searches:
             return members, 1.0
-        # A step backwards would undo a monotone constraint, so a useless direction gets none.
-        step = max(objective.best_step(raw, moved, self.weights.only(bag.rows, self.n_rows)), 0.0)
+        step = objective.best_step(raw, moved, self.weights.only(bag.rows, self.n_rows))
+        if not self.learner.may_reverse:
+            step = max(step, 0.0)
         factor = step * self.recipe.learning_rate
         raw += moved * factor
         return [self.learner.scaled(member, factor) for member in members], step

@@ -18,6 +18,8 @@ class Bag(NamedTuple):
 
 
 class Learner(Protocol[Member]):
+    may_reverse: bool  # whether a line search may step against a member's direction
+
     def fit(self, objective: Objective, raw: Floats, output: int, bag: Bag, key: int) -> Member:
         """A member for one output, from the objective's current derivatives.
 

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from cgboost.boosting.booster import Booster
 from cgboost.boosting.validation import Validation
 
@@ -34,9 +36,9 @@ class Record:
         self.best_round, self.best_cost = 0, math.inf
 
     def add(self, figures: dict[str, float], steps: list[float]) -> None:
-        for name, figure in figures.items():
-            past = self.history.setdefault(name, [])
-            past += [math.nan] * (len(self.steps) - len(past)) + [figure]
+        # After a warm start, a figure may be measured in only some of the rounds.
+        for name, figure in (dict.fromkeys(self.history, math.nan) | figures).items():
+            self.history.setdefault(name, [math.nan] * len(self.steps)).append(figure)
         self.steps.append(steps)
         self.judge(figures)
 
@@ -70,7 +72,8 @@ def boost(
         record.add(figures, steps)
         progress = Progress(len(record.steps), max_rounds, time.perf_counter() - started, **figures)
         answers = [callback(progress) for callback in callbacks]
-        if any(answers) or (
-            patience is not None and progress.round - record.best_round >= patience
-        ):
+        # Only True stops: a callback that logs may return a count of characters by accident.
+        if any(answer is True or answer is np.True_ for answer in answers):
+            break
+        if patience is not None and progress.round - record.best_round >= patience:
             break

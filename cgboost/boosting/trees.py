@@ -17,6 +17,8 @@ from cgboost.tree.settings import TreeSettings
 
 
 class TreeLearner:
+    may_reverse = False  # that would undo a monotone constraint
+
     def __init__(
         self,
         columns: kernels.Columns,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -28,4 +29,6 @@ class Validation:
         figures = {"validation_loss": mean_loss(self.heads, self.scores)}
         if self.metric is not None:
             figures["validation_score"] = self.metric(self.data, self.scores)
+            if math.isnan(figures["validation_score"]):
+                raise ValueError("scoring gave NaN on the validation rows, so no round can be best")
         return figures

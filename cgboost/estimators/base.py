@@ -256,7 +256,9 @@ class Boosting(Estimator, ABC):
         stand_in = copy.copy(self)
 
         def metric(data: Dataset, scores: Floats) -> float:
-            vars(stand_in)["_raw"] = lambda X, offset: scores.T.copy()
+            vars(stand_in)["_raw"] = lambda asked, offset: (
+                scores.T.copy() if asked is X and offset is None else self._raw(asked, offset)
+            )
             weights = {} if data.weights.values is None else {"sample_weight": data.weights.values}
             return float(scorer(stand_in, X, self._target_as_given(data.y), **weights))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -76,7 +77,11 @@ class Classification(Supervised, ABC):
         return vectors.read_weights(base * factors[positions], "class_weight", len(y))
 
     def _make_losses(self) -> list[losses.Loss]:
-        return [_LOSSES[self.loss]() if isinstance(self.loss, str) else self.loss]
+        loss = _LOSSES[self.loss]() if isinstance(self.loss, str) else self.loss
+        if loss.link is None:  # searches must know that the best move may be infinite
+            loss = copy.copy(loss)
+            loss.link = "logit"
+        return [loss]
 
     def _count_outputs(self) -> int:
         return len(self.classes_) if len(self.classes_) > 2 else 1

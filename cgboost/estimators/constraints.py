@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
@@ -17,7 +16,7 @@ _MAX_PAIRWISE_COLUMNS = 500
 def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Array | None:
     if constraints is None:
         return None
-    if not isinstance(constraints, Mapping):
+    if not hasattr(constraints, "items"):  # a pandas Series goes by its index, like a dict
         if len(constraints) != schema.n_columns:
             raise ValueError(
                 f"monotonic_cst has {len(constraints)} entries, but X has {schema.n_columns} "

@@ -35,14 +35,17 @@ class Regression(Supervised, ABC):
 
     def _learn_target(self, y: Array) -> None:
         self._target_shape = y.shape[1:]
-        self._levels: list[float] | None = None
+        self._levels = self._listed_levels()
+        if self._levels == [] or (self._levels and self._target_shape not in ((), (1,))):
+            raise ValueError(
+                f"a list for quantile needs at least one level and one target, but has "
+                f"{len(self._levels)} levels and y has shape {y.shape}"
+            )
+
+    def _listed_levels(self) -> list[float] | None:
         if self.loss == "quantile" and is_list(self.quantile):
-            self._levels = [float(level) for level in self.quantile]
-            if not self._levels or self._target_shape not in ((), (1,)):
-                raise ValueError(
-                    f"a list for quantile needs at least one level and one target, but has "
-                    f"{len(self._levels)} levels and y has shape {y.shape}"
-                )
+            return [float(level) for level in self.quantile]
+        return None
 
     def _read_target(self, y: Array, name: str) -> Floats:
         target = vectors.as_numbers(y, name).reshape(len(y), -1)
@@ -57,6 +60,11 @@ class Regression(Supervised, ABC):
         return y.T.reshape(-1, *self._target_shape)
 
     def _make_losses(self) -> list[losses.Loss]:
+        if self._levels != self._listed_levels():
+            raise ValueError(
+                f"warm_start cannot change the list of quantile levels from {self._levels} to "
+                f"{self._listed_levels()}; fit without warm_start"
+            )
         if self._levels is not None:
             return [losses.Quantile(level) for level in self._levels]
         loss = self.loss

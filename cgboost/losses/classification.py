@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from cgboost.losses.compiled import CompiledLoss, CompiledObjective, loops
+from cgboost.model import links
 from cgboost.runtime.arrays import Floats
 
 
 class ClassObjective(CompiledObjective):
     def first_guess(self) -> Floats:
         shares = [self.weights.mean(self.y == k) for k in range(max(self.n_outputs, 2))]
-        logs = loops.log(shares)
-        if self.n_outputs > 1:
-            return np.asarray(logs - logs.mean())
-        return np.diff(logs) / (2 if self.loss.link == "half_logit" else 1)
+        return links.class_scores(loops.log(shares), self.loss.link or "logit")
 
 
 class LogLoss(CompiledLoss):

@@ -21,7 +21,8 @@ def minimise(slope: Callable[[Floats], Floats], n_problems: int, limit: float) -
 
     def rise(distance: Floats) -> Floats:
         # A slope that overflowed is a step that went too far.
-        return np.nan_to_num(downhill * slope(downhill * distance), nan=1e300, posinf=1e300)
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            return np.nan_to_num(downhill * slope(downhill * distance), nan=1e300, posinf=1e300)
 
     high = np.full(n_problems, min(1.0, limit))
     at_high = rise(high)

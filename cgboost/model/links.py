@@ -28,3 +28,10 @@ def log_probabilities(raw: Floats, link: str) -> Floats:
         return np.asarray(np.minimum(log_odds, 0) - np.log1p(np.exp(-np.abs(log_odds[:, :1]))))
     shifted = raw - raw.max(axis=1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
+
+
+def class_scores(logs: Floats, link: str) -> Floats:
+    """The raw scores that give these log probabilities, which have a class on each first index."""
+    if len(logs) > 2:
+        return np.asarray(logs - logs.mean(axis=0))
+    return np.diff(logs, axis=0) / (2 if link == "half_logit" else 1)

@@ -1,0 +1,110 @@
+"""The estimators that boost any base learner."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cgboost.boosting.learner import Learner
+from cgboost.boosting.predictors import PredictorLearner
+from cgboost.boosting.recipe import Recipe
+from cgboost.boosting.template import Template
+from cgboost.boosting.trees import TreeLearner
+from cgboost.data.dataset import Dataset
+from cgboost.estimators.base import Boosting
+from cgboost.estimators.classification import Classification
+from cgboost.estimators.parameters import NONE, SHARE, Rule, random_key, with_methods
+from cgboost.estimators.regression import Regression
+from cgboost.model import links
+from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior
+from cgboost.runtime._pool import Pool
+from cgboost.tree import kernels
+from cgboost.tree.settings import TreeSettings
+
+_DEFAULT_TREE = TreeSettings(max_depth=3, max_leaf_nodes=None, min_samples_leaf=1)
+_FALLBACK_SHARE = 0.01  # of the mean target, where a log link meets a prediction of 0 or less
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GenericBoosting(Boosting, ABC):
+    base_learner: Any = None
+    subsample: float = 1.0
+
+    @abstractmethod
+    def _fit_prior(
+        self, init: Template, data: Dataset, link: str, key: int
+    ) -> RegressionPrior | ClassPrior: ...
+
+    def _rules(self) -> dict[str, Rule]:
+        rules, estimator = super()._rules(), with_methods("fit", "predict")
+        return rules | {
+            "base_learner": NONE | estimator,
+            "init": rules["init"] | estimator,
+            "subsample": SHARE,
+        }
+
+    def _method(self) -> str:
+        return "line_search"
+
+    def _empty_model(self, data: Dataset, link: str) -> Mixture:
+        model = Mixture(np.zeros(self._count_outputs()), link, [])
+        if not isinstance(self.init, str):
+            init = Template(self.init, "init")
+            model.prior = self._fit_prior(init, data, link, random_key(self.random_state))
+        return model
+
+    def _make_learner(self, data: Dataset, recipe: Recipe, pool: Pool) -> Learner[Any]:
+        if self.base_learner is not None:
+            return PredictorLearner(Template(self.base_learner, "base_learner"), data.table)
+        columns = kernels.Columns(data.table.matrix, self._schema.n_levels, pool)
+        return TreeLearner(columns, _DEFAULT_TREE, recipe, data.weights, pool)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GenericBoostingRegressor(GenericBoosting, Regression):
+    """Gradient boosting of any base learner, by line search, for regression.
+
+    Args:
+        base_learner: Any object with `fit` and `predict`; a copy is fitted in each round. A
+            classifier votes ±1. `None` is an exact tree of depth 3.
+        init: `"constant"`, `"zero"`, or a regressor to fit to the target first.
+    """
+
+    def _fit_prior(self, init: Template, data: Dataset, link: str, key: int) -> RegressionPrior:
+        if init.is_classifier:
+            raise ValueError(f"init must be a regressor, not the classifier {self.init!r}")
+        targets = data.y
+        if data.offset is not None:  # it is added back, so the prior must not learn it too
+            offset = data.offset if len(data.offset) == len(targets) else data.offset.mean(axis=0)
+            targets = targets * links.response(-offset, link) if link == "log" else targets - offset
+        means = np.array([data.weights.mean(target) for target in targets])
+        return RegressionPrior(
+            [init.fit_copy(data.table.values, y, data.weights.values, key) for y in targets],
+            np.maximum(_FALLBACK_SHARE * means, 1e-150),
+        )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GenericBoostingClassifier(GenericBoosting, Classification):
+    """Gradient boosting of any base learner, by line search, for two or more classes.
+
+    Args:
+        base_learner: Any object with `fit` and `predict`; a copy is fitted in each round. A
+            classifier votes ±1. `None` is an exact tree of depth 3.
+        init: `"constant"`, `"zero"`, or a classifier with `predict_proba` to fit to y first.
+    """
+
+    def _fit_prior(self, init: Template, data: Dataset, link: str, key: int) -> ClassPrior:
+        if not hasattr(self.init, "predict_proba"):
+            raise ValueError(f"init must be a classifier with predict_proba, not {self.init!r}")
+        if data.offset is not None:
+            raise ValueError(
+                "a classifier as init cannot be fitted around an offset; use init='constant', "
+                "and add that classifier's raw scores to the offset"
+            )
+        labels = self._target_as_given(data.y)
+        classifier = init.fit_copy(data.table.values, labels, data.weights.values, key)
+        return ClassPrior(classifier, len(self.classes_))
