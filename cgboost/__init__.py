@@ -1,7 +1,8 @@
 """Gradient boosting with exact splits."""
 
 from cgboost import losses
+from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostingRegressor
 from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
 
 __version__ = "0.1.0"
-__all__ = ["CGBoostClassifier", "CGBoostRegressor", "losses"]
+__all__ = ["CGBoostClassifier", "CGBoostRegressor", "GenericBoostingClassifier", "GenericBoostingRegressor", "losses"]

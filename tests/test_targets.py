@@ -74,21 +74,29 @@ def test_bad_class_weights_are_named(class_weight):
 @pytest.mark.parametrize("name", ["squared_error", "huber", "poisson"])
 def test_many_targets_are_separate_fits(name, method):
     X, y = sample(name)
-    Y, model = np.c_[y, 1e6 * y[::-1]], estimator(name, method=method)
+    Y, model = np.c_[y, 1e6 * y[::-1]], estimator(name, method=method, l2_regularization=1)
     separate = np.transpose([model.fit(X, column).predict(X) for column in Y.T])
     assert_array_equal(model.fit(X, Y).predict(X), separate)
     assert model.step_sizes_.shape == (5, 2)
     assert model.score(X, Y) == pytest.approx(r2_score(Y, separate))
 
 
+@pytest.mark.parametrize("name", ["poisson", "tweedie"])
+def test_a_small_target_beside_a_large_one_is_learned(name):
+    X, y = sample(name)
+    together = estimator(name).fit(X, np.c_[1e6 * y, y]).predict(X)
+    assert_array_equal(together[:, 1], estimator(name).fit(X, y).predict(X))
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_quantile_levels_never_cross(method):
     X, y = sample("quantile", n=600)
-    levels = [0.9, 0.1, 0.5, 0.52]
+    levels = [0.9, 0.1, 0.5]
     model = estimator("quantile", quantile=levels, method=method, n_estimators=20).fit(X, y)
-    for stage in model.staged_predict(3 * sample("quantile", seed=1)[0]):
-        assert np.diff(stage[:, np.argsort(levels)]).min() >= 0
     assert_allclose((y[:, None] <= model.predict(X)).mean(axis=0), levels, atol=0.06)
+    levels = [0.9, 0.1, 0.52, 0.5]  # close enough for separate fits to cross
+    for stage in model.set_params(quantile=levels).fit(X, y).staged_predict(3 * X):
+        assert np.diff(stage[:, np.argsort(levels)]).min() >= 0
 
 
 @pytest.mark.parametrize("method", METHODS)

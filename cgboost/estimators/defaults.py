@@ -33,8 +33,7 @@ def resolve(parameters: dict[str, Any], data: Dataset, loss: Loss) -> dict[str, 
 
 def _row_hessian(data: Dataset, loss: Loss) -> float:
     """The scale of a row's hessian, so that a default penalty does not depend on y's unit."""
-    if isinstance(loss, Poisson):
-        return data.weights.mean(data.y[0])
-    if isinstance(loss, Tweedie):
-        return float(data.weights.mean(data.y[0]) ** (2 - loss.power))
-    return 1.0
+    if not isinstance(loss, Poisson | Tweedie):
+        return 1.0
+    mean = min(map(data.weights.mean, data.y))  # a larger target's penalty would freeze the rest
+    return float(mean ** (2 - loss.power)) if isinstance(loss, Tweedie) else mean

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cgboost.losses.base import Loss
 
 _MAX_START_SWEEPS = 200
+_ENDLESS_SHIFT = 1.0  # about Newton's step for such a leaf
 
 
 class Targets(NamedTuple):
@@ -48,16 +49,21 @@ class Objective:
     def evaluate(self, raw: Floats) -> float:
         """The mean loss. Leaves its derivatives in `gradient` and `hessian`."""
         self.gradient = self.gradient_at(raw)
-        hessian = self.loss.hessian(self.y, _by_row(raw))
+        if not np.isfinite(self.gradient).all():
+            raise ValueError(
+                f"{type(self.loss).__name__}.gradient returned NaN or infinity; check the loss, "
+                "and the scale of y, offset and learning_rate"
+            )
+        hessian = self.loss.hessian(_by_row(self.y[None]), _by_row(raw))
         self.hessian = None if hessian is None else self._checked("hessian", hessian, raw)
         return self.value_at(raw, self.weights)
 
     def value_at(self, raw: Floats, weights: Weights) -> float:
-        values = self.loss.value(self.y, _by_row(raw))
+        values = self.loss.value(_by_row(self.y[None]), _by_row(raw))
         return weights.mean(self._checked("value", values, raw[:1])[0])
 
     def gradient_at(self, raw: Floats) -> Floats:
-        return self._checked("gradient", self.loss.gradient(self.y, _by_row(raw)), raw)
+        return self._checked("gradient", self.loss.gradient(_by_row(self.y[None]), _by_row(raw)), raw)
 
     def _checked(self, name: str, result: Any, raw: Floats) -> Floats:
         if np.shape(result) != _by_row(raw).shape:
@@ -123,7 +129,14 @@ class Objective:
             moved[output] = raw[output] + shifts[leaf_of_row]
             return reduce.sums(self.gradient_at(moved)[output], self.weights, leaves, self.pool)
 
-        return minimise(slope, len(leaves.bounds), self.max_move)
+        shifts = minimise(slope, len(leaves.bounds), self.max_move)
+        if self.loss.link in (None, "identity"):
+            return shifts
+        # A leaf of one class, or of zero counts, has no minimiser. Sent far, it would overfit.
+        side = np.sign(shifts)
+        with np.errstate(all="ignore"):
+            is_endless = side * slope(side * self.max_move) <= 0
+        return np.where(is_endless, np.clip(shifts, -_ENDLESS_SHIFT, _ENDLESS_SHIFT), shifts)
 
     def damped(self, newton_steps: Floats, rate: float) -> Floats:
         """What leaves with these Newton steps add to the score."""
@@ -132,5 +145,5 @@ class Objective:
 
 def _by_row(raw: Floats) -> Floats:
     view = raw[0] if len(raw) == 1 else raw.T
-    view.flags.writeable = False  # a user's loss must not edit the scores
+    view.flags.writeable = False  # a user's loss must not edit the scores or the target
     return view
