@@ -5,4 +5,10 @@ from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostin
 from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
 
 __version__ = "0.1.0"
-__all__ = ["CGBoostClassifier", "CGBoostRegressor", "GenericBoostingClassifier", "GenericBoostingRegressor", "losses"]
+__all__ = [
+    "CGBoostClassifier",
+    "CGBoostRegressor",
+    "GenericBoostingClassifier",
+    "GenericBoostingRegressor",
+    "losses",
+]

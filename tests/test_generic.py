@@ -4,7 +4,16 @@ import sys
 
 import numpy as np
 import pytest
-from loss_cases import LOSSES, best_move, estimator, huber_delta, random_weights, raw_scores, sample, staged_raw
+from loss_cases import (
+    LOSSES,
+    best_move,
+    estimator,
+    huber_delta,
+    random_weights,
+    raw_scores,
+    sample,
+    staged_raw,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import AdaBoostClassifier
@@ -90,7 +99,9 @@ print("sklearn" in sys.modules)
 @pytest.mark.parametrize("own_seed", [None, 5])
 def test_only_an_unseeded_learner_is_seeded_from_ours(own_seed):
     learner = make_pipeline(ExtraTreeRegressor(max_depth=2, random_state=own_seed))
-    a, b, c = (generic(base_learner=learner, random_state=s).fit(X, y).predict(X) for s in (1, 1, 2))
+    a, b, c = (
+        generic(base_learner=learner, random_state=s).fit(X, y).predict(X) for s in (1, 1, 2)
+    )
     assert_array_equal(a, b)
     assert np.array_equal(a, c) == (own_seed is not None)
 
@@ -145,8 +156,10 @@ def test_init_does_not_learn_the_offset_again(name):
 
 @pytest.mark.parametrize(
     ("name", "init"),
-    [("poisson", DummyRegressor(strategy="constant", constant=-1)),
-     ("softmax", DummyClassifier(strategy="most_frequent"))],
+    [
+        ("poisson", DummyRegressor(strategy="constant", constant=-1)),
+        ("softmax", DummyClassifier(strategy="most_frequent")),
+    ],
 )
 def test_an_init_outside_the_links_range_still_learns(name, init):
     curve = generic(name, init=init).fit(*sample(name)).history_["train_loss"]
@@ -157,7 +170,11 @@ def test_an_init_outside_the_links_range_still_learns(name, init):
     ("model", "keywords", "message"),
     [
         (generic(base_learner=Ridge), {}, "base_learner must be"),
-        (generic(base_learner=KNeighborsRegressor()), {"sample_weight": WEIGHTS}, "must take sample_weight"),
+        (
+            generic(base_learner=KNeighborsRegressor()),
+            {"sample_weight": WEIGHTS},
+            "must take sample_weight",
+        ),
         (generic(base_learner=KNeighborsClassifier()), {}, "must take sample_weight"),
         (generic(base_learner=Line(np.nan)), {}, "Line.predict returned NaN"),
         (generic(base_learner=Line(np.ones(2))), {}, "Line.predict returned shape"),

@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from loss_cases import LOG_LINK, LOSSES, METHODS, RESIDUAL, estimator, random_weights, raw_scores, sample
+from loss_cases import (
+    LOG_LINK,
+    LOSSES,
+    METHODS,
+    RESIDUAL,
+    estimator,
+    random_weights,
+    raw_scores,
+    sample,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cgboost.estimators import base

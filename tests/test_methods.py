@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 from loss_cases import (
-    LOSSES, METHODS, best_move, estimator, formula, huber_delta, random_weights, raw_scores, sample, staged_raw,
+    LOSSES,
+    METHODS,
+    best_move,
+    estimator,
+    formula,
+    huber_delta,
+    random_weights,
+    raw_scores,
+    sample,
+    staged_raw,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize

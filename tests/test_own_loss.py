@@ -69,6 +69,12 @@ def test_value_and_gradient_are_enough_for_a_good_classifier(name):
     assert held_out_loss(loss=Logistic()) < 1.1 * held_out_loss()
 
 
+def test_searched_leaves_are_minimisers_or_one_where_there_is_none():
+    X, y = np.repeat([[0.0], [1.0]], 20, axis=0), np.repeat([0.0, 50.0], 20)
+    model = estimator("poisson", loss=Counts(), init="zero", n_estimators=1, learning_rate=1)
+    assert_allclose(model.fit(X, y).predict(X[[0, -1]]), [np.exp(-1), 50])
+
+
 @pytest.mark.parametrize("scale", [1e-9, 1e20])
 def test_searches_follow_the_unit_of_y(scale):
     X, y = sample("squared_error")

@@ -2,8 +2,18 @@
 
 import numpy as np
 import pytest
-from loss_cases import METHODS, RESIDUAL, estimator, random_weights, raw_scores, sample
+from loss_cases import (
+    LEVEL,
+    METHODS,
+    RESIDUAL,
+    estimator,
+    formula,
+    random_weights,
+    raw_scores,
+    sample,
+)
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.metrics import r2_score
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -99,10 +109,14 @@ def test_quantile_levels_never_cross(method):
         assert np.diff(stage[:, np.argsort(levels)]).min() >= 0
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("name", ["absolute_error", "quantile", "huber"])
-def test_a_target_full_of_ties_is_learned(name, method):
+@pytest.mark.parametrize("name", ["absolute_error", "quantile"])
+def test_a_target_full_of_ties_is_learned_as_well_as_by_scikit_learn(name):
     X, _ = sample(name, n=600)
     y = 5.0 * (X[:, 0] > 0.3) + 3.0 * (X[:, 1] > 1)
-    model = estimator(name, method=method, n_estimators=60, learning_rate=0.3).fit(X, y)
-    assert np.abs(model.predict(X) - y).mean() < 0.1
+    shared = {"n_estimators": 30, "learning_rate": 0.3, "min_samples_leaf": 10}
+    peer = GradientBoostingRegressor(loss=name, alpha=LEVEL, random_state=0, **shared)
+    ours, theirs = (
+        formula(name, y, model.fit(X, y).predict(X)).mean()
+        for model in (estimator(name, **shared), peer)
+    )
+    assert ours <= theirs

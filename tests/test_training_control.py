@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from loss_cases import LOSSES, METHODS, estimator, formula, random_weights, raw_scores, sample, staged_raw
+from loss_cases import (
+    LOSSES,
+    METHODS,
+    estimator,
+    formula,
+    random_weights,
+    raw_scores,
+    sample,
+    staged_raw,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
@@ -26,7 +35,9 @@ def test_a_tree_sees_its_share_of_rows_and_moves_them_all(method):
     model = regressor(subsample=0.3, method=method, n_estimators=30).fit(X, y)
     roots = [tree.nodes["count"][0] for tree in model._forest.trees]
     assert np.mean(roots) == pytest.approx(0.3 * len(y), rel=0.1)
-    assert model.history_["train_loss"][-1] == pytest.approx(np.mean((model.predict(X) - y) ** 2) / 2)
+    assert model.history_["train_loss"][-1] == pytest.approx(
+        np.mean((model.predict(X) - y) ** 2) / 2
+    )
 
 
 @pytest.mark.parametrize("generic", [False, True])
@@ -64,7 +75,9 @@ def test_scoring_by_name_with_weights_and_offsets():
 @pytest.mark.parametrize("reverses", [False, True])
 def test_a_scorer_may_predict_on_any_rows(reverses):
     def scorer(model, X, y):
-        return -mean_absolute_error(y, model.predict(X[::-1])[::-1] if reverses else model.predict(X))
+        return -mean_absolute_error(
+            y, model.predict(X[::-1])[::-1] if reverses else model.predict(X)
+        )
 
     model = regressor(scoring=scorer).fit(X, y, X_val=X_val, y_val=y_val)
     expected = [-mean_absolute_error(y_val, stage) for stage in model.staged_predict(X_val)]
@@ -105,8 +118,9 @@ def test_warm_start_equals_one_fit(name, method):
     half = 50 if name == "squared_error" else 4
     for sampling in ({}, {"subsample": 0.6, "max_features": 0.5}):
         resumed, whole = (
-            estimator(name, method=method, n_estimators=n, warm_start=True, **sampling)
-            .fit(X, y, offset=X[:, 3])
+            estimator(name, method=method, n_estimators=n, warm_start=True, **sampling).fit(
+                X, y, offset=X[:, 3]
+            )
             for n in (half, 2 * half)
         )
         resumed.set_params(n_estimators=2 * half).fit(X, y, offset=X[:, 3])
@@ -122,7 +136,9 @@ def test_history_stays_aligned_when_validation_comes_and_goes():
     assert np.isnan(model.history_["validation_loss"]).tolist() == [True, True, False, True]
 
 
-@pytest.mark.parametrize("change", [{"n_estimators": 2}, {"quantile": [0.3, 0.6]}, {"loss": "huber"}])
+@pytest.mark.parametrize(
+    "change", [{"n_estimators": 2}, {"quantile": [0.3, 0.6]}, {"loss": "huber"}]
+)
 def test_a_warm_start_that_cannot_continue_leaves_the_model(change):
     model = estimator("quantile", quantile=[0.1, 0.9], warm_start=True).fit(X, y)
     before = model.predict(X)

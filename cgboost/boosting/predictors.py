@@ -22,7 +22,11 @@ class PredictorLearner:
         self.template, self.table, self.votes = template, table, template.is_classifier
 
     def fit(self, objective: Objective, raw: Floats, output: int, bag: Bag, key: int) -> Term:
-        X, target, weights = self.table.values, -objective.gradient[output], objective.weights.values
+        X, target, weights = (
+            self.table.values,
+            -objective.gradient[output],
+            objective.weights.values,
+        )
         if bag.rows is not None:
             X, target = X[bag.rows], target[bag.rows]
             weights = None if weights is None else weights[bag.rows]

@@ -26,6 +26,14 @@ class Classification(Supervised, ABC):
     loss: str | losses.Loss = "log_loss"
     class_weight: Any = None
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier"
+        tags.classifier_tags = ClassifierTags(multi_class=self.loss != "exponential")
+        return tags
+
     def _rules(self) -> dict[str, Rule]:
         return super()._rules() | {"loss": one_of(*_LOSSES) | LOSS}
 

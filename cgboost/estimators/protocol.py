@@ -40,6 +40,11 @@ class Estimator:
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        return Tags(None, TargetTags(required=True), input_tags=InputTags(allow_nan=True))
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
 

@@ -29,6 +29,14 @@ class Regression(Supervised, ABC):
     huber_quantile: float = 0.9
     tweedie_power: float = 1.5
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        tags.target_tags.multi_output = True
+        return tags
+
     def _rules(self) -> dict[str, Rule]:
         names = one_of(*_WITHOUT_OPTIONS, "huber", "quantile", "tweedie")
         return super()._rules() | {"loss": names | LOSS}

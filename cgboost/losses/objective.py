@@ -63,7 +63,9 @@ class Objective:
         return weights.mean(self._checked("value", values, raw[:1])[0])
 
     def gradient_at(self, raw: Floats) -> Floats:
-        return self._checked("gradient", self.loss.gradient(_by_row(self.y[None]), _by_row(raw)), raw)
+        return self._checked(
+            "gradient", self.loss.gradient(_by_row(self.y[None]), _by_row(raw)), raw
+        )
 
     def _checked(self, name: str, result: Any, raw: Floats) -> Floats:
         if np.shape(result) != _by_row(raw).shape:

@@ -25,7 +25,7 @@ class Term(NamedTuple):
     def output(self, table: Table) -> Floats | float:
         if self.predictor is None:
             return self.factor
-        return _ask(self.predictor, "predict", table, 1)[0] * self.factor
+        return _ask(self.predictor, "predict", table, 1).ravel() * self.factor
 
 
 class RegressionPrior(NamedTuple):
