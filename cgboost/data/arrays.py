@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ def as_table_array(X: Any) -> Array:
         raise ValueError(
             f"X has shape {array.shape}; the limits are {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns"
         )
+    if isinstance(X, list | tuple) and array.dtype == np.float64 and len(_large_columns(array)):
+        return np.array(X, object)  # beside floats, large integers were rounded unchecked
     return array
 
 
@@ -43,13 +46,24 @@ def as_floats(array: Array) -> Array:
 
 def check_distinct_integers(array: Array) -> None:
     """Refuse integers that differ but would become the same float64."""
-    if array.dtype.kind not in "iu" or array.dtype.itemsize < 8:
+    if array.dtype.kind == "O":
+        columns = _large_columns(as_floats(array))
+    elif array.dtype.kind in "iu" and array.dtype.itemsize == 8:
+        columns = _large_columns(array)
+    else:
         return
-    is_large = (array.max(axis=0) > _EXACT_INTEGERS) | (array.min(axis=0) < -_EXACT_INTEGERS)
-    for column in np.flatnonzero(is_large):
-        distinct = np.unique(np.ma.compressed(array[:, column]))
-        if np.any(np.diff(distinct.astype(np.float64)) == 0):
+    for column in columns:
+        values = np.ma.compressed(array[:, column])
+        if values.dtype.kind == "O":
+            values = np.array([int(x) for x in values if isinstance(x, Integral)], object)
+        if np.any(np.diff(np.unique(values).astype(np.float64)) == 0):
             raise ValueError(
                 f"column {column} has distinct integers beyond 2**53 that float64 would merge; "
                 "subtract an offset, or list it in categorical_features if they are identifiers"
             )
+
+
+def _large_columns(numbers: Array) -> Array:
+    """The columns that reach the size where float64 stops holding every integer."""
+    is_large = (numbers >= _EXACT_INTEGERS) | (numbers <= -_EXACT_INTEGERS)
+    return np.flatnonzero(is_large.any(axis=0))
