@@ -84,10 +84,10 @@ def are_whole(weights):
     return weights.sum() < 2**32 and np.all(weights % 1 == 0)
 
 
-def in_units(values, weights, least=-math.inf):
+def in_units(values, weights, max_exponent, least=-math.inf):
     """The weighted values as integers, and the power of two that they were multiplied by."""
     weight_bits = max(math.frexp(math.fsum(weights))[1], 11)
-    exponent = 61 - weight_bits - math.frexp(np.abs(values).max())[1]
+    exponent = min(61 - weight_bits - math.frexp(np.abs(values).max())[1], max_exponent)
     scaled = np.maximum(np.ldexp(values, exponent), least)
     if are_whole(weights):
         return np.rint(scaled).astype(np.int64) * weights.astype(np.int64), exponent
@@ -100,8 +100,8 @@ class Tree:
     def __init__(self, X, gradient, hessian, weights, bag, key, rules):
         self.X, self.weights, self.rules = X, weights, rules
         self.gradient, self.hessian = gradient, hessian
-        self.g, self.g_exponent = in_units(gradient, weights)
-        self.h, self.h_exponent = in_units(hessian, weights, least=1)
+        self.g, self.g_exponent = in_units(gradient, weights, 1000)
+        self.h, self.h_exponent = in_units(hessian, weights, 600, least=1)
         self.l1 = math.ldexp(rules.l1_regularization, self.g_exponent)
         self.l2 = math.ldexp(rules.l2_regularization, self.h_exponent)
         self.min_hessian = max(math.ldexp(rules.min_hessian_leaf, self.h_exponent), 1)

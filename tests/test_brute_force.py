@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from oracle import Rules
 from problems import COLUMNS, TARGETS, WEIGHTS, assert_matches_oracle, make_problem
@@ -17,6 +17,7 @@ examples = settings(
     derandomize=True,
     deadline=None,
     database=None,
+    phases=[Phase.generate],  # the tables come from seeds, which do not shrink
     suppress_health_check=list(HealthCheck),
 )
 
@@ -112,6 +113,11 @@ def test_a_tree_with_hundreds_of_leaves():
     assert np.sum(model.dump()["left"] < 0) == 700
 
 
+def test_tied_gains():
+    problem = make_problem(400, ["few", "tied", "few", "smooth"], "coins", missing=0.2)
+    check(problem, Rules(), {})
+
+
 def test_a_spike_that_cancels_within_one_block():
     # No sum at a block's edge shows any sign of it.
     problem = make_problem(4000, ["smooth", "smooth"], "noise")
@@ -120,3 +126,8 @@ def test_a_spike_that_cancels_within_one_block():
     problem.y[order[1705:1710]] -= 200
     nodes = check(problem, Rules(max_depth=2), {"n_blocks": 8}).dump()
     assert (nodes["feature"][0], nodes["count"][1]) == (1, 1705)
+
+
+def test_a_bound_one_thousandth_too_tight_is_caught():
+    with pytest.raises(AssertionError), forced(bound_scale=0.999):
+        test_tied_gains()
