@@ -19,7 +19,7 @@ import numpy as np
 from scipy.special import huber
 from sklearn import metrics
 
-from benchmarks import libraries
+from benchmarks import libraries, tables
 from benchmarks.workloads import SUITES, WORKLOADS, Workload
 
 SCORED_ROWS = 50_000
@@ -31,6 +31,9 @@ METRICS = {
     "poisson": metrics.mean_poisson_deviance,
     "gamma": metrics.mean_gamma_deviance,
     "tweedie": partial(metrics.mean_tweedie_deviance, power=libraries.TWEEDIE_POWER),
+    "lambdarank": lambda y, predicted: (
+        1 - metrics.ndcg_score(*map(tables.by_query, (2.0**y - 1, predicted)), k=10)
+    ),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import tables
 from benchmarks.workloads import WORKLOADS, Workload
 
 ROUNDS, RATE, MIN_LEAF, L2 = 100, 0.1, 20, 1.0
@@ -23,6 +24,7 @@ _LIGHTGBM_LOSSES = {
     "gamma": {"objective": "gamma"},
     "tweedie": {"objective": "tweedie", "tweedie_variance_power": TWEEDIE_POWER},
     "log_loss": {},
+    "lambdarank": {},
 }
 _XGBOOST_LOSSES = {
     "squared_error": {"objective": "reg:squarederror"},
@@ -47,7 +49,8 @@ def _cgboost(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: H
     import cgboost
 
     regressor = partial(cgboost.CGBoostRegressor, quantile=QUANTILE, tweedie_power=TWEEDIE_POWER)
-    model = (cgboost.CGBoostClassifier if work.classifies else regressor)(
+    others = {"log_loss": cgboost.CGBoostClassifier, "lambdarank": cgboost.CGBoostRanker}
+    model = others.get(work.loss, regressor)(
         **_shared_settings(work),
         loss=work.loss,
         max_depth=work.max_depth,
@@ -59,13 +62,14 @@ def _cgboost(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: H
         n_jobs=threads,
         callbacks=[lambda *_: hook()] if hook else None,
     )
-    return model.fit(X, y)
+    return model.fit(X, y, **({"qid": tables.queries(len(y))} if work.ranks else {}))
 
 
 def _lightgbm(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
     import lightgbm
 
-    model = (lightgbm.LGBMClassifier if work.classifies else lightgbm.LGBMRegressor)(
+    others = {"log_loss": lightgbm.LGBMClassifier, "lambdarank": lightgbm.LGBMRanker}
+    model = others.get(work.loss, lightgbm.LGBMRegressor)(
         **_shared_settings(work),
         **_LIGHTGBM_LOSSES[work.loss],
         max_depth=work.max_depth or -1,
@@ -75,7 +79,8 @@ def _lightgbm(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: 
         n_jobs=threads,
         verbose=-1,
     )
-    return model.fit(X, y, callbacks=[lambda _: hook()] if hook else None)
+    queries = {"group": np.bincount(tables.queries(len(y)))} if work.ranks else {}
+    return model.fit(X, y, **queries, callbacks=[lambda _: hook()] if hook else None)
 
 
 def _xgboost(
@@ -111,7 +116,7 @@ def _sklearn(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: H
     """It has one thread and no penalty."""
     from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-    if work.loss in ("poisson", "gamma", "tweedie") or np.isnan(X).any():
+    if work.loss in ("poisson", "gamma", "tweedie", "lambdarank") or np.isnan(X).any():
         raise UnsupportedError
     regressor = partial(GradientBoostingRegressor, alpha=QUANTILE)
     model = (GradientBoostingClassifier if work.classifies else regressor)(

@@ -8,6 +8,8 @@ from sklearn import datasets
 
 Table = tuple[np.ndarray, np.ndarray]
 
+QUERY_ROWS = 50
+
 
 def classes(n_rows: int, n_columns: int = 28, n_classes: int = 2) -> Table:
     X, y = datasets.make_classification(
@@ -49,6 +51,22 @@ def claims(n_rows: int) -> Table:
     """Zero, or a sum of positive amounts."""
     X, n_claims = counts(n_rows)
     return X, np.random.default_rng(1).gamma(2 * n_claims)
+
+
+def grades(n_rows: int) -> Table:
+    """Relevance from 0 to 4, the higher grades rarer."""
+    X, y = friedman(n_rows)
+    return X, np.digitize(y, np.quantile(y, [0.5, 0.75, 0.9, 0.97]))
+
+
+def queries(n_rows: int) -> np.ndarray:
+    """The query of each row of `grades`."""
+    return np.arange(n_rows) // QUERY_ROWS
+
+
+def by_query(values: np.ndarray) -> np.ndarray:
+    """A row for each full query."""
+    return values[: len(values) // QUERY_ROWS * QUERY_ROWS].reshape(-1, QUERY_ROWS)
 
 
 def noise(n_rows: int) -> Table:

@@ -22,6 +22,10 @@ class Workload:
     def classifies(self) -> bool:
         return self.loss == "log_loss"
 
+    @property
+    def ranks(self) -> bool:
+        return self.loss == "lambdarank"
+
     def table(self, scale: float = 1.0) -> tables.Table:
         return self.make_table(max(MIN_ROWS, round(self.n_rows * scale)))
 
@@ -45,6 +49,7 @@ SUITES = {
         "gamma": Workload(tables.amounts, "gamma"),
         "tweedie": Workload(tables.claims, "tweedie"),
         "log-loss": Workload(tables.classes, "log_loss"),
+        "lambdarank": Workload(tables.grades, "lambdarank"),
         "26-classes": Workload(partial(tables.classes, n_classes=26), "log_loss", 20_000),
     },
     "hard": {
