@@ -45,6 +45,25 @@ cdef inline double excess_needed(const Gauge* gauge, double gain) noexcept nogil
     return needed if needed > 1e-30 else 1e-30
 
 
+cdef struct Sieve:  # the same test for one split, without the divisions of its exact gain
+    double l2, g_per_hessian, g_margin, needed
+    int64_t h
+
+
+cdef inline Sieve sieve_for(const Search* search) noexcept nogil:
+    cdef const Cell* total = &search.node.total
+    cdef double l2 = search.rules.l2, spread = total.h + 2 * l2, g = total.g
+    cdef double needed = (search.best.gain + search.node.score - g * g / spread * (1 + 1e-12))
+    return Sieve(l2, g / spread, 1e-12 * (2 * total.positive - total.g),
+                 needed / spread * (1 - 1e-9) / search.bound_scale, total.h)
+
+
+cdef inline bint passes(const Sieve* sieve, int64_t g_left, int64_t h_left) noexcept nogil:
+    cdef double left = h_left + sieve.l2, right = (sieve.h - h_left) + sieve.l2
+    cdef double reach = fabs(g_left - left * sieve.g_per_hessian) + sieve.g_margin
+    return reach * reach >= sieve.needed * left * right
+
+
 cdef float bound_column(Growth growth, Scratch* scratch, const Node* node, const Gauge* gauge,
                         int64_t column, int32_t* hint) noexcept nogil:
     # Fills `scratch.bounds` and returns the largest. `hint` names the edge that looks best.

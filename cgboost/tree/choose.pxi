@@ -38,7 +38,7 @@ cdef inline Search search_of(Growth growth, const Node* node, int column,
                              Split* best) noexcept nogil:
     return Search(&growth.rules, node, sums_of(growth, node, column), best,
                   n_cells_of(growth, node.detail, column), column,
-                  growth.shifts[node.detail, column], growth.monotone[column])
+                  growth.shifts[node.detail, column], growth.monotone[column], growth.bound_scale)
 
 
 cdef int search_node(Growth growth, Scratch* scratch, Job* job) noexcept nogil:
@@ -129,6 +129,8 @@ cdef void search_cell(Growth growth, const Search* search, int cell, const Entry
 cdef int64_t best_cut(const Search* search, Cell through, const Entry* entries, int64_t n,
                       const Pair* pairs) noexcept nogil:
     # Tries every cut among the entries. If one is the new best, returns the last entry below it.
+    cdef Sieve sieve = sieve_for(search)
+    cdef Cell missing = search.sums[0]
     cdef int64_t i, below = -1
     cdef const Pair* pair
     for i in range(n - 1):
@@ -137,8 +139,12 @@ cdef int64_t best_cut(const Search* search, Cell through, const Entry* entries, 
         through.h += pair.h
         through.count += 1
         through.positive += max(pair.g, 0)
+        if not (passes(&sieve, through.g, through.h) or missing.count
+                and passes(&sieve, through.g - missing.g, through.h - missing.h)):
+            continue
         if entries[i].value != entries[i + 1].value and consider(search, &through, -1):
             below = i
+            sieve = sieve_for(search)
     return below
 
 

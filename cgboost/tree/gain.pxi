@@ -63,6 +63,7 @@ cdef struct Search:  # one column of one node
     Split* best
     int64_t n_cells
     int column, shift, direction
+    double bound_scale
 
 
 cdef inline bint consider(const Search* search, const Cell* through, int edge) noexcept nogil:
