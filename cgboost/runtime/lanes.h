@@ -62,6 +62,42 @@ static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int
     _mm256_storeu_ps((float *)positive, _mm256_permute2f128_ps(odd_low, odd_high, 0x31));
 }
 
+static inline int any_at_least(const float *eight, float least) {
+    return _mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(eight), _mm256_set1_ps(least), _CMP_GE_OQ));
+}
+
+/* For each mask, the positions of its set bits, one to a hexadecimal digit. */
+#define AFTER(rest, bit, position) ((rest) << ((bit) ? 4 : 0) | ((bit) ? (position) : 0))
+#define SET_BITS(m) AFTER(AFTER(AFTER(AFTER(AFTER(AFTER(AFTER(AFTER(0u, m & 128, 7), m & 64, 6), \
+    m & 32, 5), m & 16, 4), m & 8, 3), m & 4, 2), m & 2, 1), m & 1, 0)
+#define MASKS_4(m) SET_BITS((m)), SET_BITS((m + 1)), SET_BITS((m + 2)), SET_BITS((m + 3))
+#define MASKS_16(m) MASKS_4(m), MASKS_4(m + 4), MASKS_4(m + 8), MASKS_4(m + 12)
+#define MASKS_64(m) MASKS_16(m), MASKS_16(m + 16), MASKS_16(m + 32), MASKS_16(m + 48)
+static const uint32_t set_bits[256] = {MASKS_64(0), MASKS_64(64), MASKS_64(128), MASKS_64(192)};
+
+static inline void store_chosen(uint32_t *out, Lanes rows, int mask) {
+    Lanes digits = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
+    Lanes order = _mm256_srlv_epi32(_mm256_set1_epi32((int)set_bits[mask]), digits);
+    _mm256_storeu_si256((Lanes *)out, _mm256_permutevar8x32_epi32(rows, order));
+}
+
+/* Sends eight rows left if low <= code < stop, else right, and returns how many went left. Either
+   list may be written eight long. Returns -1, leaving them to the caller, if a code is `unsure`. */
+static inline int part_eight(const uint32_t *rows, const int16_t *codes, int low, int stop,
+                             int unsure, uint32_t *left, uint32_t *right) {
+    __m128i code = _mm_setr_epi16(codes[rows[0]], codes[rows[1]], codes[rows[2]], codes[rows[3]],
+                                  codes[rows[4]], codes[rows[5]], codes[rows[6]], codes[rows[7]]);
+    __m128i inside = _mm_andnot_si128(_mm_cmpgt_epi16(_mm_set1_epi16((short)low), code),
+                                      _mm_cmpgt_epi16(_mm_set1_epi16((short)stop), code));
+    __m128i doubt = _mm_cmpeq_epi16(code, _mm_set1_epi16((short)unsure));
+    int mask = _mm_movemask_epi8(_mm_packs_epi16(inside, doubt));
+    Lanes numbers = _mm256_loadu_si256((const Lanes *)rows);
+    if (mask > 255) return -1;
+    store_chosen(left, numbers, mask);
+    store_chosen(right, numbers, 255 - mask);
+    return _mm_popcnt_u32(mask);
+}
+
 #else /* Plain C, which compilers turn into SSE2 or NEON. */
 
 typedef Cell Lanes;
@@ -89,6 +125,15 @@ static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int
         count[i] = (int32_t)cells[i].count;
         positive[i] = (int32_t)(cells[i].positive >> g_shift);
     }
+}
+static inline int any_at_least(const float *eight, float least) {
+    int found = 0;
+    for (int i = 0; i < 8; i++) found |= eight[i] >= least;
+    return found;
+}
+static inline int part_eight(const uint32_t *rows, const int16_t *codes, int low, int stop,
+                             int unsure, uint32_t *left, uint32_t *right) {
+    return -1;
 }
 #endif
 

@@ -1,6 +1,6 @@
 # The C headers as Cython sees them, and the small inline helpers that every kernel shares.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t
 
 ctypedef uint32_t row_t
 
@@ -42,6 +42,9 @@ cdef extern from "lanes.h" nogil:
     Lanes lanes_of_row(const Pair* row)
     void narrow_eight(const Cell* cells, int g_shift, int h_shift, int32_t* g, int32_t* h,
                       int32_t* count, int32_t* positive)
+    bint any_at_least(const float* eight, float least)
+    int part_eight(const row_t* rows, const int16_t* codes, int low, int stop, int unsure,
+                   row_t* left, row_t* right)
 
 
 cdef inline int64_t round_small(double x) noexcept nogil:

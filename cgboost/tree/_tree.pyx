@@ -4,7 +4,7 @@ Glossary
     block   A stretch of a column's sorted values. It is *pure* if it holds one value.
     code    A row's block in a column; MISSING for NaN.
     cell    The sums of one node's rows in 2**shift neighbouring blocks.
-    detail  How coarse a node's cells are: 0 is one block a cell, and small nodes use more.
+    detail  How many times a node's rows halve the table's. With the column, it sets the shift.
     sums    A node's cells for all columns. Each column has its missing cell first, and is
             cumulative, so entry i + 1 is everything up to the end of cell i.
     family  A node to accumulate and, where the parent's sums were kept, its larger sibling.
@@ -29,6 +29,8 @@ include "types.pxi"
 include "sorting.pxi"
 include "presort.pxi"
 include "state.pxi"
+include "details.pxi"
+include "store.pxi"
 include "quantise.pxi"
 include "gain.pxi"
 include "allowed.pxi"

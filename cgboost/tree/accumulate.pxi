@@ -4,7 +4,7 @@ cdef enum:
     TASKS_PER_THREAD = 4
     MAX_TASK_UPDATES = 1 << 27  # keeps Ctrl-C prompt
     MIN_TASK_UPDATES = 1 << 13
-    CELL_COST = 4  # in updates: clearing, summing, subtracting and bounding one cell
+    CELL_COST = 4  # in updates: summing, subtracting and bounding one cell
     PART_ROWS_PER_CELL = 16  # with fewer, merging a part costs too much of what it saves
 
 
@@ -18,8 +18,7 @@ cdef int accumulate(Growth growth) except -1 nogil:
     plan_stripes(growth)
     growth.pool.run(stripe_task, <void*>growth, growth.n_jobs - n_parts)
     for i in range(n_parts):
-        if growth.jobs[i].sums != small_of(growth, growth.jobs[i].owner).sums:
-            return_sums(growth, growth.jobs[i].sums, small_of(growth, growth.jobs[i].owner).detail)
+        return_sums(growth, growth.jobs[i].sums, growth.families[growth.jobs[i].owner].detail)
     return 0
 
 
@@ -30,7 +29,7 @@ cdef inline Node* small_of(Growth growth, int64_t family) noexcept nogil:
 cdef int plan_parts(Growth growth) except -1 nogil:
     # Threads that share a long, narrow node by rows read each row once; by columns, each would.
     cdef int64_t n_tasks = TASKS_PER_THREAD * growth.pool.n_threads, n_rows = 0, i, k, size, length
-    cdef int64_t cells = growth.stocks[small_of(growth, 0).detail].n_cells // growth.n_columns
+    cdef int64_t cells = all_cells_of(growth, growth.families[0].detail) // growth.n_columns
     cdef Family* family
     cdef Node* node
     for i in range(growth.n_families):
@@ -46,9 +45,8 @@ cdef int plan_parts(Growth growth) except -1 nogil:
         family.first_part, family.n_parts = growth.n_jobs, max(ceil_div(length, size), 1)
         for k in range(family.n_parts):
             add_job(growth, i, node.start + length * k // family.n_parts,
-                    node.start + length * (k + 1) // family.n_parts).sums = node.sums
-            if k:
-                growth.jobs[growth.n_jobs - 1].sums = take_sums(growth, node.detail)
+                    node.start + length * (k + 1) // family.n_parts)
+            growth.jobs[growth.n_jobs - 1].sums = take_sums(growth, family.detail)
     return 0
 
 
@@ -56,7 +54,7 @@ cdef inline int64_t stripe_work(Growth growth, int64_t family) noexcept nogil:
     cdef const Node* node = small_of(growth, family)
     cdef int64_t per_row = ceil_div(growth.columns.matrix.n_entries, growth.n_rows)
     cdef int64_t n_rows = 0 if growth.families[family].n_parts else node.stop - node.start
-    return n_rows * per_row + CELL_COST * growth.stocks[node.detail].n_cells
+    return n_rows * per_row + CELL_COST * all_cells_of(growth, growth.families[family].detail)
 
 
 cdef int plan_stripes(Growth growth) except -1 nogil:
@@ -76,6 +74,7 @@ cdef int plan_stripes(Growth growth) except -1 nogil:
 
 cdef struct Pack:  # columns that are accumulated together
     int32_t[PACK] columns
+    Cell* cells[PACK]  # each column's, not yet cumulative; the missing one is first
     int size
 
 
@@ -96,12 +95,28 @@ cdef int part_task(void* job, Py_ssize_t index, int thread) noexcept nogil:
 
 
 cdef void accumulate_part(Growth growth, Scratch* scratch, const Job* job) noexcept nogil:
-    cdef const Node* node = small_of(growth, job.owner)
-    cdef int64_t column = 0
+    cdef int detail = growth.families[job.owner].detail
+    cdef int64_t i, column = 0
     cdef Pack pack
     while column < growth.n_columns:
-        column = next_pack(growth, node, column, growth.n_columns, &pack)
-        add_dense_rows(growth, scratch, &pack, job.start, job.stop, job.sums, node.detail)
+        column = next_pack(growth, small_of(growth, job.owner), column, growth.n_columns, &pack)
+        place_pack(growth, &pack, job.sums, detail)
+        for i in range(pack.size):
+            memset(pack.cells[i], 0, (n_cells_of(growth, detail, pack.columns[i]) + 1) * sizeof(Cell))
+        add_dense_rows(growth, scratch, &pack, job.start, job.stop, detail)
+
+
+cdef inline void place_pack(Growth growth, Pack* pack, Cell* sums, int detail) noexcept nogil:
+    cdef int i
+    for i in range(pack.size):
+        pack.cells[i] = sums + growth.offsets[detail, pack.columns[i]]
+
+
+cdef inline void place_in_scratch(Growth growth, Pack* pack, Cell* cells, int detail) noexcept nogil:
+    cdef int i
+    for i in range(pack.size):
+        pack.cells[i] = cells
+        cells += n_cells_of(growth, detail, pack.columns[i]) + 1
 
 
 cdef int stripe_task(void* job, Py_ssize_t index, int thread) noexcept nogil:
@@ -123,29 +138,39 @@ cdef void accumulate_stripe(Growth growth, Scratch* scratch, const Job* job) noe
         add_sparse_rows(growth, small, job.start, job.stop)
     while next_column < job.stop:
         next_column = next_pack(growth, small, next_column, job.stop, &pack)
-        if not growth.columns.matrix.is_sparse and not family.n_parts:
-            add_dense_rows(growth, scratch, &pack, small.start, small.stop, small.sums,
-                           small.detail)
+        if growth.columns.matrix.is_sparse:
+            place_pack(growth, &pack, small.sums, family.detail)
+        elif family.n_parts:
+            place_pack(growth, &pack, growth.jobs[family.first_part].sums, family.detail)
+        else:
+            place_in_scratch(growth, &pack, scratch.pack_cells, family.detail)
+            add_dense_rows(growth, scratch, &pack, small.start, small.stop, family.detail)
         for i in range(pack.size):
             column = pack.columns[i]
-            merge_parts(growth, family, column)
-            cumulate(growth, small, column)
+            merge_parts(growth, family, column, pack.cells[i])
+            cumulate(growth, family, column, pack.cells[i])
+            count_cells(growth, scratch, family, column)
             survey(growth, scratch, small, &small_gauge, column)
             if large != NULL:
-                subtract(growth, family, column)
                 survey(growth, scratch, large, &large_gauge, column)
 
 
+cdef inline void count_cells(Growth growth, Scratch* scratch, const Family* family,
+                             int64_t column) noexcept nogil:
+    # In cycles, roughly. Adding a row slows once a group's cells outgrow the first-level cache.
+    cdef const Node* small = &growth.nodes[family.small]
+    cdef int64_t n_cells = n_cells_of(growth, family.detail, column)
+    scratch.cell_costs[column] += 7 * n_cells + 4 * n_cells_of(growth, small.detail, column)
+    if n_cells > 128:
+        scratch.cell_costs[column] += 0.6 * (small.stop - small.start)
+
+
 cdef void add_dense_rows(Growth growth, Scratch* scratch, const Pack* pack, int64_t start,
-                         int64_t stop, Cell* sums, int detail) noexcept nogil:
-    cdef Cell* cells[PACK + GROUP]
-    cdef int[PACK + GROUP] shifts
-    cdef int64_t i, n, column
+                         int64_t stop, int detail) noexcept nogil:
+    cdef int[PACK] shifts
+    cdef int64_t i, n
     for i in range(pack.size):
-        column = pack.columns[i]
-        cells[i] = sums + growth.offsets[detail, column] + 1
-        shifts[i] = growth.shifts[detail, column]
-        memset(cells[i] - 1, 0, (n_cells_of(growth, detail, column) + 1) * sizeof(Cell))
+        shifts[i] = growth.shifts[detail, pack.columns[i]]
     while start < stop and pack.size:
         n = min(<int64_t>CHUNK, stop - start)
         if growth.subtracts:
@@ -153,8 +178,8 @@ cdef void add_dense_rows(Growth growth, Scratch* scratch, const Pack* pack, int6
         else:
             gather_scattered(growth, scratch, pack, &growth.rows[start], n)
         for i in range(ceil_div(pack.size, GROUP)):
-            add_group(scratch.row_cells, group_codes(scratch, i), n, &cells[GROUP * i],
-                      &shifts[GROUP * i], min(<int64_t>GROUP, pack.size - GROUP * i), detail > 0)
+            add_group(scratch.row_cells, group_codes(scratch, i), n, <Cell**>&pack.cells[GROUP * i],
+                      &shifts[GROUP * i], min(<int64_t>GROUP, pack.size - GROUP * i))
         start += n
 
 
@@ -201,30 +226,28 @@ cdef void gather_scattered(Growth growth, Scratch* scratch, const Pack* pack, co
 
 
 cdef void add_group(const Cell* row_cells, const code_t* codes, int64_t n, Cell** cells,
-                    const int* shifts, int64_t width, bint is_coarse) noexcept nogil:
-    # Each call has constant last arguments, and so becomes a loop of its own.
-    if width == 4 and not is_coarse:
-        add_columns(row_cells, codes, n, cells, shifts, 4, False)
-    elif width == 4:
-        add_columns(row_cells, codes, n, cells, shifts, 4, True)
+                    const int* shifts, int64_t width) noexcept nogil:
+    # Each call has a constant width, and so becomes a loop of its own.
+    if width == 4:
+        add_columns(row_cells, codes, n, cells, shifts, 4)
     elif width == 3:
-        add_columns(row_cells, codes, n, cells, shifts, 3, True)
+        add_columns(row_cells, codes, n, cells, shifts, 3)
     elif width == 2:
-        add_columns(row_cells, codes, n, cells, shifts, 2, True)
+        add_columns(row_cells, codes, n, cells, shifts, 2)
     else:
-        add_columns(row_cells, codes, n, cells, shifts, 1, True)
+        add_columns(row_cells, codes, n, cells, shifts, 1)
 
 
 cdef inline void add_columns(const Cell* row_cells, const code_t* codes, int64_t n, Cell** cells,
-                             const int* shifts, int width, bint is_coarse) noexcept nogil:
+                             const int* shifts, int width) noexcept nogil:
     cdef Cell* bases[GROUP]
     cdef int64_t[GROUP] steps
     cdef Cell* cell
     cdef Lanes row
     cdef int64_t i, k
     for k in range(width):
-        bases[k] = cells[k]
-        steps[k] = shifts[k] if is_coarse else 0
+        bases[k] = cells[k] + 1
+        steps[k] = shifts[k]
     for i in range(n):
         row = lanes_load(row_cells + i)
         for k in range(width):
@@ -259,39 +282,50 @@ cdef void add_sparse_rows(Growth growth, const Node* node, int64_t start,
         lanes_store(cells + offsets[column] + growth.columns.zero_code[column], rest)
 
 
-cdef inline void merge_parts(Growth growth, const Family* family, int64_t column) noexcept nogil:
-    cdef const Node* node = &growth.nodes[family.small]
-    cdef Cell* sums = sums_of(growth, node, column)
+cdef inline void merge_parts(Growth growth, const Family* family, int64_t column,
+                             Cell* cells) noexcept nogil:
     cdef const Cell* part
     cdef int64_t k, i
     for k in range(1, family.n_parts):
-        part = growth.jobs[family.first_part + k].sums + growth.offsets[node.detail, column]
-        for i in range(n_cells_of(growth, node.detail, column) + 1):
-            lanes_store(sums + i, lanes_add(lanes_load(sums + i), lanes_load(part + i)))
+        part = growth.jobs[family.first_part + k].sums + growth.offsets[family.detail, column]
+        for i in range(n_cells_of(growth, family.detail, column) + 1):
+            lanes_store(cells + i, lanes_add(lanes_load(cells + i), lanes_load(part + i)))
 
 
-cdef inline void cumulate(Growth growth, const Node* node, int64_t column) noexcept nogil:
-    cdef Cell* sums = sums_of(growth, node, column)
-    cdef Lanes running = lanes_zero()
-    cdef int64_t i
-    for i in range(n_cells_of(growth, node.detail, column) + 1):
-        running = lanes_add(running, lanes_load(sums + i))
-        lanes_store(sums + i, running)
-
-
-cdef inline void subtract(Growth growth, const Family* family, int64_t column) noexcept nogil:
-    # Cumulative sums coarsen by skipping entries, so the parent may have more detail.
-    cdef int detail = growth.nodes[family.small].detail
-    cdef const Cell* parent = family.parent_sums + growth.offsets[family.parent_detail, column]
-    cdef const Cell* small = sums_of(growth, &growth.nodes[family.small], column)
-    cdef Cell* large = sums_of(growth, &growth.nodes[family.large], column)
-    cdef int skip = growth.shifts[detail, column] - growth.shifts[family.parent_detail, column]
-    cdef int64_t i, n_cells = n_cells_of(growth, detail, column)
-    cdef const Cell* whole = parent + n_cells_of(growth, family.parent_detail, column)
+cdef inline void cumulate(Growth growth, const Family* family, int64_t column,
+                          Cell* cells) noexcept nogil:
+    # One pass clears the cells and writes both children's sums. Cumulative sums coarsen by
+    # skipping entries, so the parent may have more detail than these cells, and the small one less.
+    cdef const Node* node = &growth.nodes[family.small]
+    cdef Cell* small = sums_of(growth, node, column)
+    cdef int64_t shift = growth.shifts[family.detail, column]
+    cdef int64_t merge = growth.shifts[node.detail, column] - shift, skip
+    cdef int64_t i, n_cells = n_cells_of(growth, family.detail, column)
+    cdef Lanes running = lanes_zero(), whole
+    cdef const Cell* parent
+    cdef Cell* large
+    if family.large < 0:
+        for i in range(n_cells + 1):
+            running = lanes_add(running, take_cell(cells + i))
+            lanes_store(small + i, running)
+        return
+    parent = family.parent_sums + growth.offsets[family.parent_detail, column]
+    large = sums_of(growth, &growth.nodes[family.large], column)
+    skip = shift - growth.shifts[family.parent_detail, column]
+    whole = lanes_load(parent + n_cells_of(growth, family.parent_detail, column))
     for i in range(n_cells):
-        lanes_store(large + i, lanes_subtract(lanes_load(parent + (i << skip)),
-                                              lanes_load(small + i)))
-    lanes_store(large + n_cells, lanes_subtract(lanes_load(whole), lanes_load(small + n_cells)))
+        running = lanes_add(running, take_cell(cells + i))
+        lanes_store(small + 1 + ((i - 1) >> merge), running)
+        lanes_store(large + i, lanes_subtract(lanes_load(parent + (i << skip)), running))
+    running = lanes_add(running, take_cell(cells + n_cells))
+    lanes_store(small + 1 + ((n_cells - 1) >> merge), running)
+    lanes_store(large + n_cells, lanes_subtract(whole, running))
+
+
+cdef inline Lanes take_cell(Cell* cell) noexcept nogil:
+    cdef Lanes sums = lanes_load(cell)
+    lanes_store(cell, lanes_zero())
+    return sums
 
 
 cdef inline void survey(Growth growth, Scratch* scratch, const Node* node, const Gauge* gauge,

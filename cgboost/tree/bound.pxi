@@ -39,15 +39,15 @@ cdef Gauge gauge_for(Growth growth, const Node* node) noexcept nogil:
     return gauge
 
 
-cdef inline double excess_needed(const Gauge* gauge, double gain) noexcept nogil:
+cdef inline float excess_needed(const Gauge* gauge, double gain) noexcept nogil:
     # Positive, so that cells with no allowed split, whose bound is 0, never pass.
     cdef double needed = (gain - gauge.floor) * gauge.per_gain
-    return needed if needed > 1e-30 else 1e-30
+    return min(needed, 1e38) if needed > 1e-30 else 1e-30
 
 
 cdef struct Sieve:  # the same test for one split, without the divisions of its exact gain
     double l2, g_per_hessian, g_margin, needed
-    int64_t h
+    int64_t h, missing_g, missing_h
 
 
 cdef inline Sieve sieve_for(const Search* search) noexcept nogil:
@@ -55,7 +55,13 @@ cdef inline Sieve sieve_for(const Search* search) noexcept nogil:
     cdef double l2 = search.rules.l2, spread = total.h + 2 * l2, g = total.g
     cdef double needed = (search.best.gain + search.node.score - g * g / spread * (1 + 1e-12))
     return Sieve(l2, g / spread, 1e-12 * (2 * total.positive - total.g),
-                 needed / spread * (1 - 1e-9) / search.bound_scale, total.h)
+                 needed / spread * (1 - 1e-9) / search.bound_scale, total.h, search.sums[0].g,
+                 search.sums[0].h)
+
+
+cdef inline bint may_pass(const Sieve* sieve, const Cell* through) noexcept nogil:
+    return passes(sieve, through.g, through.h) or sieve.missing_h != 0 and passes(
+        sieve, through.g - sieve.missing_g, through.h - sieve.missing_h)
 
 
 cdef inline bint passes(const Sieve* sieve, int64_t g_left, int64_t h_left) noexcept nogil:
@@ -66,11 +72,12 @@ cdef inline bint passes(const Sieve* sieve, int64_t g_left, int64_t h_left) noex
 
 cdef float bound_column(Growth growth, Scratch* scratch, const Node* node, const Gauge* gauge,
                         int64_t column, int32_t* hint) noexcept nogil:
-    # Fills `scratch.bounds` and returns the largest. `hint` names the edge that looks best.
+    # Fills the column's bounds and returns the largest. `hint` names the edge that looks best.
     cdef const Cell* sums = sums_of(growth, node, column)
     cdef int64_t i, n_cells = n_cells_of(growth, node.detail, column), stride = growth.stride
     cdef int32_t* narrow = scratch.narrow
     cdef const int32_t* is_mixed = &growth.all_mixed[0]
+    cdef float* bounds = bounds_of(growth, node, column)
     cdef int32_t largest
     if growth.shifts[node.detail, column] == 0:
         is_mixed = &growth.columns.is_mixed[growth.columns.first_block[column]]
@@ -78,10 +85,9 @@ cdef float bound_column(Growth growth, Scratch* scratch, const Node* node, const
         narrow_eight(sums + i, gauge.g_shift, gauge.h_shift, narrow + i, narrow + stride + i,
                      narrow + 2 * stride + i, narrow + 3 * stride + i)
     hint[0] = 0
-    largest = bound_cells(gauge[0], narrow, stride, is_mixed, n_cells, False, scratch.bounds, hint)
+    largest = bound_cells(gauge[0], narrow, stride, is_mixed, n_cells, False, bounds, hint)
     if sums[0].count:
-        largest = bound_cells(gauge[0], narrow, stride, is_mixed, n_cells, True, scratch.bounds,
-                              hint)
+        largest = bound_cells(gauge[0], narrow, stride, is_mixed, n_cells, True, bounds, hint)
     return bits_float(largest)
 
 

@@ -88,17 +88,20 @@ cdef inline void consider_edge(const Search* search, int cell) noexcept nogil:
 cdef int search_numbers(Growth growth, Scratch* scratch, const Search* search,
                         const Gauge* gauge) noexcept nogil:
     cdef int32_t* cells = scratch.survivors
-    cdef const float* bounds = scratch.bounds
-    cdef double needed = excess_needed(gauge, search.best.gain)
+    cdef const float* bounds = bounds_of(growth, search.node, search.column)
+    cdef float needed = excess_needed(gauge, search.best.gain)
+    cdef Sieve sieve = sieve_for(search)
     cdef int64_t i, n = 0, n_open = 0
-    cdef int32_t cell, hint
+    cdef int32_t cell
     cdef Collector collector
-    bound_column(growth, scratch, search.node, gauge, search.column, &hint)
-    for cell in range(search.n_cells):
-        cells[n] = cell
-        n += bounds[cell] >= needed
+    for i in range(0, search.n_cells, 8):
+        if any_at_least(bounds + i, needed):
+            for cell in range(i, i + 8):  # those past the end have a bound of 0
+                cells[n] = cell
+                n += bounds[cell] >= needed
     for i in range(n):
-        consider_edge(search, cells[i])
+        if may_pass(&sieve, &search.sums[cells[i] + 1]):
+            consider_edge(search, cells[i])
     needed = excess_needed(gauge, search.best.gain)
     for i in range(n):
         cell = cells[i]
@@ -130,7 +133,6 @@ cdef int64_t best_cut(const Search* search, Cell through, const Entry* entries, 
                       const Pair* pairs) noexcept nogil:
     # Tries every cut among the entries. If one is the new best, returns the last entry below it.
     cdef Sieve sieve = sieve_for(search)
-    cdef Cell missing = search.sums[0]
     cdef int64_t i, below = -1
     cdef const Pair* pair
     for i in range(n - 1):
@@ -139,10 +141,8 @@ cdef int64_t best_cut(const Search* search, Cell through, const Entry* entries, 
         through.h += pair.h
         through.count += 1
         through.positive += max(pair.g, 0)
-        if not (passes(&sieve, through.g, through.h) or missing.count
-                and passes(&sieve, through.g - missing.g, through.h - missing.h)):
-            continue
-        if entries[i].value != entries[i + 1].value and consider(search, &through, -1):
+        if (may_pass(&sieve, &through) and entries[i].value != entries[i + 1].value
+                and consider(search, &through, -1)):
             below = i
             sieve = sieve_for(search)
     return below

@@ -19,11 +19,12 @@ cdef class Grower(Growth):
         self.walk_cost = {"cheaper": 1.5, "walk": 0, "scan": INFINITY}[choices.collect]
         if columns.matrix.is_sparse:  # a scan must search each row for the column
             self.walk_cost /= 16
+        self.forced_bytes = -1 if choices.sums_bytes is None else choices.sums_bytes
         self.read_settings(settings)
-        plan_details(self, choices)
+        start_details(self, choices)
         make_scratch(self)
         self.make_row_lists()
-        self.make_batch_tables(choices.sums_bytes)
+        self.make_batch_tables()
 
     cdef read_settings(self, settings):
         self.rules.min_count = min(settings.min_samples_leaf, self.n_rows)
@@ -51,17 +52,13 @@ cdef class Grower(Growth):
         self.labels = np.empty(self.n_rows, np.uint8)
         self.tallies = np.zeros((n_row_tasks(self), 8), np.int64)
 
-    cdef make_batch_tables(self, sums_bytes):
-        cdef int64_t n_cells = self.stocks[0].n_cells
+    cdef make_batch_tables(self):
         cdef int64_t most_leaves = min(self.n_rows // self.rules.min_count,
                                        1LL << min(self.max_depth, 40))
         if self.max_leaves:
             most_leaves = min(most_leaves, self.max_leaves)
-        if sums_bytes is None:
-            sums_bytes = max(32 << 20, 24 * self.n_rows, 12 * n_cells * sizeof(Cell))
-        self.max_cells_kept = sums_bytes // <int64_t>sizeof(Cell)
         self.max_batch = 1 if self.max_leaves else min(
-            ceil_div(most_leaves, 2), max(self.max_cells_kept // (6 * n_cells), 1), 256)
+            ceil_div(most_leaves, 2), ceil_div(1 << 19, self.n_columns), 256)
         self.nodes = <Node*>malloc(2 * most_leaves * sizeof(Node))
         self.families = <Family*>malloc(2 * self.max_batch * sizeof(Family))
         if self.nodes == NULL or self.families == NULL:
@@ -113,6 +110,8 @@ cdef class Grower(Growth):
 cdef int start_tree(Growth growth, const Cell* total, int64_t n_rows, uint64_t key) except -1 nogil:
     cdef Node* root
     forget_nodes(growth)
+    adapt_details(growth)
+    budget_sums(growth)
     root = add_node(growth, total[0], -1, key, -INFINITY, INFINITY)
     root.start, root.stop, root.label = 0, n_rows, 1
     growth.next_label = 2
@@ -151,7 +150,7 @@ cdef inline bint may_split(Growth growth, const Node* node) noexcept nogil:
 cdef int split_batch(Growth growth) except -1 nogil:
     # Growth by level gives the same tree in any order, so it takes the newest nodes, a few at a
     # time: that caps the sums that must be kept.
-    cdef int64_t i, n_parents = min(growth.n_frontier, growth.max_batch)
+    cdef int64_t i, n_parents = min(growth.n_frontier, growth.batch_size)
     for i in range(n_parents):
         growth.batch[i] = pop_frontier(growth)
         add_children(growth, growth.batch[i])
@@ -213,18 +212,19 @@ cdef int plan_children(Growth growth, Node* parent) except -1 nogil:
 
 cdef int add_family(Growth growth, int small, int large, Node* parent) except -1 nogil:
     cdef Family* family = &growth.families[growth.n_families]
-    cdef int detail = detail_for(growth, growth.nodes[small if large < 0 else large].total.count)
+    cdef int detail = detail_for(growth, growth.nodes[small].total.count)
     growth.n_families += 1
-    family.small, family.large = small, large
+    family.small, family.large, family.detail = small, large, detail
     enlist(growth, small, detail, take_sums(growth, detail))
     if large < 0:
         return 0
+    family.detail = detail_for(growth, growth.nodes[large].total.count)
     family.parent_sums, family.parent_detail = parent.sums, parent.detail
-    if detail == parent.detail:  # the subtraction can be done in place
-        enlist(growth, large, detail, parent.sums)
+    if family.detail == parent.detail:  # the subtraction can be done in place
+        enlist(growth, large, family.detail, parent.sums)
         parent.sums = NULL
     else:
-        enlist(growth, large, detail, take_sums(growth, detail))
+        enlist(growth, large, family.detail, take_sums(growth, family.detail))
     return 0
 
 
@@ -257,7 +257,7 @@ cdef void file_node(Growth growth, int index) noexcept nogil:
     if node.split.column >= 0:
         push_frontier(growth, index)
     if (node.split.column < 0 or node.depth + 1 >= growth.max_depth or not growth.subtracts
-            or growth.cells_in_use > growth.max_cells_kept):
+            or growth.bytes_in_use > growth.max_bytes_kept):
         drop_sums(growth, node)
 
 

@@ -65,17 +65,27 @@ cdef inline int64_t part_by_threshold(Growth growth, const Node* node, int64_t s
     cdef const row_t* rows = &growth.rows[start]
     cdef row_t* left = &growth.left_rows[start]
     cdef row_t* right = &growth.right_rows[start]
-    cdef int64_t i, n_left = 0, goes_left
+    cdef int64_t i = 0, n = stop - start, n_left = 0, goes_left, scalar_stop
     cdef row_t row
-    for i in range(stop - start):
-        row = rows[i]
-        code = sparse_code(growth.columns, row, column) if is_sparse else codes[row]
-        goes_left = <uint32_t>(code - lowest) < <uint32_t>(n_below - lowest)
-        if code == cut_code:
-            goes_left = value_at(growth.columns.matrix, row, column) <= threshold
-        left[n_left] = row
-        right[i - n_left] = row
-        n_left += goes_left
+    while i < n:
+        if not is_sparse and i + 8 <= n:
+            goes_left = part_eight(rows + i, codes, lowest, n_below, cut_code, left + n_left,
+                                   right + i - n_left)
+            if goes_left >= 0:
+                n_left += goes_left
+                i += 8
+                continue
+        scalar_stop = min(i + 8, n)
+        while i < scalar_stop:
+            row = rows[i]
+            code = sparse_code(growth.columns, row, column) if is_sparse else codes[row]
+            goes_left = <uint32_t>(code - lowest) < <uint32_t>(n_below - lowest)
+            if code == cut_code:
+                goes_left = value_at(growth.columns.matrix, row, column) <= threshold
+            left[n_left] = row
+            right[i - n_left] = row
+            n_left += goes_left
+            i += 1
     return n_left
 
 

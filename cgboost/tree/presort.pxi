@@ -53,7 +53,7 @@ cdef class Columns:
         if wanted is None and self.matrix.is_sparse:
             wanted = np.maximum(np.sqrt(lengths) * 0.7, 4)
         elif wanted is None:
-            wanted = max(np.sqrt(self.n_rows) * 1.5, 64)
+            wanted = max(np.sqrt(self.n_rows) * 8, 64)
         wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS - 3))
         self.wanted_blocks = wanted = wanted.astype(np.int64)
         # Room for a sparse column's zero block and the cut beside it.

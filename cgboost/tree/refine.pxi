@@ -41,6 +41,10 @@ cdef int prepare_cells(Growth growth, Scratch* scratch, const Search* search, co
                      - first_block_of(growth, search, cells[i]).start)
     collector.walks = search.node.label != NO_LABEL and (
         growth.walk_cost * n_walked < search.node.total.count + SORT_COST * n_wanted)
+    # In cycles, roughly.
+    scratch.refine_costs[search.column] += 100 * n_cells + (
+        3 * n_walked + 8 * n_wanted if collector.walks
+        else 2.5 * search.node.total.count + 40 * n_wanted)
     collector.entries = <Entry*>reserve(&scratch.entries, 2 * (fullest + 1) * sizeof(Entry))
     if collector.entries == NULL:
         return -1

@@ -5,7 +5,7 @@ import numpy as np
 from cgboost.model.tree import NODE, Tree
 from cgboost.tree.settings import tuning
 
-from libc.math cimport INFINITY, NAN, cos, fabs, frexp, ldexp, llrint, sqrt
+from libc.math cimport INFINITY, NAN, cos, fabs, frexp, ldexp, llrint
 from libc.stdint cimport (
     int8_t,
     int16_t,
@@ -25,8 +25,9 @@ from cgboost.runtime.primitives cimport (
     Cell,
     Lanes,
     Pair,
-    bits_float,
+    any_at_least,
     bits_double,
+    bits_float,
     ceil_div,
     double_bits,
     first_at_least,
@@ -38,6 +39,7 @@ from cgboost.runtime.primitives cimport (
     lanes_subtract,
     lanes_zero,
     narrow_eight,
+    part_eight,
     prefetch,
     random_word,
     round_small,
@@ -49,7 +51,7 @@ ctypedef int16_t code_t
 cdef enum:
     MISSING = -1  # stays itself under a shift, so NaN keeps its own cell at every detail
     MAX_BLOCKS = 32767
-    MAX_DETAILS = 16
+    N_SIZES = 48  # of sums, in powers of two
     ROW_BITS = 0x7FFFFFFF  # of an entry of the presorted order
     NO_LABEL = 0
     LAST_LABEL = 255
