@@ -62,6 +62,15 @@ static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int
     _mm256_storeu_ps((float *)positive, _mm256_permute2f128_ps(odd_low, odd_high, 0x31));
 }
 
+/* 4 * (code >> shift) + base, for eight codes. */
+static inline void place_eight(const int16_t *codes, const int32_t *shifts, const int32_t *bases,
+                               uint32_t *places) {
+    Lanes wide = _mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)codes));
+    Lanes cells = _mm256_srav_epi32(wide, _mm256_loadu_si256((const Lanes *)shifts));
+    _mm256_storeu_si256((Lanes *)places, _mm256_add_epi32(_mm256_slli_epi32(cells, 2),
+                                                          _mm256_loadu_si256((const Lanes *)bases)));
+}
+
 static inline int any_at_least(const float *eight, float least) {
     return _mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(eight), _mm256_set1_ps(least), _CMP_GE_OQ));
 }
@@ -125,6 +134,10 @@ static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int
         count[i] = (int32_t)cells[i].count;
         positive[i] = (int32_t)(cells[i].positive >> g_shift);
     }
+}
+static inline void place_eight(const int16_t *codes, const int32_t *shifts, const int32_t *bases,
+                               uint32_t *places) {
+    for (int i = 0; i < 8; i++) places[i] = (uint32_t)(4 * (codes[i] >> shifts[i]) + bases[i]);
 }
 static inline int any_at_least(const float *eight, float least) {
     int found = 0;

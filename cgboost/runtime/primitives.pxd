@@ -42,6 +42,8 @@ cdef extern from "lanes.h" nogil:
     Lanes lanes_of_row(const Pair* row)
     void narrow_eight(const Cell* cells, int g_shift, int h_shift, int32_t* g, int32_t* h,
                       int32_t* count, int32_t* positive)
+    void place_eight(const int16_t* codes, const int32_t* shifts, const int32_t* bases,
+                     uint32_t* places)
     bint any_at_least(const float* eight, float least)
     int part_eight(const row_t* rows, const int16_t* codes, int low, int stop, int unsure,
                    row_t* left, row_t* right)

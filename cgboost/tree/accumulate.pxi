@@ -58,24 +58,17 @@ cdef inline int64_t stripe_work(Growth growth, int64_t family) noexcept nogil:
 
 
 cdef int plan_stripes(Growth growth) except -1 nogil:
-    cdef int64_t n_groups = ceil_div(growth.n_columns, GROUP), i, k, n, size = 0
+    cdef int64_t n_columns = growth.n_columns, i, k, n, size = 0
     for i in range(growth.n_families):
         size += stripe_work(growth, i)
     if growth.pool.n_threads > 1:
         size //= growth.pool.n_threads * (1 if growth.n_families == 1 else TASKS_PER_THREAD)
     size = min(max(size + 1, <int64_t>MIN_TASK_UPDATES), <int64_t>MAX_TASK_UPDATES)
     for i in range(growth.n_families):
-        n = min(ceil_div(stripe_work(growth, i), size), n_groups)
+        n = min(ceil_div(stripe_work(growth, i), size), ceil_div(n_columns, GROUP // 2))
         for k in range(n):
-            add_job(growth, i, GROUP * (n_groups * k // n),
-                    min(GROUP * (n_groups * (k + 1) // n), growth.n_columns))
+            add_job(growth, i, n_columns * k // n, n_columns * (k + 1) // n)
     return 0
-
-
-cdef struct Pack:  # columns that are accumulated together
-    int32_t[PACK] columns
-    Cell* cells[PACK]  # each column's, not yet cumulative; the missing one is first
-    int size
 
 
 cdef int64_t next_pack(Growth growth, const Node* node, int64_t column, int64_t stop,
@@ -102,7 +95,8 @@ cdef void accumulate_part(Growth growth, Scratch* scratch, const Job* job) noexc
         column = next_pack(growth, small_of(growth, job.owner), column, growth.n_columns, &pack)
         place_pack(growth, &pack, job.sums, detail)
         for i in range(pack.size):
-            memset(pack.cells[i], 0, (n_cells_of(growth, detail, pack.columns[i]) + 1) * sizeof(Cell))
+            memset(pack.cells[i], 0,
+                   (n_cells_of(growth, detail, pack.columns[i]) + 1) * sizeof(Cell))
         add_dense_rows(growth, scratch, &pack, job.start, job.stop, detail)
 
 
@@ -112,7 +106,8 @@ cdef inline void place_pack(Growth growth, Pack* pack, Cell* sums, int detail) n
         pack.cells[i] = sums + growth.offsets[detail, pack.columns[i]]
 
 
-cdef inline void place_in_scratch(Growth growth, Pack* pack, Cell* cells, int detail) noexcept nogil:
+cdef inline void place_in_scratch(Growth growth, Pack* pack, Cell* cells,
+                                  int detail) noexcept nogil:
     cdef int i
     for i in range(pack.size):
         pack.cells[i] = cells
@@ -163,123 +158,6 @@ cdef inline void count_cells(Growth growth, Scratch* scratch, const Family* fami
     scratch.cell_costs[column] += 7 * n_cells + 4 * n_cells_of(growth, small.detail, column)
     if n_cells > 128:
         scratch.cell_costs[column] += 0.6 * (small.stop - small.start)
-
-
-cdef void add_dense_rows(Growth growth, Scratch* scratch, const Pack* pack, int64_t start,
-                         int64_t stop, int detail) noexcept nogil:
-    cdef int[PACK] shifts
-    cdef int64_t i, n
-    for i in range(pack.size):
-        shifts[i] = growth.shifts[detail, pack.columns[i]]
-    while start < stop and pack.size:
-        n = min(<int64_t>CHUNK, stop - start)
-        if growth.subtracts:
-            gather_adjacent(growth, scratch, pack, &growth.rows[start], n)
-        else:
-            gather_scattered(growth, scratch, pack, &growth.rows[start], n)
-        for i in range(ceil_div(pack.size, GROUP)):
-            add_group(scratch.row_cells, group_codes(scratch, i), n, <Cell**>&pack.cells[GROUP * i],
-                      &shifts[GROUP * i], min(<int64_t>GROUP, pack.size - GROUP * i))
-        start += n
-
-
-cdef inline code_t* group_codes(Scratch* scratch, int64_t group) noexcept nogil:
-    return scratch.row_codes + group * GROUP * (CHUNK + 8)  # staggered across the cache's sets
-
-
-cdef void gather_adjacent(Growth growth, Scratch* scratch, const Pack* pack, const row_t* rows,
-                          int64_t n) noexcept nogil:
-    cdef const code_t* codes = &growth.columns.codes_by_row[0, pack.columns[0]]
-    cdef const Pair* pairs = &growth.pairs[0]
-    cdef int64_t width = growth.columns.codes_by_row.shape[1], n_groups = ceil_div(pack.size, GROUP)
-    cdef Scratch local = scratch[0]  # a copy, which the stores below cannot alias
-    cdef const code_t* row_codes
-    cdef int64_t i, group, ahead
-    for i in range(n):
-        ahead = rows[i + LOOKAHEAD]
-        prefetch(codes + ahead * width)
-        prefetch(codes + ahead * width + n_groups * GROUP - 1)
-        prefetch(pairs + ahead)
-        lanes_store(local.row_cells + i, lanes_of_row(pairs + rows[i]))
-        row_codes = codes + rows[i] * width
-        for group in range(PACK // GROUP):
-            if group < n_groups:
-                memcpy(group_codes(&local, group) + GROUP * i, row_codes + GROUP * group,
-                       GROUP * sizeof(code_t))
-
-
-cdef void gather_scattered(Growth growth, Scratch* scratch, const Pack* pack, const row_t* rows,
-                           int64_t n) noexcept nogil:
-    cdef const Pair* pairs = &growth.pairs[0]
-    cdef Cell* row_cells = scratch.row_cells
-    cdef const code_t* codes
-    cdef code_t* gathered
-    cdef int64_t i, k
-    for i in range(n):
-        prefetch(pairs + rows[i + LOOKAHEAD])
-        lanes_store(row_cells + i, lanes_of_row(pairs + rows[i]))
-    for k in range(pack.size):
-        codes = &growth.columns.codes_by_column[pack.columns[k], 0]
-        gathered = group_codes(scratch, k // GROUP) + k % GROUP
-        for i in range(n):
-            gathered[GROUP * i] = codes[rows[i]]
-
-
-cdef void add_group(const Cell* row_cells, const code_t* codes, int64_t n, Cell** cells,
-                    const int* shifts, int64_t width) noexcept nogil:
-    # Each call has a constant width, and so becomes a loop of its own.
-    if width == 4:
-        add_columns(row_cells, codes, n, cells, shifts, 4)
-    elif width == 3:
-        add_columns(row_cells, codes, n, cells, shifts, 3)
-    elif width == 2:
-        add_columns(row_cells, codes, n, cells, shifts, 2)
-    else:
-        add_columns(row_cells, codes, n, cells, shifts, 1)
-
-
-cdef inline void add_columns(const Cell* row_cells, const code_t* codes, int64_t n, Cell** cells,
-                             const int* shifts, int width) noexcept nogil:
-    cdef Cell* bases[GROUP]
-    cdef int64_t[GROUP] steps
-    cdef Cell* cell
-    cdef Lanes row
-    cdef int64_t i, k
-    for k in range(width):
-        bases[k] = cells[k] + 1
-        steps[k] = shifts[k]
-    for i in range(n):
-        row = lanes_load(row_cells + i)
-        for k in range(width):
-            cell = bases[k] + (<int64_t>codes[GROUP * i + k] >> steps[k])
-            lanes_store(cell, lanes_add(lanes_load(cell), row))
-
-
-cdef void add_sparse_rows(Growth growth, const Node* node, int64_t start,
-                          int64_t stop) noexcept nogil:
-    # Only the non-zero entries: a column's zero cell is what they leave of the node's total.
-    cdef const int64_t* offsets = &growth.offsets[0, 0]
-    cdef Cell* cells = node.sums + 1
-    cdef Lanes row_cell, total = lanes_zero(), rest
-    cdef Cell* cell
-    cdef int64_t i, row, entry, column
-    memset(node.sums + offsets[start], 0, (offsets[stop] - offsets[start]) * sizeof(Cell))
-    for i in range(node.start, node.stop):
-        row = growth.rows[i]
-        row_cell = lanes_of_row(&growth.pairs[row])
-        total = lanes_add(total, row_cell)
-        for entry in range(first_entry_from(growth.columns.matrix, row, start),
-                           growth.columns.matrix.row_starts[row + 1]):
-            column = growth.columns.matrix.entry_columns[entry]
-            if column >= stop:
-                break
-            cell = cells + offsets[column] + growth.columns.entry_codes[entry]
-            lanes_store(cell, lanes_add(lanes_load(cell), row_cell))
-    for column in range(start, stop):
-        rest = total
-        for i in range(offsets[column], offsets[column + 1]):
-            rest = lanes_subtract(rest, lanes_load(node.sums + i))
-        lanes_store(cells + offsets[column] + growth.columns.zero_code[column], rest)
 
 
 cdef inline void merge_parts(Growth growth, const Family* family, int64_t column,

@@ -44,10 +44,11 @@ cdef void adapt_details(Growth growth) noexcept nogil:
 
 cdef void lay_out_cells(Growth growth) noexcept nogil:
     cdef int64_t detail, column, shift, n_cells
+    cdef double surplus
     for detail in range(growth.n_details):
         for column in range(growth.n_columns):
-            shift = <int64_t>(growth.full_densities[column] - growth.densities[column] + detail / 2.0)
-            shift = min(max(shift, 0), growth.max_shifts[column])
+            surplus = growth.full_densities[column] + detail / 2.0 - growth.densities[column]
+            shift = min(max(<int64_t>surplus, 0), growth.max_shifts[column])
             n_cells = ((growth.columns.n_blocks[column] - 1) >> shift) + 1
             growth.shifts[detail, column] = shift
             growth.offsets[detail, column + 1] = growth.offsets[detail, column] + n_cells + 1

@@ -43,8 +43,8 @@ cdef class Columns:
             pool.run(presort_task, <void*>self, self.n_columns)
         self.entry_positions = self.entry_rows = None
         if not matrix.is_sparse:
-            width = GROUP * ceil_div(self.n_columns, GROUP)
-            self.codes_by_row = np.zeros((self.n_rows, width), np.int16)
+            # The extra rows are for reading a group of codes past the end of the last.
+            self.codes_by_row = np.zeros((self.n_rows + GROUP, self.n_columns), np.int16)
             with nogil:
                 pool.run(transpose_task, <void*>self, ceil_div(self.n_rows, 1024))
 

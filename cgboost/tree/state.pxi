@@ -17,7 +17,7 @@ cdef struct Job:
 
 cdef struct Scratch:  # one for each thread
     Cell* row_cells  # CHUNK rows, ready to add
-    code_t* row_codes  # their codes, group by group
+    uint32_t* row_places  # where to add them, group by group
     Cell* pack_cells  # all zero between uses
     double* cell_costs  # for each column, this tree's work that more cells would add to
     double* refine_costs  # and the work that they would take from
@@ -109,7 +109,7 @@ cdef class Growth:
 
 cdef int make_scratch(Growth growth) except -1:
     cdef Scratch* scratch
-    cdef int64_t stride, pack_cells = 0, code_bytes = PACK * (CHUNK + 8) * sizeof(code_t)
+    cdef int64_t stride, pack_cells = 0, place_bytes = PACK * (CHUNK + 8) * sizeof(uint32_t)
     widths = np.asarray(growth.columns.n_blocks) + 1
     growth.stride = stride = 16 * ceil_div(widths.max() + OVERREAD, 16)
     growth.all_mixed = np.ones(stride, np.int32)
@@ -121,14 +121,14 @@ cdef int make_scratch(Growth growth) except -1:
     growth.n_scratch = growth.pool.n_threads
     for thread in range(growth.n_scratch):
         scratch = &growth.scratch[thread]
-        scratch.memory.data = calloc(64 + (CHUNK + pack_cells) * sizeof(Cell) + code_bytes
+        scratch.memory.data = calloc(64 + (CHUNK + pack_cells) * sizeof(Cell) + place_bytes
                                      + 16 * growth.n_columns + 29 * stride, 1)
         if scratch.memory.data == NULL:
             raise MemoryError
         scratch.row_cells = <Cell*>on_cache_line(scratch.memory.data)
         scratch.pack_cells = scratch.row_cells + CHUNK
-        scratch.row_codes = <code_t*>(scratch.pack_cells + pack_cells)
-        scratch.cell_ends = <int64_t*>(<char*>scratch.row_codes + code_bytes)
+        scratch.row_places = <uint32_t*>(scratch.pack_cells + pack_cells)
+        scratch.cell_ends = <int64_t*>(<char*>scratch.row_places + place_bytes)
         scratch.narrow = <int32_t*>(scratch.cell_ends + stride)
         scratch.survivors = scratch.narrow + 4 * stride
         scratch.is_wanted = <uint8_t*>(scratch.survivors + stride)

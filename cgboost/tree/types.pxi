@@ -40,6 +40,7 @@ from cgboost.runtime.primitives cimport (
     lanes_zero,
     narrow_eight,
     part_eight,
+    place_eight,
     prefetch,
     random_word,
     round_small,
@@ -56,8 +57,9 @@ cdef enum:
     NO_LABEL = 0
     LAST_LABEL = 255
     PACK = 32  # columns gathered together: one cache line of codes
-    GROUP = 4  # columns added to in one pass, whose cells fit the first-level cache
-    CHUNK = 2048  # rows gathered together
+    GROUP = 8  # columns added to in one pass
+    PACK_GROUPS = 4
+    CHUNK = 1024  # rows gathered together
     LOOKAHEAD = 24  # rows between a prefetch and its use; row lists are padded by this much
     OVERREAD = 16  # padding after cells, for loops that work eight at a time
 
