@@ -1,8 +1,7 @@
-"""Reads arrays and nested lists of numbers, copying only what the kernels cannot read in place."""
+"""Reads arrays and nested lists, copying only what the kernels cannot read in place."""
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,59 +10,68 @@ from cgboost.runtime.arrays import Array
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 2**24
-_EXACT_INTEGERS = 2**53
+EXACT_INTEGERS = 2**53
 
 
 def as_table_array(X: Any) -> Array:
     try:
-        array: Array = X if np.ma.isMaskedArray(X) else np.asarray(X)
+        array: Array = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
     except ValueError as error:
         raise ValueError(f"X must have the same number of values in every row: {error}") from error
-    if array.ndim != 2:
-        raise ValueError(
-            f"X must be a table of rows and columns, but it has shape {array.shape}. Reshape your "
-            "data with X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
-        )
-    if array.shape[0] > MAX_ROWS or array.shape[1] > MAX_COLUMNS:
-        raise ValueError(
-            f"X has shape {array.shape}; the limits are {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns"
-        )
-    if isinstance(X, list | tuple) and array.dtype == np.float64 and len(_large_columns(array)):
-        return np.array(X, object)  # beside floats, large integers were rounded unchecked
+    check_form(array.shape, array.dtype)
+    if isinstance(X, list | tuple):
+        # NumPy turns numbers beside strings into strings, and rounds large integers beside floats.
+        kind = array.dtype.kind
+        if kind in "USm" or (array.dtype == np.float64 and is_large(array).any()):
+            return np.array(X, object)
     return array
 
 
+def check_form(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but it has shape {shape}. Reshape your "
+            "data with X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+        )
+    if dtype.kind == "c":
+        raise ValueError("Complex data not supported: X must hold real numbers")
+    check_size(*shape)
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"X has shape {n_rows, n_columns}; the limits are {MAX_ROWS:,} rows, "
+            f"{MAX_COLUMNS:,} columns"
+        )
+
+
 def as_floats(array: Array) -> Array:
-    if array.dtype.kind not in "biufO":
-        raise ValueError(f"X must hold real numbers, but its dtype is {array.dtype}")
     size = array.dtype.itemsize
     fits_single = size <= 2 or (array.dtype.kind == "f" and size == 4)
     dtype = np.float32 if fits_single else np.float64
-    if np.ma.isMaskedArray(array):
+    if isinstance(array, np.ma.MaskedArray):
         return np.asarray(np.ma.filled(array.astype(dtype), np.nan))
-    return np.require(array, dtype, "A")
+    return array.astype(dtype, copy=not array.flags.aligned)
 
 
-def check_distinct_integers(array: Array) -> None:
-    """Refuse integers that differ but would become the same float64."""
-    if array.dtype.kind == "O":
-        columns = _large_columns(as_floats(array))
-    elif array.dtype.kind in "iu" and array.dtype.itemsize == 8:
-        columns = _large_columns(array)
-    else:
+def has_wide_integers(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "iu" and dtype.itemsize == 8
+
+
+def is_large(numbers: Array) -> Array:
+    """Where the size is reached at which float64 stops holding every integer."""
+    return (numbers >= EXACT_INTEGERS) | (numbers <= -EXACT_INTEGERS)
+
+
+def check_distinct_integers(values: Array, label: str) -> None:
+    """Refuse a column's integers if they differ but would become the same float64."""
+    if values.dtype.kind != "O" and not has_wide_integers(values.dtype):
         return
-    for column in columns:
-        values = np.ma.compressed(array[:, column])
-        if values.dtype.kind == "O":
-            values = np.array([int(x) for x in values if isinstance(x, Integral)], object)
-        if np.any(np.diff(np.unique(values).astype(np.float64)) == 0):
-            raise ValueError(
-                f"column {column} has distinct integers beyond 2**53 that float64 would merge; "
-                "subtract an offset, or list it in categorical_features if they are identifiers"
-            )
-
-
-def _large_columns(numbers: Array) -> Array:
-    """The columns that reach the size where float64 stops holding every integer."""
-    is_large = (numbers >= _EXACT_INTEGERS) | (numbers <= -_EXACT_INTEGERS)
-    return np.flatnonzero(is_large.any(axis=0))
+    large = np.unique(values[is_large(values)])
+    floats = large.astype(np.float64)
+    if np.any(floats[1:] == floats[:-1]):
+        raise ValueError(
+            f"{label} has distinct integers beyond 2**53 that float64 would merge; "
+            "subtract an offset, or list it in categorical_features if they are identifiers"
+        )

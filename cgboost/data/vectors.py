@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cgboost.data.cells import factorised
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.weights import Weights, exact_sum
 
@@ -18,6 +19,10 @@ def read_column(values: Any, name: str, n_rows: int) -> Array:
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; drop those rows or fill them")
     array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        objects = np.array(values, object)
+        if not all(issubclass(cls, str) for cls in set(map(type, objects.flat))):
+            array = objects  # NumPy would make labels of "nan" and "1"
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(f"{name} must have a value for each row, but its shape is {array.shape}")
     if len(array) != n_rows:
@@ -95,13 +100,21 @@ def read_groups(values: Any, name: str, n_rows: int) -> Array | None:
 
 def distinct(array: Array, name: str) -> tuple[Array, Array]:
     """The sorted distinct labels, and each row's position among them."""
-    if array.dtype.kind in "OfmM" and (missing := _missing(array)).any():
-        raise ValueError(f"{name} contains NaN or a missing value at row {missing.argmax()}")
     try:
-        labels, positions = np.unique(array, return_inverse=True)
+        # Sorting objects is slow, so only the distinct ones are sorted.
+        labels, codes = _distinct_objects(array) if array.dtype.kind == "O" else (array, ...)
+        if labels.dtype.kind in "OfmM" and (missing := _missing(labels)).any():
+            row = missing[codes].argmax()
+            raise ValueError(f"{name} contains NaN or a missing value at row {row}")
+        labels, positions = np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise ValueError(f"{name} mixes labels of different types: {error}") from error
-    return labels, positions
+    return labels, positions[codes]
+
+
+def _distinct_objects(array: Array) -> tuple[Array, Array]:
+    objects, codes = factorised(array.tolist())
+    return np.fromiter(objects, object, len(objects)), codes
 
 
 def _missing(array: Array) -> Array:

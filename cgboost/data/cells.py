@@ -1,0 +1,115 @@
+"""One column's values, in a form that no longer depends on the library that held them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cgboost.data import scalars
+from cgboost.data.scalars import Kind, Plain
+from cgboost.runtime.arrays import Array
+
+
+class Cells(NamedTuple):
+    """Either `values` has an entry for each row, or `codes` gives each row's place in `values`.
+
+    `values` holds numbers, or plain Python values as objects. Missing is NaN, or the code -1.
+    """
+
+    kind: Kind
+    values: Array
+    codes: Array | None = None
+    is_categorical: bool = False  # by its type
+
+    def take(self, rows: Array | None) -> Cells:
+        if rows is None:
+            return self
+        if self.codes is None:
+            return self._replace(values=self.values[rows])
+        return self._replace(codes=self.codes[rows])
+
+    def coded(self) -> tuple[list[Plain], Array]:
+        """Values, and each row's place among them or -1."""
+        if self.codes is not None:
+            return self.values.tolist(), self.codes
+        values, codes = np.unique(self.values, return_inverse=True)
+        n_present = np.count_nonzero(values == values)  # NaN sorts last
+        return values[:n_present].tolist(), np.where(codes < n_present, codes, -1)
+
+    def counts(self) -> Counter[Plain]:
+        """How many rows hold each value. The counts of a table's parts add up to the table's."""
+        values, codes = self.coded()
+        found = np.bincount(codes + 1, minlength=len(values) + 1)[1:].tolist()
+        counts: Counter[Plain] = Counter()
+        for value, count in zip(values, found, strict=True):
+            if count:
+                counts[value] = counts.get(value, 0) + count
+        return counts
+
+    def used_values(self) -> Array:
+        """The values that some row holds, perhaps with repeats."""
+        if self.codes is None:
+            return self.values
+        is_used = np.zeros(len(self.values) + 1, bool)
+        is_used[self.codes] = True
+        return self.values[is_used[:-1]]
+
+    def is_empty(self) -> bool:
+        present = self.values == self.values if self.codes is None else self.codes >= 0
+        return not present.any()
+
+    def numbers(self) -> Array:
+        if self.codes is None:
+            return self.values
+        return np.asarray(np.append(self.values.astype(np.float64), np.nan)[self.codes])
+
+
+def from_array(array: Array, label: str) -> Cells:
+    if np.ma.isMaskedArray(array):
+        present = ~np.ma.getmaskarray(array)
+        cells = from_array(np.ma.getdata(array)[present], label)
+        values, codes = cells.coded()
+        all_codes = np.full(len(array), -1)
+        all_codes[present] = codes
+        return Cells(cells.kind, np.array(values, object), all_codes)
+    if array.dtype.kind in "biuf":
+        return Cells("number", array)
+    if array.dtype.kind in "mM":
+        return Cells(scalars.time_kind(array), scalars.seconds(array, label))
+    return from_objects(array.tolist(), label)
+
+
+def from_objects(objects: Sequence[Any], label: str) -> Cells:
+    types = set(map(type, objects))
+    if types <= {float, np.float64, bool, type(None)}:
+        return Cells("number", np.array(objects, np.float64))
+    if types <= {str, int, float, bool, type(None)}:
+        return from_codes(*factorised(objects), label)
+    # Others may be unhashable, or equal across kinds.
+    return from_codes(objects, np.arange(len(objects)), label)
+
+
+def factorised(objects: Sequence[Any]) -> tuple[list[Any], Array]:
+    """The distinct objects as they first occur, and each object's place among them."""
+    places = {value: place for place, value in enumerate(dict.fromkeys(objects))}
+    return list(places), np.fromiter(map(places.__getitem__, objects), np.intp, len(objects))
+
+
+def from_codes(objects: Sequence[Any], codes: Array, label: str) -> Cells:
+    """Each row holds the object at its code, or nothing if that is -1."""
+    if set(map(type, objects)) == {str}:
+        return Cells("text", np.array(objects, object), codes)
+    pairs = [scalars.plain(value, label) for value in objects]
+    kinds = {kind for kind, _ in pairs} - {"empty"}
+    if kinds == {"text", "number"}:
+        kinds = {"mixed"}
+    if len(kinds) > 1:
+        found = " and ".join(sorted(scalars.DESCRIPTIONS[kind] for kind in kinds))
+        raise TypeError(f"{label} mixes {found}; convert it to one type")
+    values = [value for _, value in pairs if value is not None]
+    is_present = np.array([value is not None for _, value in pairs] + [False])
+    places = np.where(is_present, is_present.cumsum() - 1, -1)
+    return Cells(kinds.pop() if kinds else "empty", np.array(values, object), places[codes])

@@ -1,0 +1,33 @@
+"""How errors and warnings about a table name its columns and point at the caller."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+_MAX_LISTED = 10
+
+
+def column_label(name: str | None, position: int) -> str:
+    return f"column {position if name is None else name!r}"
+
+
+def listed(items: Sequence[Any]) -> str:
+    more = f" and {len(items) - _MAX_LISTED:,} more" if len(items) > _MAX_LISTED else ""
+    return ", ".join(f"{item!r:.80}" for item in items[:_MAX_LISTED]) + more
+
+
+def check_unique(names: Sequence[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"X has duplicate column names: {listed(repeated)}; rename or drop them")
+
+
+def warn(message: str) -> None:
+    """Warn at the first line outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("cgboost."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)

@@ -1,0 +1,113 @@
+"""A user's table, opened far enough to know its shape and to hand over a column at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cgboost.data import arrays, cells, sparse
+from cgboost.data.cells import Cells
+from cgboost.data.messages import check_unique, column_label
+from cgboost.runtime.arrays import Array
+
+
+class Source:
+    """`numbers` is the whole table if it is a numeric array or a sparse matrix, and else None."""
+
+    numbers: Any = None
+    names: list[str] | None = None
+    is_sparse = False
+    n_rows: int
+    n_columns: int
+    _read: Callable[[int, str], Cells]
+
+    def __init__(self, X: Any) -> None:
+        if isinstance(X, np.ndarray):
+            if X.dtype.names and X.ndim == 1:
+                self._open_columns({name: X[name] for name in X.dtype.names})
+            else:
+                self._open_array(X)
+        elif sparse.is_sparse(X):
+            self.numbers, self.is_sparse = sparse.as_rows(X), True
+            self.n_rows, self.n_columns = X.shape
+        elif hasattr(type(X), "columns"):
+            self._open_frame(X)
+        elif isinstance(X, Mapping):
+            self._open_columns(X)
+        elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+            self._open_columns(_columns_of_records(X))
+        else:
+            self._open_array(X)
+
+    def _open_array(self, X: Any) -> None:
+        array = arrays.as_table_array(X)
+        self.n_rows, self.n_columns = array.shape
+        self.numbers = array if array.dtype.kind in "biuf" else None
+        self._read = lambda position, label: cells.from_array(array[:, position], label)
+
+    def _open_frame(self, X: Any) -> None:
+        from cgboost.data.frames import Frame
+
+        frame = Frame(X)
+        self._name(frame.keys, frame.n_rows)
+        self._read = frame.cells
+
+    def _open_columns(self, columns: Mapping[Any, Any]) -> None:
+        vectors = [_as_vector(values, name) for name, values in columns.items()]
+        lengths = sorted({len(vector) for vector in vectors}) or [0]
+        if len(lengths) > 1:
+            raise ValueError(f"X's columns must be equally long, but their lengths are {lengths}")
+        self._name(list(columns), lengths[0])
+        self._read = lambda position, label: cells.from_array(vectors[position], label)
+
+    def _name(self, keys: Sequence[Any], n_rows: int) -> None:
+        self.n_rows, self.n_columns = n_rows, len(keys)
+        arrays.check_size(self.n_rows, self.n_columns)
+        self.names = [str(key) for key in keys]
+        check_unique(self.names)
+
+    def label(self, position: int) -> str:
+        return column_label(None if self.names is None else self.names[position], position)
+
+    def cells(self, position: int, rows: Array | None) -> Cells:
+        return self._read(position, self.label(position)).take(rows)
+
+    def floats(self, rows: Array | None) -> Any:
+        """`numbers` as the kernels read them."""
+        numbers = self.numbers if rows is None else self.numbers[rows]
+        if self.is_sparse:
+            return numbers.astype(np.float64, copy=False)
+        return arrays.as_floats(numbers)
+
+    def check_distinct_integers(self, rows: Array | None) -> None:
+        """Refuse `numbers` if `floats` would merge values of a column."""
+        if not arrays.has_wide_integers(self.numbers.dtype):
+            return
+        numbers = self.numbers if rows is None else self.numbers[rows]
+        if self.is_sparse:
+            sparse.check_distinct_integers(numbers)
+            return
+        for column in np.flatnonzero(arrays.is_large(numbers).any(axis=0)).tolist():
+            arrays.check_distinct_integers(np.ma.compressed(numbers[:, column]), self.label(column))
+
+
+def _as_vector(values: Any, name: Any) -> Array:
+    if isinstance(values, list | tuple):
+        return np.fromiter(values, object, len(values))
+    vector: Array = np.asanyarray(values)
+    if vector.ndim != 1:
+        raise ValueError(
+            f"X[{name!r}] must have a value for each row, but its shape is {vector.shape}; "
+            "to pass one row as a dict, put it in a list"
+        )
+    return vector
+
+
+def _columns_of_records(records: Sequence[Any]) -> dict[Any, list[Any]]:
+    """A key that only some rows have is missing in the others."""
+    if not all(isinstance(record, Mapping) for record in records):
+        raise TypeError("X's first row is a dict, so every row must be one")
+    keys = dict.fromkeys(key for record in records for key in record)
+    return {key: [record.get(key) for record in records] for key in keys}
