@@ -1,9 +1,7 @@
 """Gradient boosting with exact splits."""
 
-from cgboost import losses
-from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostingRegressor
-from cgboost.estimators.ranking import CGBoostRanker
-from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = [
@@ -14,3 +12,30 @@ __all__ = [
     "GenericBoostingRegressor",
     "losses",
 ]
+
+# Where each public name is loaded from, on first use. Any other in `__all__` is a submodule.
+_HOMES = {
+    "CGBoostClassifier": "estimators.trees",
+    "CGBoostRanker": "estimators.ranking",
+    "CGBoostRegressor": "estimators.trees",
+    "GenericBoostingClassifier": "estimators.generic",
+    "GenericBoostingRegressor": "estimators.generic",
+}
+
+if TYPE_CHECKING:
+    from cgboost import losses
+    from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostingRegressor
+    from cgboost.estimators.ranking import CGBoostRanker
+    from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
+else:  # hidden from type checkers, which would then accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'cgboost' has no attribute {name!r}")
+        module = import_module(f"cgboost.{_HOMES.get(name, name)}")
+        globals()[name] = getattr(module, name) if name in _HOMES else module
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

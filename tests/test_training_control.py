@@ -147,10 +147,16 @@ def test_a_warm_start_that_cannot_continue_leaves_the_model(change):
     assert_array_equal(model.predict(X), before)
 
 
-@pytest.mark.parametrize("idle", [{"n_iter_no_change": 5}, {"scoring": "r2"}, {"validation": 0.2}])
+@pytest.mark.parametrize("idle", [{"scoring": "r2"}, {"validation": 0.2}])
 def test_settings_that_would_do_nothing_are_refused(idle):
     with pytest.raises(ValueError, match=next(iter(idle))):
         regressor(**idle).fit(X, y)
+
+
+def test_patience_with_nothing_to_validate_on_is_warned_of():
+    with pytest.warns(UserWarning, match="n_iter_no_change does nothing"):
+        model = regressor(n_iter_no_change=1).fit(X, y)
+    assert model.n_estimators_ == model.n_estimators
 
 
 def test_a_misspelt_parameter_is_refused():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -148,11 +149,11 @@ class Boosting(Estimator, ABC):
             if any(argument is not None for argument in held_out[1:-1]):
                 raise ValueError("y_val and the other validation arguments need X_val")
             sets_patience = not is_auto(self.n_iter_no_change) and self.n_iter_no_change is not None
-            if not is_auto(self.n_estimators) and (sets_patience or self.scoring is not None):
-                raise ValueError(
-                    "n_iter_no_change and scoring need rows to validate on: pass X_val and y_val "
-                    "to fit, or leave n_estimators='auto'"
-                )
+            need = "needs rows to validate on: pass X_val to fit, or leave n_estimators='auto'"
+            if not is_auto(self.n_estimators) and self.scoring is not None:
+                raise ValueError(f"scoring {need}")
+            if not is_auto(self.n_estimators) and sets_patience:  # scikit-learn's checks set both
+                warnings.warn(f"n_iter_no_change does nothing here. It {need}", stacklevel=6)
         if not is_auto(self.validation) and not (is_auto(self.n_estimators) and held_out.X is None):
             raise ValueError(
                 "validation is how n_estimators='auto' finds the count when there is no X_val; "

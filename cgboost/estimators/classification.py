@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from cgboost import losses
 from cgboost.data import vectors
 from cgboost.estimators.parameters import LOSS, NOT_NEGATIVE, Rule, one_of
+from cgboost.estimators.protocol import sklearn_exception
+from cgboost.estimators.routing import Request
 from cgboost.estimators.supervised import Supervised
 from cgboost.model import links
 from cgboost.runtime.arrays import Array, Floats
@@ -31,14 +34,33 @@ class Classification(Supervised, ABC):
 
         tags = super().__sklearn_tags__()
         tags.estimator_type = "classifier"
-        tags.classifier_tags = ClassifierTags(multi_class=self.loss != "exponential")
+        loss_name = getattr(self.loss, "name", self.loss)
+        tags.classifier_tags = ClassifierTags(multi_class=loss_name != "exponential")
         return tags
+
+    def set_predict_proba_request(self, **requests: Request) -> Self:
+        """As `set_fit_request`, for `predict_proba`."""
+        return self._request("predict_proba", requests)
+
+    def set_predict_log_proba_request(self, **requests: Request) -> Self:
+        """As `set_fit_request`, for `predict_log_proba`."""
+        return self._request("predict_log_proba", requests)
+
+    def set_decision_function_request(self, **requests: Request) -> Self:
+        """As `set_fit_request`, for `decision_function`."""
+        return self._request("decision_function", requests)
 
     def _rules(self) -> dict[str, Rule]:
         return super()._rules() | {"loss": one_of(*_LOSSES) | LOSS}
 
     def _learn_target(self, y: Array) -> None:
         classes, _ = vectors.distinct(vectors.as_flat(y, "y"), "y")
+        if y.ndim == 2:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected; its one column is used",
+                sklearn_exception("DataConversionWarning", UserWarning),
+                stacklevel=7,
+            )
         if classes.dtype.kind in "fc" and np.any(vectors.as_numbers(classes, "y") % 1):
             raise ValueError(
                 "Unknown label type: continuous. y has fractions, so use a regressor, or give "

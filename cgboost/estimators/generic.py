@@ -16,6 +16,7 @@ from cgboost.boosting.trees import TreeLearner
 from cgboost.data.dataset import Dataset
 from cgboost.estimators.base import Boosting
 from cgboost.estimators.classification import Classification
+from cgboost.estimators.documentation import documented
 from cgboost.estimators.parameters import NONE, SHARE, Rule, random_key, with_methods
 from cgboost.estimators.regression import Regression
 from cgboost.model import links
@@ -37,6 +38,15 @@ class GenericBoosting(Boosting, ABC):
     def _fit_prior(
         self, init: Template, data: Dataset, link: str, key: int
     ) -> RegressionPrior | ClassPrior: ...
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        for part in self.base_learner, self.init:
+            if hasattr(part, "fit"):  # it gets the table, so it must say that it can read it
+                theirs = hasattr(part, "__sklearn_tags__") and part.__sklearn_tags__().input_tags
+                tags.input_tags.allow_nan &= theirs and theirs.allow_nan
+                tags.input_tags.sparse &= theirs and theirs.sparse
+        return tags
 
     def _rules(self) -> dict[str, Rule]:
         rules, estimator = super()._rules(), with_methods("fit", "predict")
@@ -63,14 +73,13 @@ class GenericBoosting(Boosting, ABC):
         return TreeLearner(columns, _DEFAULT_TREE, recipe, data.weights, pool)
 
 
+@documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class GenericBoostingRegressor(GenericBoosting, Regression):
     """Gradient boosting of any base learner, by line search, for regression.
 
-    Args:
-        base_learner: Any object with `fit` and `predict`; a copy is fitted in each round. A
-            classifier votes ±1. `None` is an exact tree of depth 3.
-        init: `"constant"`, `"zero"`, or a regressor to fit to the target first.
+    `base_learner` is any object with `fit` and `predict`.
+    `init` may be a regressor to fit to the target first.
     """
 
     def _fit_prior(self, init: Template, data: Dataset, link: str, key: int) -> RegressionPrior:
@@ -87,14 +96,13 @@ class GenericBoostingRegressor(GenericBoosting, Regression):
         )
 
 
+@documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class GenericBoostingClassifier(GenericBoosting, Classification):
     """Gradient boosting of any base learner, by line search, for two or more classes.
 
-    Args:
-        base_learner: Any object with `fit` and `predict`; a copy is fitted in each round. A
-            classifier votes ±1. `None` is an exact tree of depth 3.
-        init: `"constant"`, `"zero"`, or a classifier with `predict_proba` to fit to y first.
+    `base_learner` is any object with `fit` and `predict`.
+    `init` may be a classifier with `predict_proba` to fit to y first.
     """
 
     def _fit_prior(self, init: Template, data: Dataset, link: str, key: int) -> ClassPrior:

@@ -110,7 +110,19 @@ RULES = {
 def check_parameters(parameters: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
     for name, value in parameters.items():
         if name in rules and not rules[name].accepts(value):
-            raise ValueError(f"{name} must be {rules[name].description}, not {value!r}")
+            advice = _loss_advice(value, rules[name]) if name == "loss" else ""
+            raise ValueError(f"{name} must be {rules[name].description}, not {value!r}{advice}")
+
+
+def _loss_advice(loss: Any, rule: Rule) -> str:
+    from cgboost.estimators.equivalents import our_loss
+
+    ours = our_loss(loss) if isinstance(loss, str) else None
+    if ours is None:
+        return ""
+    if rule.accepts(ours):
+        return f"; use loss={ours!r}"
+    return f"; that is {ours!r}, which is a loss of another of cgboost's estimators"
 
 
 def is_auto(value: Any) -> bool:

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 from typing import Any, Self
+
+from cgboost.estimators import display, keywords
+from cgboost.estimators.routing import Routing
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
-class Estimator:
+class Estimator(Routing):
     """The parameters are the dataclass's fields."""
+
+    def __new__(cls, *arguments: Any, **parameters: Any) -> Self:
+        # The generated __init__ would refuse an unknown name too, but with no advice.
+        keywords.check(cls, cls.__init__, parameters.keys() - cls.__dataclass_fields__.keys())
+        return super().__new__(cls)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name; with `deep`, also those of nested estimators."""
@@ -22,8 +31,11 @@ class Estimator:
         """Set parameters by name, and those of nested estimators as `name__inner`."""
         own = self.get_params(deep=False)
         for key in parameters:
-            if key.partition("__")[0] not in own:
-                raise ValueError(f"{type(self).__name__} has no parameter {key!r}")
+            name, _, inner = key.partition("__")
+            if name not in own:
+                raise ValueError(keywords.refusal(type(self), [name], in_fit=False))
+            if inner and not hasattr(nested := parameters.get(name, own[name]), "set_params"):
+                raise ValueError(f"{key} needs {name} to be an estimator, but it is {nested!r}")
         for key, value in sorted(parameters.items(), key=lambda item: "__" in item[0]):
             name, _, inner = key.partition("__")
             if inner:
@@ -33,25 +45,32 @@ class Estimator:
         return self
 
     def __repr__(self) -> str:
-        changed = [
-            f"{field.name}={getattr(self, field.name)!r}"
-            for field in dataclasses.fields(self)
-            if repr(getattr(self, field.name)) != repr(field.default)
-        ]
-        return f"{type(self).__name__}({', '.join(changed)})"
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags
 
-        return Tags(None, TargetTags(required=True), input_tags=InputTags(allow_nan=True))
+        # As for scikit-learn's encoders, strings come under `categorical`. Its `string` promises
+        # that any object passes unchecked, whereas a column of mixed objects is refused here.
+        inputs = InputTags(allow_nan=True, sparse=True, categorical=True)
+        return Tags(None, TargetTags(required=True), input_tags=inputs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+            error = sklearn_exception("NotFittedError", NotFittedError)
+            raise error(f"This {type(self).__name__} is not fitted yet; call fit first")
 
 
 class NotFittedError(ValueError, AttributeError):
     pass
+
+
+def sklearn_exception(name: str, otherwise: type[Exception]) -> Any:
+    """scikit-learn's class if it is loaded, as it must be for anyone to catch or filter by it."""
+    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)

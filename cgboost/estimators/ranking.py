@@ -15,6 +15,8 @@ from cgboost.boosting.validation import Metric
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
 from cgboost.estimators.base import Given
+from cgboost.estimators.documentation import documented
+from cgboost.estimators.keywords import advising
 from cgboost.estimators.parameters import LOSS, Rule, check_parameters, integer, one_of
 from cgboost.estimators.trees import TreeBoosting
 from cgboost.losses.base import Loss
@@ -24,6 +26,7 @@ from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
 
+@documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class CGBoostRanker(TreeBoosting):
     """Gradient-boosted exact trees that rank the rows of each query."""
@@ -33,6 +36,7 @@ class CGBoostRanker(TreeBoosting):
 
     _groups_name: ClassVar[str] = "qid"
 
+    @advising
     def fit(
         self,
         X: Any,

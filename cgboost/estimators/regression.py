@@ -34,7 +34,9 @@ class Regression(Supervised, ABC):
 
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = not (self.loss == "quantile" and is_list(self.quantile))
+        loss_name = getattr(self.loss, "name", self.loss)
+        tags.target_tags.positive_only = loss_name in ("poisson", "gamma", "tweedie")
         return tags
 
     def _rules(self) -> dict[str, Rule]:

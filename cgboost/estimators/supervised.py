@@ -6,9 +6,11 @@ from abc import ABC
 from typing import Any, Self
 
 from cgboost.estimators.base import Boosting, Given
+from cgboost.estimators.keywords import advising
 
 
 class Supervised(Boosting, ABC):
+    @advising
     def fit(
         self,
         X: Any,

@@ -14,6 +14,7 @@ from cgboost.data.dataset import Dataset
 from cgboost.estimators import constraints
 from cgboost.estimators.base import Boosting
 from cgboost.estimators.classification import Classification
+from cgboost.estimators.documentation import documented
 from cgboost.estimators.regression import Regression
 from cgboost.model.dump import node_columns
 from cgboost.model.forest import Forest
@@ -79,11 +80,13 @@ class TreeBoosting(Boosting, ABC):
         return node_columns(self._forest)
 
 
+@documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class CGBoostRegressor(TreeBoosting, Regression):
     """Gradient-boosted exact trees for regression."""
 
 
+@documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class CGBoostClassifier(TreeBoosting, Classification):
     """Gradient-boosted exact trees for two or more classes."""

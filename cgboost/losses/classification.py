@@ -29,6 +29,7 @@ class Exponential(CompiledLoss):
     def check_target(self, y: Floats) -> None:
         if y.max() > 1:
             raise ValueError(
-                f"the exponential loss is for two classes, but y has {y.max() + 1:.0f}; "
+                "Only binary classification is supported. "
+                f"The exponential loss is for two classes, but y has {y.max() + 1:.0f}; "
                 "use loss='log_loss'"
             )
