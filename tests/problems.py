@@ -31,6 +31,7 @@ TARGETS = {
     "spike": lambda rng, r: 9.0 * (abs(r[0] - 0.47) < 0.004) + rng.normal(0, 0.1, r[0].shape),
     "steps": lambda rng, r: (r[0] > rng.random()) + 2.0 * (r[-1] > rng.random()),
     "coins": lambda rng, r: rng.integers(0, 2, r[0].shape) * 1.0,  # many gains tie
+    "cliff": lambda rng, r: 1e5 * (r[0] > 0.5) + rng.normal(size=r[0].shape),  # gains cancel
     "outliers": lambda rng, r: rng.standard_cauchy(r[0].shape) ** 3,
 }
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from oracle import Rules
-from problems import COLUMNS, TARGETS, WEIGHTS, assert_matches_oracle, make_problem
+from problems import COLUMNS, TARGETS, WEIGHTS, Problem, assert_matches_oracle, make_problem
 
 from cgboost.tree.settings import forced
 
@@ -111,6 +111,19 @@ def test_a_wide_table():
 def test_a_tree_with_hundreds_of_leaves():
     model = check(make_problem(700, ["smooth", "tied"], "noise"), Rules(), {"collect": "walk"})
     assert np.sum(model.dump()["left"] < 0) == 700
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("missing_left", "cut"), [(True, 390), (False, 510)])
+@pytest.mark.parametrize("n_blocks", [30, 35, 40, 45])
+def test_a_step_at_the_edge_of_its_bound(sign, missing_left, cut, n_blocks):
+    # A clean step reaches the top or bottom of its cell's box. The rival column is wrong about
+    # one light row, so a box that is at all too small loses to it.
+    x = np.append(np.arange(900.0), np.full(100, np.nan))
+    is_left = np.where(np.isnan(x), missing_left, x < cut)
+    X, weights = np.column_stack([is_left ^ (x == 0), x]), np.where(x == 0, 1.0, 1000.0)
+    problem = Problem(X, sign * is_left * 1.0, weights, 0)
+    assert check(problem, Rules(max_depth=1), {"n_blocks": n_blocks}).dump()["feature"][0] == 1
 
 
 def test_tied_gains():

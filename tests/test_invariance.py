@@ -20,11 +20,15 @@ from cgboost.tree.settings import forced
 
 MIXED = ["smooth", *COLUMNS, "smooth"]
 RULES = Rules(n_estimators=3, learning_rate=0.5, max_depth=6)
+DEEP = RULES._replace(n_estimators=2, max_depth=None)
 PLAIN = {
     "signal": (make_problem(9000, MIXED, missing=0.1), RULES),
     "noise": (make_problem(5000, ["smooth"] * 5, "noise"), RULES._replace(max_depth=12)),
     "spike": (make_problem(5000, MIXED, "spike"), RULES._replace(min_samples_leaf=10)),
-    "ties": (make_problem(1000, MIXED, "coins", missing=0.3), RULES._replace(max_depth=None)),
+    "ties": (make_problem(1000, MIXED, "coins", missing=0.3), DEEP),
+    "missing": (make_problem(3000, ["smooth", "constant"] * 3, "noise", missing=0.4), DEEP),
+    "cliff": (make_problem(1000, ["tied", "few", "smooth"], "cliff"), DEEP),
+    "light rows": (make_problem(1000, ["smooth", "tied"], "noise", weights="wide"), DEEP),
     "outliers": (make_problem(3000, MIXED, "outliers", weights="wide"), RULES),
     "wide": (make_problem(600, MIXED * 8, missing=0.1), RULES),
     "two classes": (
