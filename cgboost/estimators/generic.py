@@ -25,7 +25,11 @@ from cgboost.runtime._pool import Pool
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
 
-_DEFAULT_TREE = TreeSettings(max_depth=3, max_leaf_nodes=None, min_samples_leaf=1)
+# Nothing else holds this tree back from giving rows of negligible weight a leaf, and so undoing the
+# weights. Its hessians are the weights, so the floor is a hundredth of an unweighted row.
+_DEFAULT_TREE = TreeSettings(
+    max_depth=3, max_leaf_nodes=None, min_samples_leaf=1, min_hessian_leaf=0.01
+)
 _FALLBACK_SHARE = 0.01  # of the mean target, where a log link meets a prediction of 0 or less
 
 
