@@ -25,9 +25,9 @@ def check_unique(names: Sequence[str]) -> None:
         raise ValueError(f"X has duplicate column names: {listed(repeated)}; rename or drop them")
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("cgboost."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from cgboost.boosting.recipe import Recipe
 from cgboost.boosting.validation import Metric, Validation
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
+from cgboost.data.messages import warn
 from cgboost.data.schema import Schema, Source
 from cgboost.data.table import Table
 from cgboost.estimators import defaults
@@ -152,8 +152,8 @@ class Boosting(Estimator, ABC):
             need = "needs rows to validate on: pass X_val to fit, or leave n_estimators='auto'"
             if not is_auto(self.n_estimators) and self.scoring is not None:
                 raise ValueError(f"scoring {need}")
-            if not is_auto(self.n_estimators) and sets_patience:  # scikit-learn's checks set both
-                warnings.warn(f"n_iter_no_change does nothing here. It {need}", stacklevel=6)
+            if not is_auto(self.n_estimators) and sets_patience:  # check_estimator does this
+                warn(f"n_iter_no_change does nothing here. It {need}")
         if not is_auto(self.validation) and not (is_auto(self.n_estimators) and held_out.X is None):
             raise ValueError(
                 "validation is how n_estimators='auto' finds the count when there is no X_val; "

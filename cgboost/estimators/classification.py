@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 
 from cgboost import losses
 from cgboost.data import vectors
+from cgboost.data.messages import warn
 from cgboost.estimators.parameters import LOSS, NOT_NEGATIVE, Rule, one_of
 from cgboost.estimators.protocol import sklearn_exception
 from cgboost.estimators.routing import Request
@@ -56,10 +56,9 @@ class Classification(Supervised, ABC):
     def _learn_target(self, y: Array) -> None:
         classes, _ = vectors.distinct(vectors.as_flat(y, "y"), "y")
         if y.ndim == 2:
-            warnings.warn(
+            warn(
                 "A column-vector y was passed when a 1d array was expected; its one column is used",
                 sklearn_exception("DataConversionWarning", UserWarning),
-                stacklevel=7,
             )
         if classes.dtype.kind in "fc" and np.any(vectors.as_numbers(classes, "y") % 1):
             raise ValueError(

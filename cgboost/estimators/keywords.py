@@ -53,6 +53,7 @@ def _advice(name: str, places: dict[str, str]) -> str:
     if rows:
         inner = "; a learner's own parameters go on base_learner" * ("base_learner" in places)
         return f"{rows[0].ours} does not apply to this estimator{inner}"
-    if nearest := get_close_matches(name.lower(), places, n=1):
-        return f"did you mean {nearest[0]}{places[nearest[0]]}?"
+    spellings = {key.lower(): key + place for key, place in places.items()}
+    if nearest := get_close_matches(name.lower(), spellings, n=1):
+        return f"did you mean {spellings[nearest[0]]}?"
     return "the choices are " + ", ".join(sorted(key for key in places if not places[key]))

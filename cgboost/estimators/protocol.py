@@ -30,10 +30,10 @@ class Estimator(Routing):
     def set_params(self, **parameters: Any) -> Self:
         """Set parameters by name, and those of nested estimators as `name__inner`."""
         own = self.get_params(deep=False)
+        if unknown := sorted({key.partition("__")[0] for key in parameters} - own.keys()):
+            raise ValueError(keywords.refusal(type(self), unknown, in_fit=False))
         for key in parameters:
             name, _, inner = key.partition("__")
-            if name not in own:
-                raise ValueError(keywords.refusal(type(self), [name], in_fit=False))
             if inner and not hasattr(nested := parameters.get(name, own[name]), "set_params"):
                 raise ValueError(f"{key} needs {name} to be an estimator, but it is {nested!r}")
         for key, value in sorted(parameters.items(), key=lambda item: "__" in item[0]):
