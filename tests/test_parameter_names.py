@@ -44,7 +44,7 @@ def test_every_foreign_name_gets_ours(route):
     ("route", "name", "advice"),
     [
         ("constructor", "max_iter", "in scikit-learn, use n_estimators$"),
-        ("constructor", "alpha", "use quantile; .* in XGBoost, use l1_regularization"),
+        ("constructor", "alpha", "use quantile .* in XGBoost, use l1_regularization"),
         ("constructor", "eval_set", "use X_val in fit"),
         ("constructor", "sample_weight", "pass it in fit"),
         ("constructor", "learning_rte", r"did you mean learning_rate\?"),

@@ -24,8 +24,10 @@ from cgboost.runtime.weights import exact_sum
 _LOSSES = {loss.name: loss for loss in (losses.LogLoss, losses.Exponential)}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@dataclass(kw_only=True, repr=False, eq=False, init=False)
 class Classification(Supervised, ABC):
+    """A classifier, whatever it boosts."""
+
     loss: str | losses.Loss = "log_loss"
     class_weight: Any = None
 

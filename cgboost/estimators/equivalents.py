@@ -38,7 +38,7 @@ PARAMETERS = [
                "num_iterations num_boost_round num_trees num_rounds", "iterations"),
     Equivalent("learning_rate", "", "eta", "shrinkage_rate"),
     Equivalent("loss", "", "objective obj", "objective application", "loss_function"),
-    Equivalent("quantile", "alpha", "quantile_alpha", "alpha"),
+    Equivalent("quantile", "alpha", "quantile_alpha", "alpha", note="the quantile loss's level"),
     Equivalent("huber_quantile", "alpha", "huber_slope", "alpha",
                note="the share of residuals that count as small"),
     Equivalent("tweedie_power", "", "tweedie_variance_power", "tweedie_variance_power"),

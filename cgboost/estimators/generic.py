@@ -30,6 +30,7 @@ from cgboost.tree.settings import TreeSettings
 _DEFAULT_TREE = TreeSettings(
     max_depth=3, max_leaf_nodes=None, min_samples_leaf=1, min_hessian_leaf=0.01
 )
+_ESTIMATOR = with_methods("fit", "predict")
 _FALLBACK_SHARE = 0.01  # of the mean target, where a log link meets a prediction of 0 or less
 
 
@@ -46,17 +47,17 @@ class GenericBoosting(Boosting, ABC):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         for part in self.base_learner, self.init:
-            if hasattr(part, "fit"):  # it gets the table, so it must say that it can read it
+            if _ESTIMATOR.accepts(part):  # it gets the table, so it must say that it can read it
                 theirs = hasattr(part, "__sklearn_tags__") and part.__sklearn_tags__().input_tags
                 tags.input_tags.allow_nan &= theirs and theirs.allow_nan
                 tags.input_tags.sparse &= theirs and theirs.sparse
         return tags
 
     def _rules(self) -> dict[str, Rule]:
-        rules, estimator = super()._rules(), with_methods("fit", "predict")
+        rules = super()._rules()
         return rules | {
-            "base_learner": NONE | estimator,
-            "init": rules["init"] | estimator,
+            "base_learner": NONE | _ESTIMATOR,
+            "init": rules["init"] | _ESTIMATOR,
             "subsample": SHARE,
         }
 

@@ -52,7 +52,7 @@ def _advice(name: str, places: dict[str, str]) -> str:
         return "; ".join(row.advice(name, places.get(row.ours, "")) for row in usable)
     if rows:
         inner = "; a learner's own parameters go on base_learner" * ("base_learner" in places)
-        return f"{rows[0].ours} does not apply to this estimator{inner}"
+        return f"cgboost's {rows[0].ours} does not apply to this estimator{inner}"
     spellings = {key.lower(): key + place for key, place in places.items()}
     if nearest := get_close_matches(name.lower(), spellings, n=1):
         return f"did you mean {spellings[nearest[0]]}?"

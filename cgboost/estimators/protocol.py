@@ -10,9 +10,12 @@ from cgboost.estimators import display, keywords
 from cgboost.estimators.routing import Routing
 
 
-@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False, init=False)
 class Estimator(Routing):
-    """The parameters are the dataclass's fields."""
+    """The parameters are the dataclass's fields.
+
+    Only the public classes generate an `__init__`, since each one adds to the time of import.
+    """
 
     def __new__(cls, *arguments: Any, **parameters: Any) -> Self:
         # The generated __init__ would refuse an unknown name too, but with no advice.

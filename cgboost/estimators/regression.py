@@ -22,8 +22,10 @@ _WITHOUT_OPTIONS = {
 }
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@dataclass(kw_only=True, repr=False, eq=False, init=False)
 class Regression(Supervised, ABC):
+    """A regressor, whatever it boosts."""
+
     loss: str | losses.Loss = "squared_error"
     quantile: Any = 0.5
     huber_quantile: float = 0.9
