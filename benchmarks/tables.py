@@ -34,7 +34,9 @@ def friedman(n_rows: int) -> Table:
 def flights(n_rows: int) -> Table:
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "flights.py"))
     X, y = example["load_flights"]()
-    return X[:n_rows], y[:n_rows]
+    for name in example["NAMES"]:
+        X[name] = X[name].factorize(sort=True)[0]
+    return np.ascontiguousarray(X[:n_rows], np.float32), y.to_numpy()[:n_rows]
 
 
 def counts(n_rows: int) -> Table:

@@ -62,6 +62,8 @@ def everywhere(values):
         in_arrow(values),
         in_arrow(values).combine_chunks().to_batches()[0],
         {"x": values},
+        {"x": pl.Series(values)},
+        {"x": pa.array(values)},
         [{"x": value} for value in values],
         [[value] for value in values],
         np.array(values, object)[:, None],
@@ -215,8 +217,6 @@ def test_a_column_of_nulls_suits_any_kind(values):
     ],
 )
 def test_an_unusable_column_is_named(X):
-    if isinstance(X, list) and isinstance(X[0], dict):
-        X = {"x": [row["x"] for row in X]}
     with pytest.raises(TypeError, match=r"column ('x'|0) "):
         memorise(X, Y)
 
@@ -227,6 +227,12 @@ def test_large_integers_are_refused_as_numbers_and_kept_apart_as_categories():
         with pytest.raises(ValueError, match=r"column ('x'|0) .*float64 would merge"):
             memorise(X, Y)
         assert_predicts(memorise(X, Y, categorical_features=[0]), in_polars(values), Y)
+
+
+def test_the_ends_of_the_nanosecond_range_keep_their_order():
+    X = in_pandas([pd.Timestamp.min, pd.Timestamp(0), pd.Timestamp.max, None])
+    seconds = Schema.learn(Source(X), "auto", None)[1].values[:, 0]
+    np.testing.assert_allclose(seconds, [-(2**63) / 1e9, 0, 2**63 / 1e9, np.nan])
 
 
 def test_integer_categories_match_as_floats():

@@ -18,6 +18,8 @@ def as_table_array(X: Any) -> Array:
         array: Array = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
     except ValueError as error:
         raise ValueError(f"X must have the same number of values in every row: {error}") from error
+    if not array.ndim and array.dtype.kind in "OU":
+        raise TypeError(f"X must be a frame, an array or a list of rows, not {type(X).__name__}")
     check_form(array.shape, array.dtype)
     if isinstance(X, list | tuple):
         # NumPy turns numbers beside strings into strings, and rounds large integers beside floats.

@@ -34,7 +34,7 @@ class Frame:
         native = series.to_native()
         if self.is_pandas and isinstance(native.dtype, np.dtype):
             return cells.from_array(native.to_numpy(), label)
-        return _read_series(series, label)
+        return _read_series(series.alias("x"), label)  # Polars takes a name like ^a$ for a pattern
 
 
 def _read_series(series: nw.Series[Any], label: str) -> Cells:
@@ -50,7 +50,7 @@ def _read_series(series: nw.Series[Any], label: str) -> Cells:
     if dtype in (nw.Datetime, nw.Duration):
         read = cells.from_array(series.to_numpy(), label)
         return read._replace(kind="instant") if getattr(dtype, "time_zone", None) else read
-    if dtype == nw.Object:
+    if dtype == nw.Object or (dtype == nw.Unknown and not series.implementation.is_pandas_like()):
         return cells.from_objects(series.to_list(), label)
     read = cells.from_codes(*_factorised(series), label)
     return read._replace(is_categorical=dtype in (nw.Categorical, nw.Enum))

@@ -25,6 +25,7 @@ DESCRIPTIONS: dict[Kind, str] = {
 }
 _EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
+_PER_SECOND = {unit: 1000**i for i, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])}
 _MISSING: tuple[Kind, None] = "empty", None
 
 
@@ -89,8 +90,10 @@ def time_kind(times: Any) -> Kind:
 
 def seconds(times: Any, label: str) -> Any:
     """NumPy times as seconds. Whole and fraction are taken apart, so the unit changes no bit."""
-    if times.dtype.kind == "m" and np.datetime_data(times.dtype)[0] in ("Y", "M"):
+    unit = np.datetime_data(times.dtype)[0]
+    if times.dtype.kind == "m" and unit in ("Y", "M"):
         raise ValueError(f"{label} holds months or years, which have no fixed length; use days")
-    whole = times.astype(f"{times.dtype.kind}8[s]")
-    nanoseconds = (times - whole).astype("m8[ns]").astype(np.int64)
-    return np.where(np.isnat(times), np.nan, whole.astype(np.int64) + nanoseconds / 1e9)
+    unit = unit if unit in _PER_SECOND else "s"
+    ticks = times.astype(f"{times.dtype.kind}8[{unit}]").astype(np.int64)
+    whole, rest = np.divmod(ticks, _PER_SECOND[unit])
+    return np.where(np.isnat(times), np.nan, whole + rest / _PER_SECOND[unit])

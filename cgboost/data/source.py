@@ -60,7 +60,7 @@ class Source:
         if len(lengths) > 1:
             raise ValueError(f"X's columns must be equally long, but their lengths are {lengths}")
         self._name(list(columns), lengths[0])
-        self._read = lambda position, label: cells.from_array(vectors[position], label)
+        self._read = lambda position, label: _read_vector(vectors[position], label)
 
     def _name(self, keys: Sequence[Any], n_rows: int) -> None:
         self.n_rows, self.n_columns = n_rows, len(keys)
@@ -93,7 +93,11 @@ class Source:
             arrays.check_distinct_integers(np.ma.compressed(numbers[:, column]), self.label(column))
 
 
-def _as_vector(values: Any, name: Any) -> Array:
+def _as_vector(values: Any, name: Any) -> Any:
+    if hasattr(values, "to_frame"):  # NumPy would lose a series' zone or categorical type
+        return values
+    if hasattr(values, "to_pylist"):
+        values = values.to_pylist()
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
     vector: Array = np.asanyarray(values)
@@ -103,6 +107,12 @@ def _as_vector(values: Any, name: Any) -> Array:
             "to pass one row as a dict, put it in a list"
         )
     return vector
+
+
+def _read_vector(vector: Any, label: str) -> Cells:
+    if isinstance(vector, np.ndarray):
+        return cells.from_array(vector, label)
+    return Source(vector.to_frame())._read(0, label)
 
 
 def _columns_of_records(records: Sequence[Any]) -> dict[Any, list[Any]]:

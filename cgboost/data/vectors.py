@@ -18,6 +18,8 @@ def read_column(values: Any, name: str, n_rows: int) -> Array:
     """An array with an entry, or a row of entries, for each row of the table."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; drop those rows or fill them")
+    if hasattr(values, "to_pylist") and getattr(values, "null_count", False):
+        values = values.to_pylist()  # Arrow would give NumPy a dictionary's nulls as some label
     array = np.asarray(values)
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         objects = np.array(values, object)
