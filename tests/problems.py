@@ -78,7 +78,11 @@ def raw_scores(model, X):
 def fingerprint(model, X, without=()):
     """Every bit of the trees and of the scores that they give."""
     columns = model.dump() | {"scores": raw_scores(model, X)}
-    return {name: column.tobytes() for name, column in columns.items() if name not in without}
+    return {
+        name: column.tolist() if column.dtype == object else column.tobytes()
+        for name, column in columns.items()
+        if name not in (*without, "feature_name")
+    }
 
 
 def assert_same_model(a, b, X, without=()):

@@ -52,7 +52,7 @@ class Schema:
 
     def read(self, source: Source, rows: Array | None, owner: str) -> Table:
         """Read a later table. `owner` is the estimator's name, for messages."""
-        places = self._match(source, owner)
+        places = self.match(source, owner)
         if source.numbers is not None and self._is_numeric:
             return Table(source.floats(rows))
         if source.is_sparse:
@@ -63,7 +63,7 @@ class Schema:
             values[:, position] = column.encode(source.cells(place, rows), self.label(position))
         return Table(values)
 
-    def _match(self, source: Source, owner: str) -> Sequence[int]:
+    def match(self, source: Source, owner: str) -> Sequence[int]:
         """Where each of the model's columns is in `source`."""
         if source.names is not None and self._keys:
             places = {name: place for place, name in enumerate(source.names)}

@@ -12,20 +12,18 @@ from cgboost.boosting.recipe import Recipe
 from cgboost.boosting.trees import TreeLearner
 from cgboost.data.dataset import Dataset
 from cgboost.estimators import constraints
-from cgboost.estimators.base import Boosting
 from cgboost.estimators.classification import Classification
 from cgboost.estimators.documentation import documented
+from cgboost.estimators.inspection import Inspection
 from cgboost.estimators.regression import Regression
-from cgboost.model.dump import node_columns
 from cgboost.model.forest import Forest
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Array
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TreeBoosting(Boosting, ABC):
+class TreeBoosting(Inspection, ABC):
     method: str = "newton"
     max_depth: int | str | None = "auto"
     max_leaf_nodes: int | None = None
@@ -60,24 +58,6 @@ class TreeBoosting(Boosting, ABC):
         )
         columns = kernels.Columns(data.table.matrix, self._schema.n_levels, pool)
         return TreeLearner(columns, settings, recipe, data.weights, pool)
-
-    @property
-    def _forest(self) -> Forest:
-        self._check_fitted()
-        assert isinstance(self._model, Forest)
-        return self._model
-
-    def apply(self, X: Any) -> Array:
-        """The leaf that each row ends in, shaped (rows, rounds), or (rows, rounds, outputs)."""
-        table, _ = self._read_new(X, None)
-        with self._pool_for(table) as pool:
-            leaves = self._forest.leaves(table, pool)
-        n_outputs = self._model.n_outputs
-        return leaves if n_outputs == 1 else leaves.reshape(table.n_rows, -1, n_outputs)
-
-    def dump(self) -> dict[str, Array]:
-        """Every node of every tree, as a dict of columns that `pandas.DataFrame` accepts."""
-        return node_columns(self._forest)
 
 
 @documented

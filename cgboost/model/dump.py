@@ -4,22 +4,32 @@ from __future__ import annotations
 
 import numpy as np
 
+from cgboost.data.schema import Schema
 from cgboost.model.forest import Forest
-from cgboost.runtime.arrays import Array
+from cgboost.model.tree import NODE, Tree
+from cgboost.runtime.arrays import Array, Floats
 
 
-def node_columns(forest: Forest) -> dict[str, Array]:
+def node_columns(forest: Forest, schema: Schema) -> dict[str, Array]:
     trees = forest.trees
-    nodes = np.concatenate([tree.nodes for tree in trees])
+    nodes = _joined(trees)
     sizes = [len(tree.nodes) for tree in trees]
     tree_numbers = np.repeat(np.arange(len(trees)), sizes)
+    node_numbers = np.concatenate([np.arange(size) for size in sizes])
     is_split = nodes["left"] >= 0
+    left_levels = np.full(len(nodes), None, object)
+    for place in np.flatnonzero(nodes["set_words"]):
+        codes = trees[tree_numbers[place]].levels_of(node_numbers[place]).tolist()
+        levels = schema.columns[nodes["feature"][place]].levels
+        left_levels[place] = tuple(levels[code] if code < len(levels) else ... for code in codes)
     return {
         "tree": tree_numbers,
         "output": tree_numbers % forest.n_outputs,
-        "node": np.concatenate([np.arange(size) for size in sizes]),
+        "node": node_numbers,
         "feature": nodes["feature"],
+        "feature_name": np.array([*feature_names(schema), None], object)[nodes["feature"]],
         "threshold": np.where(is_split & (nodes["set_words"] == 0), nodes["threshold"], np.nan),
+        "left_levels": left_levels,
         "missing_left": nodes["missing_left"].astype(bool),
         "left": nodes["left"],
         "right": nodes["left"] + is_split,
@@ -28,3 +38,20 @@ def node_columns(forest: Forest) -> dict[str, Array]:
         "count": nodes["count"],
         "weight": nodes["weight"],
     }
+
+
+def feature_names(schema: Schema) -> list[str]:
+    return list(schema.names or (f"x{position}" for position in range(schema.n_columns)))
+
+
+def gain_shares(forest: Forest, n_features: int) -> Floats:
+    """Each feature's share of all the splits' gain; zeros if there is no split."""
+    nodes = _joined(forest.trees)
+    is_split = nodes["left"] >= 0
+    gains = np.bincount(nodes["feature"][is_split], nodes["gain"][is_split], n_features)
+    return np.asarray(gains / (gains.sum() or 1.0), np.float64)
+
+
+def _joined(trees: list[Tree]) -> Array:
+    # As bytes, which NumPy copies many times faster than records.
+    return np.concatenate([tree.nodes.view(np.uint8) for tree in trees]).view(NODE)

@@ -1,0 +1,47 @@
+"""A table's values as its owner knows them, for showing beside results."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cgboost.data.cells import Cells
+from cgboost.data.schema import Schema, Source
+from cgboost.data.table import Table
+from cgboost.runtime.arrays import Array
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_TIMES: dict[str, Callable[[dt.timedelta], Any]] = {
+    "datetime": lambda span: _EPOCH + span,
+    "instant": lambda span: _EPOCH.replace(tzinfo=dt.UTC) + span,
+    "duration": lambda span: span,
+    "time": lambda span: (_EPOCH + span).time(),
+}
+
+
+def shown_values(schema: Schema, source: Source, table: Table, owner: str) -> Array:
+    """`table`, which was read from `source`, with levels and times in place of their numbers."""
+    numbers = table.values.toarray() if source.is_sparse else table.values
+    coded = [i for i, column in enumerate(schema.columns) if column.levels or column.kind in _TIMES]
+    shown = np.array(numbers, object if coded else np.float64)
+    places = schema.match(source, owner)
+    for position in coded:
+        shown[:, position] = _objects(source.cells(places[position], None))
+    return shown
+
+
+def _objects(cells: Cells) -> Array:
+    values, codes = cells.coded()
+    if cells.kind in _TIMES:
+        values = [_time(cells.kind, float(seconds)) for seconds in values]
+    return np.asarray(np.array([*values, np.nan], object)[codes])
+
+
+def _time(kind: str, seconds: float) -> Any:
+    try:
+        return _TIMES[kind](dt.timedelta(seconds=seconds))
+    except OverflowError:  # NumPy's dates reach further than Python's
+        return seconds

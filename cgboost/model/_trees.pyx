@@ -1,0 +1,56 @@
+"""A list of trees as kernels read it without the GIL. The nodes are not copied."""
+
+import numpy as np
+
+from libc.stdint cimport uint8_t
+from libc.stdlib cimport calloc, free
+
+from cgboost.model.tree import NODE
+
+
+cdef class Trees:
+    def __cinit__(self, list trees):
+        cdef TreeView* view
+        self.arrays = []
+        self.n_trees = len(trees)
+        self.views = <TreeView*>calloc(self.n_trees + 1, sizeof(TreeView))
+        if self.views == NULL:
+            raise MemoryError
+        view = self.views
+        for nodes, sets in trees:
+            view.nodes = <const TreeNode*>hold(self, nodes, NODE)
+            view.sets = <const uint32_t*>hold(self, sets, np.uint32)
+            view.n_nodes = len(nodes)
+            view.depth = depth_of(view)
+            self.n_nodes += view.n_nodes
+            self.depth = max(self.depth, view.depth)
+            view += 1
+
+    def __dealloc__(self):
+        free(self.views)
+
+    @property
+    def depths(self):
+        return [self.views[tree].depth for tree in range(self.n_trees)]
+
+
+cdef const void* hold(Trees trees, array, dtype) except? NULL:
+    # As bytes, since a typed view would parse the record's format anew for each tree.
+    array = np.ascontiguousarray(array, dtype).view(np.uint8)
+    cdef const uint8_t[::1] content = array
+    trees.arrays.append(array)
+    return &content[0] if content.shape[0] else NULL
+
+
+cdef int32_t depth_of(const TreeView* tree) except -1:
+    cdef int32_t* depths = <int32_t*>calloc(tree.n_nodes, sizeof(int32_t))
+    cdef int32_t node, left, deepest = 0
+    if depths == NULL:
+        raise MemoryError
+    for node in range(tree.n_nodes):
+        left = tree.nodes[node].left
+        if left >= 0:
+            depths[left] = depths[left + 1] = depths[node] + 1
+            deepest = max(deepest, depths[left])
+    free(depths)
+    return deepest
