@@ -10,6 +10,7 @@ __all__ = [
     "CGBoostRegressor",
     "GenericBoostingClassifier",
     "GenericBoostingRegressor",
+    "load",
     "losses",
 ]
 
@@ -20,12 +21,14 @@ _HOMES = {
     "CGBoostRegressor": "estimators.trees",
     "GenericBoostingClassifier": "estimators.generic",
     "GenericBoostingRegressor": "estimators.generic",
+    "load": "estimators.saving",
 }
 
 if TYPE_CHECKING:
     from cgboost import losses
     from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostingRegressor
     from cgboost.estimators.ranking import CGBoostRanker
+    from cgboost.estimators.saving import load
     from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
 else:  # hidden from type checkers, which would then accept any name
 

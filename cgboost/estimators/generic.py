@@ -19,6 +19,7 @@ from cgboost.estimators.classification import Classification
 from cgboost.estimators.documentation import documented
 from cgboost.estimators.parameters import NONE, SHARE, Rule, random_key, with_methods
 from cgboost.estimators.regression import Regression
+from cgboost.estimators.saving import published
 from cgboost.model import links
 from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior
 from cgboost.runtime._pool import Pool
@@ -78,6 +79,7 @@ class GenericBoosting(Boosting, ABC):
         return TreeLearner(columns, _DEFAULT_TREE, recipe, data.weights, pool)
 
 
+@published
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class GenericBoostingRegressor(GenericBoosting, Regression):
@@ -101,6 +103,7 @@ class GenericBoostingRegressor(GenericBoosting, Regression):
         )
 
 
+@published
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class GenericBoostingClassifier(GenericBoosting, Classification):

@@ -8,10 +8,11 @@ from typing import Any, Self
 
 from cgboost.estimators import display, keywords
 from cgboost.estimators.routing import Routing
+from cgboost.estimators.saving import Saving
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False, init=False)
-class Estimator(Routing):
+class Estimator(Routing, Saving):
     """The parameters are the dataclass's fields.
 
     Only the public classes generate an `__init__`, since each one adds to the time of import.

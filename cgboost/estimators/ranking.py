@@ -18,6 +18,7 @@ from cgboost.estimators.base import Given
 from cgboost.estimators.documentation import documented
 from cgboost.estimators.keywords import advising
 from cgboost.estimators.parameters import LOSS, Rule, check_parameters, integer, one_of
+from cgboost.estimators.saving import published
 from cgboost.estimators.trees import TreeBoosting
 from cgboost.losses.base import Loss
 from cgboost.losses.objective import Targets
@@ -26,6 +27,7 @@ from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
 
+@published
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class CGBoostRanker(TreeBoosting):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 from typing import Any, Self, TypeAlias
 
@@ -13,19 +12,26 @@ _METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_fu
 _REQUESTED_BY_DEFAULT = ("groups", "qid")
 
 
+class Requests(dict[str, dict[str, Request]]):
+    """By method, then argument. They are plain so that they load without scikit-learn."""
+
+    def __sklearn_clone__(self) -> Self:
+        return self  # they are replaced, never changed
+
+
 class Routing:
-    _metadata_request: Any  # `sklearn.clone` carries over an attribute of this name
+    _metadata_request: Requests  # `sklearn.clone` carries over an attribute of this name
 
     def get_metadata_routing(self) -> Any:
         """What each method asks for, as scikit-learn's `MetadataRequest`."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
-        if hasattr(self, "_metadata_request"):
-            return copy.deepcopy(self._metadata_request)
+        chosen = getattr(self, "_metadata_request", {})
         routing = MetadataRequest(owner=type(self).__name__)
         for method in _METHODS:
             for name in self._metadata_names(method):
-                request = True if name in _REQUESTED_BY_DEFAULT else None
+                default = True if name in _REQUESTED_BY_DEFAULT else None
+                request = chosen.get(method, {}).get(name, default)
                 getattr(routing, method).add_request(param=name, alias=request)
         return routing
 
@@ -65,5 +71,5 @@ class Routing:
             if name not in names:
                 raise TypeError(f"set_{method}_request got {name!r}, but {method} takes {names}")
             getattr(routing, method).add_request(param=name, alias=request)
-        self._metadata_request = routing
+        self._metadata_request = Requests({m: getattr(routing, m).requests for m in _METHODS})
         return self

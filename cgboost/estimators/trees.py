@@ -16,6 +16,7 @@ from cgboost.estimators.classification import Classification
 from cgboost.estimators.documentation import documented
 from cgboost.estimators.inspection import Inspection
 from cgboost.estimators.regression import Regression
+from cgboost.estimators.saving import published
 from cgboost.model.forest import Forest
 from cgboost.runtime._pool import Pool
 from cgboost.tree import kernels
@@ -60,12 +61,14 @@ class TreeBoosting(Inspection, ABC):
         return TreeLearner(columns, settings, recipe, data.weights, pool)
 
 
+@published
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class CGBoostRegressor(TreeBoosting, Regression):
     """Gradient-boosted exact trees for regression."""
 
 
+@published
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class CGBoostClassifier(TreeBoosting, Classification):

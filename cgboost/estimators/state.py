@@ -1,0 +1,135 @@
+"""The versioned document that model files and pickles both hold."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection
+from functools import cached_property
+from types import NoneType
+from typing import Any
+
+import cgboost
+from cgboost.data.messages import listed, warn
+from cgboost.estimators import fitted
+from cgboost.estimators.parameters import check_parameters
+from cgboost.estimators.routing import Requests
+from cgboost.files.fields import Fields
+from cgboost.files.values import OwnObjectError, Reader, Unsaved, Writer
+
+FORMAT, VERSION = "cgboost", 1
+_ESTIMATORS = (
+    "CGBoostClassifier",
+    "CGBoostRanker",
+    "CGBoostRegressor",
+    "GenericBoostingClassifier",
+    "GenericBoostingRegressor",
+)
+
+
+def for_file(estimator: Any) -> dict[str, Any]:
+    estimator._check_fitted()
+    public = _public_class(estimator)
+    if type(estimator) is not public:
+        warn(
+            f"{type(estimator).__name__} is saved as a {public.__name__}, without what the "
+            "subclass adds or overrides; pickle keeps the subclass"
+        )
+    try:
+        document = _document(estimator, _parameter_names(public), Writer(None))
+        from_file(document)  # never replace a good file with one that cannot be loaded
+    except OwnObjectError as error:
+        raise TypeError(
+            f"a model file holds no code, but this model's predictions need {error} objects; "
+            "keep it with pickle.dump or joblib.dump instead"
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"cannot save this model: {error}") from error
+    return document
+
+
+def for_pickle(estimator: Any) -> dict[str, Any]:
+    names, objects = _parameter_names(type(estimator)), list[Any]()
+    document = _document(estimator, names, Writer(objects))
+    ours = {*names, *fitted.ATTRIBUTES, "_metadata_request"}
+    others = {
+        name: value
+        for name, value in vars(estimator).items()
+        if name not in ours and not isinstance(getattr(type(estimator), name, 0), cached_property)
+    }
+    return document | {"objects": objects, "attributes": others}
+
+
+def _public_class(estimator: Any) -> type:
+    return next(cls for cls in type(estimator).__mro__ if cls.__module__ == "cgboost")
+
+
+def _parameter_names(cls: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(cls) if field.init]
+
+
+def _document(estimator: Any, names: list[str], writer: Writer) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": cgboost.__version__,
+        "estimator": _public_class(estimator).__name__,
+        "parameters": writer.each({name: getattr(estimator, name) for name in names}),
+        "metadata_requests": dict(getattr(estimator, "_metadata_request", {})),
+        "fitted": fitted.write(estimator, writer) if estimator.__sklearn_is_fitted__() else None,
+    }
+
+
+def from_file(document: Any) -> Any:
+    fields = _checked_header(document)
+    cls = getattr(cgboost, fields.choice("estimator", _ESTIMATORS))
+    estimator, names = cls(), _parameter_names(cls)
+    fields.get("fitted", dict)
+    _check_known(fields.part("parameters"), names)
+    _restore(estimator, fields, Reader([]))
+    parameters = estimator.get_params(deep=False).items()
+    saved = {name: value for name, value in parameters if not isinstance(value, Unsaved)}
+    check_parameters(saved, estimator._rules())
+    return estimator
+
+
+def from_pickle(estimator: Any, document: Any) -> None:
+    fields = _checked_header(document)
+    vars(estimator).update(fields.get("attributes", dict))
+    _restore(estimator, fields, Reader(fields.get("objects", list)))
+
+
+def _checked_header(document: Any) -> Fields:
+    fields = Fields(document)
+    if document.get("format") != FORMAT:
+        raise ValueError(f'it lacks "format": "{FORMAT}", so cgboost did not write it')
+    version = fields.get("version", int)
+    fields.require("version", version >= 1, "be at least 1")
+    if version > VERSION:
+        raise ValueError(
+            f"its format is version {version}, which is newer than the version {VERSION} that "
+            f"cgboost {cgboost.__version__} reads; upgrade cgboost"
+        )
+    return fields
+
+
+def _check_known(parameters: Fields, names: Collection[str]) -> None:
+    if unknown := [name for name in parameters.content if name not in names]:
+        raise ValueError(
+            f"it has parameters that cgboost {cgboost.__version__} lacks: {listed(unknown)}; "
+            "if a later release wrote it, upgrade cgboost"
+        )
+
+
+def _restore(estimator: Any, fields: Fields, reader: Reader) -> None:
+    """A parameter that is younger than the document keeps its default."""
+    vars(estimator).update(reader.each(fields.part("parameters")))
+    if (requests := fields.part("metadata_requests")).content:
+        estimator._metadata_request = Requests(
+            {method: _read_requests(requests.part(method)) for method in requests.content}
+        )
+    if (results := fields.optional_part("fitted")) is not None:
+        fitted.read(estimator, results, reader)
+
+
+def _read_requests(fields: Fields) -> dict[str, Any]:
+    return {name: fields.get(name, bool, str, NoneType) for name in fields.content}

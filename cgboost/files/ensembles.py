@@ -1,0 +1,96 @@
+"""An additive model: its start, its trees, and any fitted predictors of the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from cgboost.files import trees
+from cgboost.files.fields import Fields, float_list
+from cgboost.files.values import Reader, Writer
+from cgboost.model.ensemble import Ensemble
+from cgboost.model.forest import Forest
+from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior, Term
+from cgboost.model.tree import Tree
+from cgboost.runtime.arrays import Array
+
+
+def write_forest(model: Ensemble[Any]) -> dict[str, Any]:
+    members = [member for members in model.rounds for member in members]
+    return {
+        "link": model.link,
+        "start": float_list(model.start),
+        "trees": trees.write([member for member in members if isinstance(member, Tree)]),
+    }
+
+
+def write_mixture(model: Mixture, writer: Writer) -> dict[str, Any]:
+    members = enumerate(member for members in model.rounds for member in members)
+    terms = [(position, member) for position, member in members if isinstance(member, Term)]
+    return write_forest(model) | {
+        "learners": {
+            "position": [position for position, _ in terms],
+            "factor": float_list([term.factor for _, term in terms]),
+            "predictor": [
+                None if term.predictor is None else writer.own(term.predictor) for _, term in terms
+            ],
+        },
+        "prior": _write_prior(model.prior, writer),
+    }
+
+
+def _write_prior(prior: RegressionPrior | ClassPrior | None, writer: Writer) -> Any:
+    if isinstance(prior, RegressionPrior):
+        regressors = list(map(writer.own, prior.regressors))
+        return {"regressors": regressors, "fallback": float_list(prior.fallback)}
+    return prior and {"classifier": writer.own(prior.classifier), "n_classes": prior.n_classes}
+
+
+def read_forest(fields: Fields, n_levels: Array, links: Collection[str]) -> Forest:
+    members = trees.read(fields.part("trees"), n_levels)
+    return Forest(*_start_link_and_rounds(fields, members, links))
+
+
+def read_mixture(
+    fields: Fields, n_levels: Array, links: Collection[str], reader: Reader
+) -> Mixture:
+    grown = trees.read(fields.part("trees"), n_levels)
+    terms, rest = _read_terms(fields.part("learners"), len(grown), reader), iter(grown)
+    members = [terms[i] if i in terms else next(rest) for i in range(len(grown) + len(terms))]
+    model = Mixture(*_start_link_and_rounds(fields, members, links))
+    if (prior := fields.optional_part("prior")) is not None:
+        model.prior = _read_prior(prior, reader)
+    return model
+
+
+def _start_link_and_rounds(
+    fields: Fields, members: list[Any], links: Collection[str]
+) -> tuple[Array, str, list[list[Any]]]:
+    start = fields.finite_floats("start")
+    width = len(start)
+    fields.require("start", width, "not be empty")
+    fields.require("trees", len(members) % width == 0, f"come in rounds of {width}")
+    rounds = [members[first : first + width] for first in range(0, len(members), width)]
+    return start, fields.choice("link", links), rounds
+
+
+def _read_terms(fields: Fields, n_trees: int, reader: Reader) -> dict[int, Term]:
+    predictors = _read_predictors(fields, "predictor", reader)
+    n_terms = len(predictors)
+    positions = fields.integers("position", 0, n_trees + n_terms - 1, n_terms).tolist()
+    fields.require("position", len(set(positions)) == n_terms, "hold distinct positions")
+    factors = fields.finite_floats("factor", n_terms).tolist()
+    return dict(zip(positions, map(Term, predictors, factors), strict=True))
+
+
+def _read_predictors(fields: Fields, name: str, reader: Reader) -> list[Any]:
+    entries, place = fields.get(name, list), fields.path(name)
+    return [None if entry is None else reader.own(Fields(entry, place)) for entry in entries]
+
+
+def _read_prior(fields: Fields, reader: Reader) -> RegressionPrior | ClassPrior:
+    if "classifier" in fields.content:
+        return ClassPrior(reader.own(fields.part("classifier")), fields.get("n_classes", int))
+    regressors = list(map(reader.own, fields.parts("regressors")))
+    fields.require("regressors", regressors, "not be empty")
+    return RegressionPrior(regressors, fields.finite_floats("fallback", len(regressors)))

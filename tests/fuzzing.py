@@ -1,0 +1,79 @@
+"""Damages model files at random, and puts whatever still loads to work."""
+
+import copy
+import json
+import warnings
+from contextlib import suppress
+
+import cgboost
+
+ODD_VALUES = [
+    None, True, -2, -1, 0, 1, 2, 31, 32, 40, 2**31 - 1, 2**31, 2**63, -(2**63), 10**400,
+    0.5, -0.0, 5e-324, 1e308, -1e308, "inf", "-inf", "nan", "", "auto", "text", "log", "<U9999999",
+    "|O", "<M8[xx]", "|S0", ">f2", "T", [], [[]], [0], [2**31 - 1], {},
+    {"type": "object", "index": 0}, {"type": "set", "items": [[]]},
+    {"type": "decimal", "text": "sNaN"}, {"type": "timedelta", "text": "9" * 30},
+    {"type": "loss", "name": "huber", "option": "x"}, {"type": "unsaved", "text": "x"},
+    {"type": "array", "dtype": "<i8", "shape": [2], "values": [1, 2]},
+]  # fmt: skip
+
+
+def _containers(value):
+    if isinstance(value, dict | list) and value:
+        yield value
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _containers(inner)
+
+
+def _edit(document, rng):
+    """Half of the edits fall in the trees, where a missed check would reach the kernels."""
+    containers = list(_containers(document))
+    forests = [each for each in containers if isinstance(each, dict) and "sizes" in each]
+    if forests and rng.random() < 0.5:
+        containers = list(_containers(rng.choice(forests)))
+    target = rng.choice(containers)
+    keys = list(target) if isinstance(target, dict) else range(len(target))
+    key, other, action = rng.choice(keys), rng.choice(keys), rng.randrange(6)
+    if action == 0:
+        del target[key]
+    elif action == 1:
+        target[key], target[other] = target[other], target[key]
+    elif action == 2 and isinstance(target, list):
+        target.insert(key, copy.deepcopy(target[other]))
+    elif action == 3 and type(target[key]) in (int, float):
+        target[key] += rng.choice([-2, -1, 1, 2])
+    else:
+        target[key] = copy.deepcopy(rng.choice(ODD_VALUES))
+
+
+def damaged(content, rng):
+    """`content` is the bytes of a file, gzipped or not."""
+    if content.startswith(b"{") and rng.random() < 0.9:
+        document = json.loads(content)
+        for _ in range(rng.choice([1, 1, 1, 2, 4])):
+            _edit(document, rng)
+        return json.dumps(document).encode()
+    start = rng.randrange(len(content))
+    end = start + rng.choice([0, 1, 1, 9, len(content)])
+    return content[:start] + rng.choice([b"", b"9", b"-", b"[", rng.randbytes(1)]) + content[end:]
+
+
+def loads_and_works(path, X):
+    """False if the file is refused. Anything but a ValueError is left to propagate."""
+    try:
+        model = cgboost.load(path)
+    except ValueError:
+        return False
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of unseen levels, or of sums that overflow
+        for name in "predict", "predict_proba", "predict_interval", "apply", "explain":
+            with suppress(ValueError):  # the edit may have renamed a column
+                if hasattr(model, name):
+                    assert _n_rows(getattr(model, name)(X)) == len(X)
+        if hasattr(model, "dump"):
+            assert len(model.dump()["node"]) >= model.n_estimators_
+    return True
+
+
+def _n_rows(answer):
+    return len(getattr(answer, "values", answer))

@@ -1,0 +1,103 @@
+"""A small model of each kind, and a way to say that two estimators hold the same."""
+
+import datetime as dt
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import cgboost
+from cgboost import losses
+
+N_ROWS = 240
+
+
+def make_frame(n_rows=N_ROWS, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "len [cm]": np.where(rng.random(n_rows) < 0.2, np.nan, rng.normal(size=n_rows)),
+            "价格": rng.choice([-np.inf, 0.1, 1e-320, np.inf], n_rows),
+            "town": rng.choice([*(f'"{i}" [é' for i in range(40)), None], n_rows),
+            "grade": pd.Categorical(rng.choice([1.5, 2, np.inf], n_rows)),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 99, n_rows), "D"),
+            "blank": np.full(n_rows, np.nan),
+        }
+    )
+
+
+def make_target(frame, seed=0):
+    """Every column but the blank one matters, and the noise is uneven."""
+    noise = np.random.default_rng(seed).normal(size=len(frame))
+    return np.asarray(
+        frame["len [cm]"].fillna(3)
+        + 2 * (frame["价格"] > 0)
+        + 2 * frame["town"].isin([f'"{i}" [é' for i in range(0, 40, 2)])
+        + frame["day"].dt.month / 2
+        + noise * np.where(frame["grade"] == 2, 2, 0.1),
+        float,
+    )
+
+
+def _recipes():
+    X = make_frame()
+    y = make_target(X)
+    thirds = np.digitize(y, np.quantile(y, [1 / 3, 2 / 3]))
+    numbers = X[["len [cm]", "价格"]].to_numpy()
+    days = np.array([dt.date(2024, 1, day) for day in (1, 2, 3)])
+    small = {"n_estimators": 3, "max_depth": 3, "learning_rate": 0.5}
+    regressor, classifier = cgboost.CGBoostRegressor, cgboost.CGBoostClassifier
+    return {
+        "regressor": (regressor(**small, monotonic_cst={"day": 1}), X, y, {}),
+        "automatic": (regressor(max_depth=2, learning_rate=0.7, validation=2), X, y, {}),
+        "stopped": (regressor(**small), X, y, {"X_val": X[:60], "y_val": y[:60]}),
+        "tweedie": (regressor(**small, loss=losses.Tweedie(1.2)), numbers, np.abs(y), {}),
+        "quantiles": (regressor(**small, loss="quantile", quantile=(0.9, 0.1)), X, y, {}),
+        "targets": (regressor(**small, method="line_search"), numbers, np.c_[y, -y], {}),
+        "binary": (
+            classifier(**small, loss="exponential", class_weight={False: 0.3, True: 2}),
+            X,
+            y > 3,
+            {},
+        ),
+        "multiclass": (classifier(**small), X, np.array(["low", "mid", "高"])[thirds], {}),
+        "ranker": (cgboost.CGBoostRanker(**small), X, thirds, {"qid": np.arange(N_ROWS) // 8}),
+        "generic_regressor": (cgboost.GenericBoostingRegressor(n_estimators=3), X, y, {}),
+        "generic_classifier": (
+            cgboost.GenericBoostingClassifier(n_estimators=2),
+            numbers,
+            days[thirds],
+            {},
+        ),
+    }
+
+
+KINDS = list(_recipes())
+
+
+@cache
+def fitted(kind):
+    """The model, which callers must not change, and what it was fitted with."""
+    model, X, y, keywords = _recipes()[kind]
+    return model.fit(X, y, **keywords), X, y, keywords
+
+
+def contents(thing):
+    """Plain data that is equal for two things only if every type, attribute and bit is."""
+    if isinstance(thing, np.ndarray | np.generic):
+        entries = contents(thing.tolist()) if thing.dtype.kind in "OT" else thing.tobytes()
+        return type(thing), thing.dtype, thing.shape, entries
+    if isinstance(thing, dict):
+        return [(contents(key), contents(value)) for key, value in thing.items()]
+    if isinstance(thing, list | tuple):
+        return type(thing), list(map(contents, thing))
+    if isinstance(thing, set | frozenset):
+        return type(thing), thing
+    if type(thing).__module__.startswith("cgboost"):
+        names = sorted(name for name in vars(thing) if not _is_cache(thing, name))
+        return type(thing), {name: contents(vars(thing)[name]) for name in names}
+    return type(thing), repr(thing)
+
+
+def _is_cache(owner, name):
+    return type(getattr(type(owner), name, None)).__name__ == "cached_property"

@@ -1,0 +1,158 @@
+"""A file that is cut, edited, oversized or too new gets a ValueError that says what is wrong."""
+
+import gzip
+import json
+import os
+import pickle
+import random
+import tracemalloc
+
+import fuzzing
+import numpy as np
+import pytest
+from saved_models import KINDS, contents, fitted
+
+import cgboost
+from cgboost.files import storage
+
+N_DAMAGED = int(os.environ.get("CGBOOST_FUZZ", 40))  # for each kind of model
+TREES = "fitted.model.trees"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+def document_of(kind, path):
+    fitted(kind)[0].save(path)
+    return json.loads(path.read_bytes())
+
+
+def assert_refused(path, content, message):
+    path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=f"cannot load .*model.json.*{message}"):
+            cgboost.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("kind", "place", "value", "message"),
+    [
+        ("regressor", "version", 2, "version 2.*upgrade cgboost"),
+        ("regressor", "format", "other", "cgboost did not write it"),
+        ("regressor", "estimator", "load", "estimator must be one of"),
+        ("regressor", "parameters.predict", 1, "lacks: 'predict'"),
+        ("regressor", "parameters.loss", {"type": "object", "index": 0}, "a pickled object"),
+        ("regressor", f"{TREES}.left.0", 0, "breadth first"),
+        ("regressor", f"{TREES}.left.1", 1, "breadth first"),
+        ("regressor", f"{TREES}.left.-1", 5, "-1 at a leaf"),
+        ("regressor", f"{TREES}.feature.0", 6, "from -1 to 5"),
+        ("regressor", f"{TREES}.feature.0", -1, "two children for each split"),
+        ("regressor", f"{TREES}.sizes.0", 2**31 - 1, "feature must have"),
+        ("regressor", f"{TREES}.levels.-1", [0], "null elsewhere"),
+        ("regressor", f"{TREES}.threshold.0", "nan", "not be NaN"),
+        ("regressor", f"{TREES}.threshold.0", "0,5", "hold numbers"),
+        ("regressor", f"{TREES}.threshold.0", np.inf, "not a JSON number"),
+        ("regressor", f"{TREES}.value.-1", "inf", "value must be finite"),
+        ("regressor", f"{TREES}.weight.-1", 0, "positive and finite"),
+        ("regressor", "fitted.columns.2.levels", ["a"], "below the number of levels"),
+        ("regressor", "fitted.columns.2.levels.1", "", "distinct and in order"),
+        ("regressor", "fitted.columns.0.name", "day", "distinct names"),
+        ("regressor", "fitted.model.link", "logit", "link must be one of"),
+        ("regressor", "fitted.target_shape", [2**31], "start must have"),
+        ("regressor", "fitted.settings", {}, "learning_rate must have a value"),
+        ("multiclass", "fitted.model.start", [0, 0], "rounds of 2"),
+        ("multiclass", "fitted.classes.values.0", "mid", "distinct labels"),
+        ("multiclass", "fitted.classes.dtype", "<U9999999", "pad text"),
+        ("multiclass", "fitted.classes.dtype", "<U1", "fit the dtype"),
+    ],
+)
+def test_edit_is_named(kind, place, value, message, path):
+    target = document = document_of(kind, path)
+    *steps, last = [int(step) if step[-1].isdigit() else step for step in place.split(".")]
+    for step in steps:
+        target = target[step]
+    target[last] = value
+    assert_refused(path, document, message)
+
+
+def _one_tree(document, feature, left, levels):
+    ones = "threshold", "missing_left", "value", "gain", "weight", "count"
+    trees = {name: [1] * len(left) for name in ones}
+    trees |= {"sizes": [len(left)], "feature": feature, "left": left, "levels": levels}
+    document["fitted"]["model"]["trees"] = trees
+    return document
+
+
+def test_node_that_is_its_own_child(path):
+    document = _one_tree(document_of("regressor", path), [-1, 0, -1], [-1, 1, -1], [None] * 3)
+    assert_refused(path, document, "come after its parent")
+
+
+def test_category_sets_that_would_fill_memory(path, monkeypatch):
+    document = _one_tree(document_of("regressor", path), [2, -1, -1], [1, -1, -1], [[], None, None])
+    monkeypatch.setattr("cgboost.files.trees.MAX_SET_BYTES", 7)
+    assert_refused(path, document, "levels must take at most 7 bytes")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "cut short or is not JSON"),
+        (b"[]", "must be a JSON object"),
+        (b"\xff\xfe", "not JSON"),
+        (b"9" * 10**5, "not JSON"),
+        (b'"' + b'\\"' * 10**5, "not JSON"),
+        (b"[" * 10**5, "nested more than 64 deep"),
+        (b'["]",' * 10**4, "nested more than 64 deep"),
+        (pickle.dumps([]), "looks like a pickle"),
+        (gzip.compress(b"{}")[:-3], "cut short or damaged"),
+        (gzip.compress(b" " * 10**6) * 200, "more than 20 times its size"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else len(value),
+)
+def test_other_content(content, message, path):
+    assert_refused(path, content, message)
+
+
+def test_oversized_file_is_not_read(path, monkeypatch):
+    monkeypatch.setattr(storage, "MAX_BYTES", 1000)
+    assert_refused(path, b" " * 1001, "limit for a model file is 1,000 bytes")
+    assert_refused(path, gzip.compress(b" " * 1001), "limit for a model file is 1,000 bytes")
+    with pytest.raises(ValueError, match="keep a larger model with pickle"):
+        fitted("regressor")[0].save(path)
+
+
+def test_repetitive_model_is_not_taken_for_a_gzip_bomb(tmp_path):
+    model = cgboost.CGBoostRegressor(n_estimators=1).fit(np.zeros((2, 30_000)), [0, 1])
+    model.save(tmp_path / "model.json.gz")
+    assert (tmp_path / "model.json.gz").stat().st_size > storage.FREE_EXPANSION
+    assert cgboost.load(tmp_path / "model.json.gz").n_features_in_ == 30_000
+
+
+def test_pickle_is_checked_too():
+    model = fitted("regressor")[0]
+    twin = type(model)()
+    twin.__setstate__(model.__getstate__())
+    assert contents(twin) == contents(model)
+    with pytest.raises(ValueError, match="upgrade cgboost"):
+        twin.__setstate__(model.__getstate__() | {"version": 2})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_damage(kind, tmp_path):
+    """For a long run, set CGBOOST_FUZZ to the number of files."""
+    model, X, *_ = fitted(kind)
+    rng, originals, n_loaded = random.Random(kind), [], 0
+    for name in "model.json", "model.json.gz":
+        model.save(tmp_path / name)
+        originals.append((tmp_path / name).read_bytes())
+    for _ in range(N_DAMAGED):
+        (tmp_path / "damaged").write_bytes(fuzzing.damaged(originals[rng.random() < 0.05], rng))
+        n_loaded += fuzzing.loads_and_works(tmp_path / "damaged", X[:40])
+    assert 0 < n_loaded < N_DAMAGED
