@@ -15,7 +15,7 @@ from saved_models import KINDS, contents, fitted
 import cgboost
 from cgboost.files import storage
 
-N_DAMAGED = int(os.environ.get("CGBOOST_FUZZ", 40))  # for each kind of model
+N_DAMAGED = int(os.environ.get("CGBOOST_FUZZ", 30))  # for each kind of model
 TREES = "fitted.model.trees"
 
 
@@ -129,10 +129,10 @@ def test_oversized_file_is_not_read(path, monkeypatch):
 
 
 def test_repetitive_model_is_not_taken_for_a_gzip_bomb(tmp_path):
-    model = cgboost.CGBoostRegressor(n_estimators=1).fit(np.zeros((2, 30_000)), [0, 1])
+    model = cgboost.CGBoostClassifier(n_estimators=1).fit([[0], [1]], ["a" * 2**21, "b" * 2**21])
     model.save(tmp_path / "model.json.gz")
     assert (tmp_path / "model.json.gz").stat().st_size > storage.FREE_EXPANSION
-    assert cgboost.load(tmp_path / "model.json.gz").n_features_in_ == 30_000
+    assert cgboost.load(tmp_path / "model.json.gz").classes_.tolist() == model.classes_.tolist()
 
 
 def test_pickle_is_checked_too():

@@ -63,5 +63,5 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     try:
         return state.from_file(storage.read(Path(path)))
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:  # JSON has integers of any size
         raise ValueError(f"cannot load {os.fspath(path)!r} as a cgboost model: {error}") from error
