@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import oracle
 
-SMOOTHING, PENALTY = 10.0, 1.0
+SMOOTHING, PENALTY = 20.0, 2.0
 
 
 class LevelSplit(NamedTuple):

@@ -132,7 +132,7 @@ class Tree:
             Node(node.rows[side], draw(node.key, i), path, node.lower, node.upper)
             for i, side in enumerate([goes_left, ~goes_left])
         ]
-        if direction := self.directions[node.split.column]:
+        if direction := self.directions[node.split.column] * (node.split.threshold < math.inf):
             middle = sum(self.value(node, *self.sums(child)) / 2 for child in node.children)
             low, high = (left, right) if direction > 0 else (right, left)
             low.upper = high.lower = middle
@@ -202,7 +202,8 @@ class Tree:
                 continue
             extra = missing if missing_left else missing[:0]
             g, h = (x[present].cumsum()[ends] + x[extra].sum() for x in (self.g, self.h))
-            gains = self.gains(node, g, h, ends + 1 + len(extra), self.directions[column])
+            direction = self.directions[column] * (ends + 1 < len(values))  # NaN has no order
+            gains = self.gains(node, g, h, ends + 1 + len(extra), direction)
             end = ends[gains.argmax()]
             threshold = midpoint(*values[end : end + 2]) if end + 1 < len(values) else math.inf
             yield Split(gains.max(), column, threshold, missing_left)

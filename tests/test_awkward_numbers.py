@@ -177,7 +177,7 @@ def peak_bytes(call):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("layout", ["read-only", "fortran", "strided"])
 def test_x_is_not_copied(layout, dtype):
-    X = LAYOUTS[layout](np.random.default_rng(0).random((10_000, 40), dtype), None)
+    X = LAYOUTS[layout](np.random.default_rng(0).random((40_000, 40), dtype), None)
     y, model = X[:, 0].astype(float), CGBoostRegressor(**Rules(max_depth=2)._asdict())
     # The presorted order and the codes take 8 bytes a cell, and a copy would add at least 4.
     assert peak_bytes(lambda: model.fit(X, y)) < 11.5 * X.size

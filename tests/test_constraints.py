@@ -3,6 +3,8 @@ import pytest
 from loss_cases import LOSSES, METHODS, estimator, random_weights, raw_scores, sample
 from numpy.testing import assert_allclose, assert_array_equal
 
+from cgboost import CGBoostRegressor
+
 
 def along(X, column):
     """Each of some rows, with one column swept over a grid."""
@@ -72,3 +74,13 @@ def test_pairwise_has_no_effect_of_three_columns():
 def test_bad_constraints_are_named(name, parameter, value):
     with pytest.raises(ValueError, match=parameter):
         estimator(name, **{parameter: value}).fit(*sample(name))
+
+
+@pytest.mark.parametrize("direction", [-1, 1])
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error"])
+def test_a_monotone_column_may_part_its_numbers_from_nan_either_way(direction, loss):
+    X, y = np.repeat([[1.0], [np.nan]], 50, axis=0), np.repeat([0.0, 1.0], 50)
+    model = CGBoostRegressor(
+        n_estimators=1, learning_rate=1, l2_regularization=0, loss=loss, monotonic_cst=[direction]
+    )
+    assert model.fit(X, y).predict([[1.0], [np.nan]]).tolist() == [0, 1]

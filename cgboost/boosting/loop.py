@@ -4,27 +4,24 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cgboost.boosting.booster import Booster
+from cgboost.boosting.progress import Callback, Progress
 from cgboost.boosting.validation import Validation
+from cgboost.runtime.arrays import Floats
 
 
-class Progress(NamedTuple):
-    """What a callback is told after each round. It stops the fit by returning True."""
-
-    round: int  # how many are finished
+class Stopping(NamedTuple):
     max_rounds: int
-    seconds: float
-    train_loss: float
-    validation_loss: float | None = None
-    validation_score: float | None = None
-
-
-Callback: TypeAlias = Callable[[Progress], object]
+    patience: int | None = None
+    # Both are shares: of the rounds so far, added to the patience; and of the improvement so
+    # far, below which a further one does not renew the patience.
+    extra_patience: float = 0.0
+    tolerance: float = 0.0
 
 
 class Record:
@@ -34,46 +31,77 @@ class Record:
         self.history: dict[str, list[float]] = {}
         self.steps: list[list[float]] = []
         self.best_round, self.best_cost = 0, math.inf
+        self.best_scores: list[Floats] = []  # of each validation's rows, at the best round
 
     def add(self, figures: dict[str, float], steps: list[float]) -> None:
         # After a warm start, a figure may be measured in only some of the rounds.
         for name, figure in (dict.fromkeys(self.history, math.nan) | figures).items():
             self.history.setdefault(name, [math.nan] * len(self.steps)).append(figure)
         self.steps.append(steps)
-        self.judge(figures)
 
-    def judge(self, figures: dict[str, float]) -> None:
-        if "validation_score" in figures:
-            cost = -figures["validation_score"]
-        else:
-            cost = figures.get("validation_loss", -len(self.steps))
+    def judge(self, figures: dict[str, float], validations: Sequence[Validation]) -> None:
+        has_score = "validation_score" in figures
+        cost = -figures["validation_score"] if has_score else figures["validation_loss"]
         if cost < self.best_cost:
             self.best_round, self.best_cost = len(self.steps), cost
+            self.best_scores = [validation.scores.copy() for validation in validations]
+
+
+class Patience:
+    def __init__(self, stopping: Stopping) -> None:
+        self.stopping = stopping
+        self.first_cost = self.cost = math.inf
+        self.round = 0
+
+    def has_run_out(self, record: Record) -> bool:
+        if self.stopping.patience is None:
+            return False
+        if self.first_cost == math.inf:
+            self.first_cost = self.cost = record.best_cost
+            self.round = record.best_round
+        if self.cost - record.best_cost > self.stopping.tolerance * (self.first_cost - self.cost):
+            self.cost, self.round = record.best_cost, record.best_round
+        allowed = self.stopping.patience + self.stopping.extra_patience * self.round
+        return len(record.steps) - self.round >= allowed
 
 
 def boost(
-    booster: Booster[Any],
-    validation: Validation | None,
+    boosters: Sequence[Booster[Any]],
+    validations: Sequence[Validation],
     record: Record,
-    max_rounds: int,
-    patience: int | None,
-    callbacks: Sequence[Callback],
+    stopping: Stopping,
+    callbacks: Sequence[Callback] = (),
 ) -> None:
-    """If this is interrupted, the model and the record hold the rounds that were finished."""
-    started = time.perf_counter()
-    if validation is not None and record.steps:
-        record.judge(validation.measure())
-    while len(record.steps) < max_rounds:
-        steps = booster.advance()
-        figures = {"train_loss": booster.loss}
-        if validation is not None:
+    """Advance the boosters together, one for each fold, recording the means of their figures.
+
+    If this is interrupted, the models and the record hold the rounds that were finished.
+    """
+    started, patience = time.perf_counter(), Patience(stopping)
+    if validations and record.steps:
+        record.judge(_pooled(validations), validations)
+    while len(record.steps) < stopping.max_rounds:
+        steps = [booster.advance() for booster in boosters]
+        figures = {"train_loss": sum(booster.loss for booster in boosters) / len(boosters)}
+        for validation in validations:
             validation.catch_up()
-            figures |= validation.measure()
-        record.add(figures, steps)
-        progress = Progress(len(record.steps), max_rounds, time.perf_counter() - started, **figures)
+        figures |= _pooled(validations)
+        record.add(figures, steps[0])
+        if validations:
+            record.judge(figures, validations)
+        seconds = time.perf_counter() - started
+        progress = Progress(len(record.steps), stopping.max_rounds, seconds, **figures)
         answers = [callback(progress) for callback in callbacks]
         # Only True stops: a callback that logs may return a count of characters by accident.
         if any(answer is True or answer is np.True_ for answer in answers):
             break
-        if patience is not None and progress.round - record.best_round >= patience:
+        if patience.has_run_out(record):
             break
+
+
+def _pooled(validations: Sequence[Validation]) -> dict[str, float]:
+    total = sum(validation.weight for validation in validations)
+    pooled: dict[str, float] = {}
+    for validation in validations:
+        for name, figure in validation.measure().items():
+            pooled[name] = pooled.get(name, 0.0) + validation.weight / total * figure
+    return pooled

@@ -89,7 +89,8 @@ class TreeLearner:
 def restore_order(nodes: Array, monotone: Array) -> None:
     """Clip refitted leaves so that each constrained split keeps its two sides in order."""
     left, weight = nodes["left"].tolist(), nodes["weight"].tolist()
-    direction, mean = monotone[nodes["feature"]].tolist(), nodes["value"].tolist()
+    direction = (monotone[nodes["feature"]] * (nodes["threshold"] < np.inf)).tolist()
+    mean = nodes["value"].tolist()
     splits = [node for node, child in enumerate(left) if child >= 0]
     for node in reversed(splits):
         a, b = left[node], left[node] + 1

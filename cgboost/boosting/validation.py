@@ -6,24 +6,35 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from cgboost.boosting.booster import Booster, mean_loss
 from cgboost.data.dataset import Dataset
-from cgboost.runtime.arrays import Floats
+from cgboost.runtime.arrays import Floats, Rows
 
 # From the rows and their raw scores to a figure for which higher is better.
 Metric: TypeAlias = Callable[[Dataset, Floats], float]
 
 
 class Validation:
-    def __init__(self, booster: Booster[Any], data: Dataset, metric: Metric | None) -> None:
+    """If `data` is these `rows` of the booster's own table, the booster is scoring it already."""
+
+    def __init__(
+        self, booster: Booster[Any], data: Dataset, metric: Metric | None, rows: Rows | None
+    ) -> None:
         self.booster, self.data, self.metric = booster, data, metric
+        self.rows = None if rows is None else rows.astype(np.intp)
+        self.weight = data.weights.total
         self.heads = booster.recipe.heads(data, booster.pool)
         self.scores = booster.model.scores(data.table, data.offset, booster.pool)
 
     def catch_up(self) -> None:
         """Take in the booster's newest round."""
         model = self.booster.model
-        model.add_round(model.rounds[-1], self.data.table, self.scores, self.booster.pool)
+        if self.rows is None:
+            model.add_round(model.rounds[-1], self.data.table, self.scores, self.booster.pool)
+        else:
+            self.scores = self.booster.scores.take(self.rows, axis=1)
 
     def measure(self) -> dict[str, float]:
         figures = {"validation_loss": mean_loss(self.heads, self.scores)}

@@ -4,29 +4,31 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from cgboost.boosting.booster import Booster
+from cgboost.boosting.folds import Deck, Fold, from_splits, usable
 from cgboost.boosting.learner import Learner
-from cgboost.boosting.loop import Callback, Record, boost
+from cgboost.boosting.progress import Callback
 from cgboost.boosting.recipe import Recipe
-from cgboost.boosting.validation import Metric, Validation
+from cgboost.boosting.validation import Metric
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
 from cgboost.data.messages import warn
 from cgboost.data.schema import Schema, Source
 from cgboost.data.table import Table
-from cgboost.estimators import defaults
+from cgboost.estimators.defaults import Settings, automatic_folds
 from cgboost.estimators.parameters import RULES, Rule, check_parameters, is_auto, random_key
 from cgboost.estimators.protocol import Estimator
+from cgboost.estimators.training import Training
 from cgboost.losses.base import Loss
 from cgboost.model.ensemble import Ensemble
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.cpus import thread_count
 
 
@@ -61,6 +63,14 @@ class Boosting(Estimator, ABC):
 
     _groups_name: ClassVar[str] = "groups"
 
+    if TYPE_CHECKING:  # set by fitting; at run time the dataclass would take them for parameters
+        _model: Ensemble[Any] = field(init=False)
+        n_estimators_: int = field(init=False)
+        settings_: Settings = field(init=False)
+        trials_: list[dict[str, Any]] = field(init=False)
+        step_sizes_: Floats = field(init=False)
+        history_: dict[str, Floats] = field(init=False)
+
     # What a task supplies.
 
     @abstractmethod
@@ -89,16 +99,27 @@ class Boosting(Estimator, ABC):
     def _target_as_given(self, y: Floats) -> Array:
         """The inverse of `_read_target`."""
 
+    def _strata(self, data: Dataset) -> Array | None:
+        """Each row's class, if every validation split should have its share of each."""
+        return None
+
+    def _note_held_out(self, data: Dataset, rows: Array, raw: Floats, pool: Pool) -> None:
+        """Takes the raw scores that these rows got from models that did not learn from them."""
+
     # What a kind of learner supplies.
 
     @abstractmethod
     def _method(self) -> str: ...
 
     @abstractmethod
-    def _empty_model(self, data: Dataset, link: str) -> Ensemble[Any]: ...
+    def _empty_model(self, data: Dataset, rows: Rows | None, link: str) -> Ensemble[Any]:
+        """A model with no rounds, that may learn from these rows (or all)."""
 
     @abstractmethod
-    def _make_learner(self, data: Dataset, recipe: Recipe, pool: Pool) -> Learner[Any]: ...
+    def _learner_factory(
+        self, data: Dataset, pool: Pool
+    ) -> Callable[[Settings, Recipe], Learner[Any]]:
+        """Does once whatever all the learners on this table can share."""
 
     def _rules(self) -> dict[str, Rule]:
         return RULES
@@ -118,30 +139,39 @@ class Boosting(Estimator, ABC):
     def _train(self, train: Given, held_out: Given) -> None:
         self._check_settings(held_out)
         resumes = self.warm_start and self.__sklearn_is_fitted__()
-        data = self._read(train, learns=not resumes)
-        held_data = None if held_out.X is None else self._read(held_out, learns=False)
-        recipe = self._plan(data, resumes)
-        record = self._resumed_record() if resumes else Record()
+        data, is_kept = self._read(train, learns=not resumes)
+        held = None if held_out.X is None else self._read(held_out, learns=False)[0]
         if resumes:
-            self._model: Ensemble[Any] = copy.copy(self._model)
-            self._model.rounds = list(self._model.rounds)
-        else:
-            self._model = self._empty_model(data, self._link_for(recipe.losses[0]))
-        patience = None if held_data is None else self.settings_["n_iter_no_change"]
-        callbacks = [self.callbacks] if callable(self.callbacks) else self.callbacks or []
+            self._check_resumable(self._make_losses())
+        needs_folds = is_auto(self.n_estimators) and held is None
+        folds = self._make_folds(train, data, is_kept) if needs_folds else []
         with Pool(thread_count(self.n_jobs, data.table.matrix.n_entries)) as pool:
-            learner = self._make_learner(data, recipe, pool)
-            booster = Booster(self._model, learner, recipe, data, pool)
-            validation = None
-            if held_data is not None:
-                validation = Validation(booster, held_data, self._metric(held_out.X))
-            try:
-                boost(
-                    booster, validation, record, self.settings_["n_estimators"], patience, callbacks
+            training = Training(self, data, held, held_out.X, pool)
+            with closing(training.bar):
+                if resumes:
+                    training.resume()
+                else:
+                    training.start(folds)
+
+    def _make_folds(self, given: Given, data: Dataset, is_kept: Array) -> list[Fold]:
+        classes, wanted = self._strata(data), self.validation
+        if hasattr(wanted, "split") and not isinstance(wanted, str):
+            folds = from_splits(wanted.split(given.X, given.y, given.groups), is_kept)
+        else:
+            deck = Deck(data.table.n_rows, classes, data.groups, random_key(self.random_state))
+            if is_auto(wanted):
+                return usable(automatic_folds(deck, data.table.n_rows), classes)
+            if wanted > deck.n_units:
+                raise ValueError(
+                    f"validation={wanted} asks for more folds than the {deck.n_units} "
+                    f"{'rows' if data.groups is None else 'groups'} that there are"
                 )
-            finally:
-                if record.steps:
-                    self._keep(record, len(record.steps) if patience is None else record.best_round)
+            folds = deck.hold_out(wanted) if wanted < 1 else deck.folds(wanted, wanted)
+        if not (folds := usable(folds, classes)):
+            raise ValueError(
+                f"validation={wanted!r} leaves no rows to learn from, or to validate on"
+            )
+        return folds
 
     def _check_settings(self, held_out: Given) -> None:
         check_parameters(self.get_params(deep=False), self._rules())
@@ -160,8 +190,8 @@ class Boosting(Estimator, ABC):
                 "it would do nothing here"
             )
 
-    def _read(self, given: Given, learns: bool) -> Dataset:
-        """Rows of weight 0 are dropped first, so that they shape nothing."""
+    def _read(self, given: Given, learns: bool) -> tuple[Dataset, Array]:
+        """Rows of weight 0 are dropped first, so that they shape nothing. Says which are kept."""
         y_name, name = f"y{given.suffix}", type(self).__name__
         if given.y is None:
             raise ValueError(f"{name} requires {y_name} to be passed, but the target y is None")
@@ -190,34 +220,14 @@ class Boosting(Estimator, ABC):
             given.offset, f"offset{given.suffix}", n_rows, self._count_outputs()
         )
         groups = vectors.read_groups(given.groups, self._groups_name + given.suffix, n_rows)
-        return Dataset(
+        data = Dataset(
             table,
             target,
             vectors.normalised(None if weights is None else weights[kept], table.n_rows),
             None if offset is None else offset[:, kept],
             None if groups is None else groups[kept],
         )
-
-    def _plan(self, data: Dataset, resumes: bool) -> Recipe:
-        losses = self._make_losses()
-        parameters = self.get_params(deep=False)
-        if resumes:
-            self._check_resumable(losses)
-            parameters |= {
-                name: value
-                for name, value in self.settings_.items()
-                if is_auto(parameters[name]) and name != "n_estimators"
-            }
-        self.settings_: dict[str, Any] = defaults.resolve(parameters, data, losses[0])
-        return Recipe(
-            losses,
-            self._count_outputs(),
-            self._method(),
-            self.settings_["learning_rate"],
-            self.settings_["subsample"],
-            random_key(self.random_state),
-            fits_start=isinstance(self.init, str) and self.init == "constant",
-        )
+        return data, np.ones(n_rows, bool) if weights is None else weights > 0
 
     def _check_resumable(self, losses: list[Loss]) -> None:
         if isinstance(self.n_estimators, str) or self.n_estimators < self.n_estimators_:
@@ -228,22 +238,6 @@ class Boosting(Estimator, ABC):
         shape = self._link_for(losses[0]), self._count_outputs()
         if shape != (self._model.link, self._model.n_outputs):
             raise ValueError("warm_start cannot continue with a loss of another link or width")
-
-    def _resumed_record(self) -> Record:
-        record, n_rounds = Record(), self.n_estimators_
-        record.history = {name: past[:n_rounds].tolist() for name, past in self.history_.items()}
-        record.steps = self.step_sizes_.reshape(n_rounds, -1).tolist()
-        return record
-
-    def _keep(self, record: Record, n_rounds: int) -> None:
-        n_rounds = max(n_rounds, 1)
-        self._model.rounds = self._model.rounds[:n_rounds]
-        self.n_estimators_: int = n_rounds
-        steps = np.array(record.steps[:n_rounds])
-        self.step_sizes_: Floats = steps[:, 0] if steps.shape[1] == 1 else steps
-        self.history_: dict[str, Floats] = {
-            name: np.array(past) for name, past in record.history.items()
-        }
 
     def _metric(self, X: Any) -> Metric | None:
         if self.scoring is None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from cgboost import losses
 from cgboost.data import vectors
+from cgboost.data.dataset import Dataset
 from cgboost.data.messages import warn
 from cgboost.estimators.parameters import LOSS, NOT_NEGATIVE, Rule, one_of
 from cgboost.estimators.protocol import sklearn_exception
@@ -106,6 +107,9 @@ class Classification(Supervised, ABC):
                 raise ValueError(f"class_weight must be finite and at least 0, but has {weight!r}")
         factors = np.array([self.class_weight.get(label, 1.0) for label in known])
         return vectors.read_weights(base * factors[positions], "class_weight", len(y))
+
+    def _strata(self, data: Dataset) -> Array:
+        return np.asarray(data.y[0])
 
     def _make_losses(self) -> list[losses.Loss]:
         loss = _LOSSES[self.loss]() if isinstance(self.loss, str) else self.loss

@@ -1,34 +1,170 @@
-"""What each "auto" comes to."""
+"""What each "auto" comes to: from the table's size and shape, then from trials on held-out rows."""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from cgboost.boosting.folds import Deck, Fold
+from cgboost.boosting.loop import Record, Stopping
 from cgboost.data.dataset import Dataset
 from cgboost.estimators.parameters import is_auto
 from cgboost.losses.base import Loss
+from cgboost.losses.compiled import loops
 from cgboost.losses.counts import Poisson, Tweedie
+from cgboost.runtime.arrays import Floats
+
+Settings: TypeAlias = dict[str, Any]
+
+_NAMES = (
+    "n_estimators", "learning_rate", "subsample",
+    "max_depth", "min_samples_leaf", "l2_regularization", "max_features",
+)  # fmt: skip
+_N_FOLDS = 5
+_ENOUGH_HELD_ROWS = 8_000
+_MOST_HELD_ROWS = 100_000
+_TRIAL_RATE = 0.1
+_MAX_TRIAL_ROUNDS = 1_200
+# No further trial starts after this many rounds, or cells times rounds, over all folds.
+_ALL_TRIAL_ROUNDS, _TRIAL_WORK = 5_000, 2e9
+_WANTED_ROUNDS = 1_000
+_ROUNDS_WITHOUT_VALIDATION = 100
+
+# For each setting that trials vary: a change, and its opposite, tried if the first does not help.
+_MOVES: dict[str, list[Callable[[Any], float]]] = {
+    "max_depth": [lambda depth: min(depth + 3, 15), lambda depth: max(depth - 2, 2)],
+    "l2_regularization": [lambda l2: l2 * 6, lambda l2: l2 / 6],
+    "max_features": [lambda share: share / 2.5, lambda share: min(share * 2.5, 1.0)],
+}
 
 
-def resolve(parameters: dict[str, Any], data: Dataset, loss: Loss) -> dict[str, Any]:
-    """The settings that can be "auto", as given or as chosen for this table."""
-    chosen = {
-        "n_estimators": 300,
-        "learning_rate": 0.05,
-        "max_depth": None if parameters.get("max_leaf_nodes") else 6,
-        "min_samples_leaf": max(1, min(20, data.table.n_rows // 20)),
-        "l2_regularization": _row_hessian(data, loss)
-        if parameters.get("method") == "newton"
-        else 0.0,
-        "subsample": 1.0,
-        "max_features": 1.0,
-        "n_iter_no_change": 50,
-    }
-    return {
-        name: value if is_auto(parameters[name]) else parameters[name]
-        for name, value in chosen.items()
-        if name in parameters
-    }
+class Trial(NamedTuple):
+    settings: Settings
+    record: Record
+    start_loss: float  # on the rows that it learned from, before any round
+
+    @property
+    def loss(self) -> float:
+        return self.record.history["validation_loss"][max(self.record.best_round, 1) - 1]
+
+    def summary(self) -> dict[str, Any]:
+        best = max(self.record.best_round, 1)
+        figures = {name: past[best - 1] for name, past in self.record.history.items()}
+        return self.settings | {"n_estimators": best} | figures
+
+    def curves(self, final_rate: float) -> dict[str, Floats]:
+        """Its validation figures, and the round of the final fit that has gone as far as each."""
+        rounds = np.arange(1, len(self.record.steps) + 1)
+        curves = {"trial_round": rounds * self.settings["learning_rate"] / final_rate}
+        for name, past in self.record.history.items():
+            if name != "train_loss":
+                curves[f"trial_{name}"] = np.array(past)
+        return curves
+
+
+def automatic_folds(deck: Deck, n_rows: int) -> list[Fold]:
+    """Five folds, but only as many of them as it takes to hold out enough rows."""
+    if n_rows > _N_FOLDS * _MOST_HELD_ROWS:
+        return deck.hold_out(_MOST_HELD_ROWS / n_rows)
+    n_folds = min(_N_FOLDS, deck.n_units)
+    return deck.folds(n_folds, min(n_folds, math.ceil(_ENOUGH_HELD_ROWS * n_folds / n_rows)))
+
+
+class Defaults:
+    def __init__(self, parameters: dict[str, Any], data: Dataset, loss: Loss, n_outputs: int):
+        self.parameters, self.n_rows = parameters, data.table.n_rows
+        self.names = [name for name in _NAMES if name in parameters]
+        self.given = {n: parameters[n] for n in self.names if not is_auto(parameters[n])}
+        self.n_columns = data.table.matrix.n_columns
+        self.work = (data.table.matrix.n_entries + 10 * self.n_rows) * n_outputs
+        self.row_hessian = _row_hessian(data, loss) if parameters.get("method") == "newton" else 0.0
+
+    def _complete(self, chosen: Settings) -> Settings:
+        if self.parameters.get("max_leaf_nodes"):
+            chosen = chosen | {"max_depth": None}
+        return {name: (chosen | self.given)[name] for name in self.names}
+
+    def _plain(self) -> Settings:
+        n_rounds = self.given.get("n_estimators", _ROUNDS_WITHOUT_VALIDATION)
+        return self._complete(
+            {
+                "n_estimators": n_rounds,
+                "learning_rate": min(1 / math.sqrt(n_rounds), 0.5),
+                "subsample": 1.0,
+                "max_depth": 6,
+                "min_samples_leaf": max(1, min(5, self.n_rows // 20)),
+                "l2_regularization": self.row_hessian,
+                "max_features": 1.0,
+            }
+        )
+
+    def _first_trial(self) -> Settings:
+        rate = self.given.get("learning_rate", _TRIAL_RATE)
+        return self._complete(
+            self._plain()
+            | {
+                "n_estimators": math.ceil(_MAX_TRIAL_ROUNDS * min(max(_TRIAL_RATE / rate, 1), 20)),
+                "learning_rate": rate,
+                "subsample": 0.85,
+                "max_depth": 6 if self.n_rows < 100_000 else 9,
+                "l2_regularization": 2 * self.row_hessian,
+                "max_features": min(2 / math.sqrt(self.n_columns), 1.0),
+            }
+        )
+
+    def search(self, attempt: Callable[[Settings], Trial], n_folds: int) -> list[Trial]:
+        """Change one setting of the best trial at a time, and repeat a change that helps."""
+        trials = [attempt(self._first_trial())]
+        budget = min(_TRIAL_WORK / self.work, _ALL_TRIAL_ROUNDS) / max(n_folds, 1)
+        budget *= _TRIAL_RATE / trials[0].settings["learning_rate"]
+        for name, moves in _MOVES.items():
+            start = best_of(trials)
+            if name in self.given or not start.settings.get(name):
+                continue
+            for move in moves:
+                best = start
+                while best is best_of(trials) and _rounds_run(trials) < budget:
+                    settings = best.settings | {name: move(best.settings[name])}
+                    if settings == best.settings:
+                        break
+                    trials.append(best := attempt(settings))
+        return trials
+
+    def final(self, trial: Trial | None, folds: list[Fold]) -> Settings:
+        """A smaller rate needs proportionally more rounds, and ends a little better."""
+        if trial is None:
+            return self._plain()
+        n_rounds, trial_rate = max(trial.record.best_round, 1), trial.settings["learning_rate"]
+        rate = min(max(round(trial_rate * n_rounds / _WANTED_ROUNDS, 3), 0.015), 0.04)
+        rate = self.given.get("learning_rate", rate)
+        if folds:  # more rows bear a little more fitting
+            unused = 1 - sum(len(fold.train) for fold in folds) / (len(folds) * self.n_rows)
+            n_rounds = round(n_rounds * trial_rate / rate * (1 + unused / 2))
+        else:  # X_val stops it
+            n_rounds = math.ceil(trial.settings["n_estimators"] * trial_rate / rate)
+        chosen = trial.settings | {"n_estimators": n_rounds, "learning_rate": rate}
+        if min(trial.record.history["train_loss"]) >= trial.start_loss:
+            chosen["subsample"] = 1.0  # with nothing to learn, samples would only jitter the start
+        return chosen | self.given
+
+    def stopping(self, settings: Settings) -> Stopping:
+        patience = self.parameters["n_iter_no_change"]
+        if not is_auto(patience):
+            return Stopping(settings["n_estimators"], patience)
+        patience = min(max(math.ceil(2.5 / settings["learning_rate"]), 20), 250)
+        tolerance = 0.0 if "n_estimators" in self.given else 3e-5
+        return Stopping(settings["n_estimators"], patience, 0.1, tolerance)
+
+
+def best_of(trials: list[Trial]) -> Trial:
+    return min(trials, key=lambda trial: trial.record.best_cost)
+
+
+def _rounds_run(trials: list[Trial]) -> int:
+    return sum(len(trial.record.steps) for trial in trials)
 
 
 def _row_hessian(data: Dataset, loss: Loss) -> float:
@@ -36,4 +172,6 @@ def _row_hessian(data: Dataset, loss: Loss) -> float:
     if not isinstance(loss, Poisson | Tweedie):
         return 1.0
     mean = min(map(data.weights.mean, data.y))  # a larger target's penalty would freeze the rest
-    return float(mean ** (2 - loss.power)) if isinstance(loss, Tweedie) else mean
+    return (
+        float(loops.exp((2 - loss.power) * loops.log(mean))) if isinstance(loss, Tweedie) else mean
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from cgboost.boosting.trees import TreeLearner
 from cgboost.data.dataset import Dataset
 from cgboost.estimators.base import Boosting
 from cgboost.estimators.classification import Classification
+from cgboost.estimators.defaults import Settings
 from cgboost.estimators.documentation import documented
 from cgboost.estimators.parameters import NONE, SHARE, Rule, random_key, with_methods
 from cgboost.estimators.regression import Regression
@@ -23,6 +25,7 @@ from cgboost.estimators.saving import published
 from cgboost.model import links
 from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior
 from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Rows
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
 
@@ -65,18 +68,22 @@ class GenericBoosting(Boosting, ABC):
     def _method(self) -> str:
         return "line_search"
 
-    def _empty_model(self, data: Dataset, link: str) -> Mixture:
+    def _empty_model(self, data: Dataset, rows: Rows | None, link: str) -> Mixture:
         model = Mixture(np.zeros(self._count_outputs()), link, [])
         if not isinstance(self.init, str):
             init = Template(self.init, "init")
-            model.prior = self._fit_prior(init, data, link, random_key(self.random_state))
+            seen = data if rows is None else data.take(rows)
+            model.prior = self._fit_prior(init, seen, link, random_key(self.random_state))
         return model
 
-    def _make_learner(self, data: Dataset, recipe: Recipe, pool: Pool) -> Learner[Any]:
+    def _learner_factory(
+        self, data: Dataset, pool: Pool
+    ) -> Callable[[Settings, Recipe], Learner[Any]]:
         if self.base_learner is not None:
-            return PredictorLearner(Template(self.base_learner, "base_learner"), data.table)
+            template = Template(self.base_learner, "base_learner")
+            return lambda _, recipe: PredictorLearner(template, data.table)
         columns = kernels.Columns(data.table.matrix, self._schema.n_levels, pool)
-        return TreeLearner(columns, _DEFAULT_TREE, recipe, data.weights, pool)
+        return lambda _, recipe: TreeLearner(columns, _DEFAULT_TREE, recipe, data.weights, pool)
 
 
 @published

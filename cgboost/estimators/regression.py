@@ -11,6 +11,7 @@ import numpy as np
 
 from cgboost import losses
 from cgboost.data import vectors
+from cgboost.estimators.intervals import Intervals
 from cgboost.estimators.parameters import LOSS, Rule, is_list, one_of
 from cgboost.estimators.supervised import Supervised
 from cgboost.model import links
@@ -23,7 +24,7 @@ _WITHOUT_OPTIONS = {
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
-class Regression(Supervised, ABC):
+class Regression(Supervised, Intervals, ABC):
     """A regressor, whatever it boosts."""
 
     loss: str | losses.Loss = "squared_error"

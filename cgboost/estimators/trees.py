@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +14,14 @@ from cgboost.boosting.trees import TreeLearner
 from cgboost.data.dataset import Dataset
 from cgboost.estimators import constraints
 from cgboost.estimators.classification import Classification
+from cgboost.estimators.defaults import Settings
 from cgboost.estimators.documentation import documented
 from cgboost.estimators.inspection import Inspection
 from cgboost.estimators.regression import Regression
 from cgboost.estimators.saving import published
 from cgboost.model.forest import Forest
 from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Rows
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
 
@@ -40,25 +43,33 @@ class TreeBoosting(Inspection, ABC):
     def _method(self) -> str:
         return self.method
 
-    def _empty_model(self, data: Dataset, link: str) -> Forest:
+    def _empty_model(self, data: Dataset, rows: Rows | None, link: str) -> Forest:
         return Forest(np.zeros(self._count_outputs()), link, [])
 
-    def _make_learner(self, data: Dataset, recipe: Recipe, pool: Pool) -> TreeLearner:
-        n_classes = recipe.n_outputs // len(recipe.losses)
-        settings = TreeSettings(
-            self.settings_["max_depth"],
-            self.max_leaf_nodes,
-            self.settings_["min_samples_leaf"],
-            self.min_hessian_leaf,
-            self.min_gain,
-            self.settings_["l2_regularization"],
-            self.l1_regularization,
-            self.settings_["max_features"],
-            constraints.monotone_directions(self.monotonic_cst, self._schema, n_classes),
-            constraints.interaction_groups(self.interaction_cst, self._schema),
-        )
+    def _learner_factory(
+        self, data: Dataset, pool: Pool
+    ) -> Callable[[Settings, Recipe], TreeLearner]:
+        n_classes = self._count_outputs() // len(self._make_losses())
+        monotone = constraints.monotone_directions(self.monotonic_cst, self._schema, n_classes)
+        interactions = constraints.interaction_groups(self.interaction_cst, self._schema)
         columns = kernels.Columns(data.table.matrix, self._schema.n_levels, pool)
-        return TreeLearner(columns, settings, recipe, data.weights, pool)
+
+        def make_learner(chosen: Settings, recipe: Recipe) -> TreeLearner:
+            settings = TreeSettings(
+                chosen["max_depth"],
+                self.max_leaf_nodes,
+                chosen["min_samples_leaf"],
+                self.min_hessian_leaf,
+                self.min_gain,
+                chosen["l2_regularization"],
+                self.l1_regularization,
+                chosen["max_features"],
+                monotone,
+                interactions,
+            )
+            return TreeLearner(columns, settings, recipe, data.weights, pool)
+
+        return make_learner
 
 
 @published

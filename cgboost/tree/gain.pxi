@@ -77,7 +77,9 @@ cdef inline bint consider(const Search* search, const Cell* through, int edge) n
 
 cdef inline bint consider_side(const Search* search, const Cell* left, int64_t rank, int edge,
                                bint missing_left) noexcept nogil:
-    cdef double gain = split_gain(search.rules, search.node, left, search.direction)
+    # NaN has no place in the order, so parting it from all the numbers is never constrained.
+    cdef bint parts_numbers = rank + search.sums[0].count < search.node.total.count
+    cdef double gain = split_gain(search.rules, search.node, left, search.direction * parts_numbers)
     if not beats(search.best, gain, search.column, rank, missing_left):
         return False
     search.best[0] = Split(gain, NAN, left[0], rank, search.column, edge, missing_left,

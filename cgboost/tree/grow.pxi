@@ -167,7 +167,7 @@ cdef int split_batch(Growth growth) except -1 nogil:
 cdef void add_children(Growth growth, int index) noexcept nogil:
     cdef Node* node = &growth.nodes[index]
     cdef Cell left = node.split.left, right = minus(&node.total, &node.split.left)
-    cdef int direction = growth.monotone[node.split.column]
+    cdef int direction = growth.monotone[node.split.column] * (node.split.threshold < INFINITY)
     # Under a monotone split, the children's descendants stay on their sides of this value.
     cdef double middle = (leaf_value(&growth.rules, node, left.g, left.h) / 2
                           + leaf_value(&growth.rules, node, right.g, right.h) / 2)

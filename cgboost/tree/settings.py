@@ -21,8 +21,8 @@ class TreeSettings(NamedTuple):
     max_features: float = 1.0
     monotone: Array | None = None  # -1, 0 or 1 for each column
     interactions: Array | None = None  # booleans (column, group): a path stays within one group
-    category_smoothing: float = 10.0  # rows' worth of pull towards the node, when levels are sorted
-    category_penalty: float = 1.0  # noise variances taken off the gain for each level past two
+    category_smoothing: float = 20.0  # rows' worth of pull towards the node, when levels are sorted
+    category_penalty: float = 2.0  # noise variances taken off the gain for each level past two
 
 
 class Tuning(NamedTuple):

@@ -1,0 +1,75 @@
+"""Learns where a model's errors are large, from its predictions for held-out rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cgboost.boosting.booster import Booster
+from cgboost.boosting.folds import Deck, usable
+from cgboost.boosting.loop import Record, Stopping, boost
+from cgboost.boosting.recipe import Recipe
+from cgboost.boosting.trees import TreeLearner
+from cgboost.boosting.validation import Validation
+from cgboost.data.dataset import Dataset
+from cgboost.losses.counts import Poisson
+from cgboost.model import links
+from cgboost.model.calibration import Calibration, base_log_spread
+from cgboost.model.forest import Forest
+from cgboost.model.tree import Tree
+from cgboost.runtime._pool import Pool
+from cgboost.runtime._random import random_words
+from cgboost.runtime.arrays import Array, Floats, Rows
+from cgboost.runtime.weights import Weights
+from cgboost.tree import kernels
+from cgboost.tree.settings import TreeSettings
+
+MAX_ROWS = 20_000  # these fix the coverage to about a third of a point
+_MIN_ROWS_FOR_TREES = 100
+_TREES = TreeSettings(4, None, min_samples_leaf=20, l2_regularization=5.0, max_features=0.35)
+_STOPPING = Stopping(max_rounds=200, patience=15)
+_LEAST_SIZE = 0.01  # of the mean error: keeps the spread away from 0 where errors happen to be 0
+
+
+def calibration_rows(n_rows: int, key: int) -> Array:
+    return np.sort(np.argsort(random_words(key, n_rows))[:MAX_ROWS])
+
+
+def calibrate(
+    held: Dataset, raw: Floats, link: str, n_levels: Array, key: int, pool: Pool
+) -> Calibration:
+    """`raw` is shaped (1, rows), from models that never learned from those rows."""
+    n_rows = held.table.n_rows
+    errors = (held.y - links.response(raw, link))[0] / np.exp(base_log_spread(raw[0], link))
+    spread = Forest(np.zeros(1), "log", [])
+    mean_size = Weights.unit(n_rows).mean(np.abs(errors))
+    if n_rows >= _MIN_ROWS_FOR_TREES and mean_size > 0:
+        sizes = np.maximum(np.abs(errors) / mean_size, _LEAST_SIZE)
+        data = held._replace(y=sizes[None], offset=None)
+        errors = errors / np.exp(_fit_spread(spread, data, n_levels, key, pool))
+    weights = np.ones(n_rows) if held.weights.values is None else held.weights.values
+    order = np.lexsort((weights, errors))
+    return Calibration(spread, errors[order], weights[order] * (n_rows / held.weights.total))
+
+
+def _fit_spread(spread: Forest, data: Dataset, n_levels: Array, key: int, pool: Pool) -> Floats:
+    """Fits `spread`, and returns each row's log spread from trees that did not see its error."""
+    recipe = Recipe([Poisson()], 1, "newton", 0.1, 1.0, key, fits_start=False)
+    columns = kernels.Columns(data.table.matrix, n_levels, pool)
+
+    def booster(model: Forest, rows: Rows | None) -> Booster[Tree]:
+        learner = TreeLearner(columns, _TREES, recipe, data.weights, pool)
+        return Booster(model, learner, recipe, data, pool, rows)
+
+    log_spread = np.zeros(data.table.n_rows)
+    if folds := usable(Deck(data.table.n_rows, None, data.groups, key).folds(4, 4), None):
+        boosters = [booster(Forest(np.zeros(1), "log", []), fold.train) for fold in folds]
+        validations = [
+            Validation(each, data.take(fold.held), None, fold.held)
+            for each, fold in zip(boosters, folds, strict=True)
+        ]
+        record = Record()
+        boost(boosters, validations, record, _STOPPING)
+        boost([booster(spread, None)], [], Record(), Stopping(record.best_round))
+        for fold, scores in zip(folds, record.best_scores, strict=True):
+            log_spread[fold.held] = scores[0]
+    return log_spread

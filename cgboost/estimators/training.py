@@ -1,0 +1,153 @@
+"""One call of `fit`, once its rows are read: trials on held-out rows, then the final model."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cgboost.boosting.booster import Booster
+from cgboost.boosting.folds import Fold
+from cgboost.boosting.loop import Record, Stopping, boost
+from cgboost.boosting.progress import ProgressBar
+from cgboost.boosting.recipe import Recipe
+from cgboost.boosting.validation import Validation
+from cgboost.data.dataset import Dataset
+from cgboost.estimators.defaults import Defaults, Settings, Trial, best_of
+from cgboost.estimators.parameters import is_auto, random_key
+from cgboost.model.ensemble import Ensemble
+from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Rows
+
+if TYPE_CHECKING:
+    from cgboost.estimators.base import Boosting
+
+
+class Training:
+    """Leaves its results on `estimator`, also when it is interrupted."""
+
+    def __init__(
+        self, estimator: Boosting, data: Dataset, held: Dataset | None, X_val: Any, pool: Pool
+    ) -> None:
+        self.estimator, self.data, self.pool = estimator, data, pool
+        self.held, self.X_val = held, X_val
+        self.losses, self.key = estimator._make_losses(), random_key(estimator.random_state)
+        self.link = estimator._link_for(self.losses[0])
+        self.make_learner = estimator._learner_factory(data, pool)  # presorts, once for all folds
+        self.defaults = Defaults(
+            estimator.get_params(deep=False), data, self.losses[0], estimator._count_outputs()
+        )
+        self.bar = ProgressBar(estimator.verbose)
+
+    def start(self, folds: list[Fold]) -> None:
+        """`folds` is empty unless the count is "auto" and there is no X_val."""
+        trials: list[Trial] = []
+        if is_auto(self.estimator.n_estimators) and (folds or self.held is not None):
+            held = [self.data.take(fold.held) for fold in folds]
+            names = (f"Trial {number}" for number in itertools.count(1))
+            trials = self.defaults.search(
+                lambda each: self._try(each, folds, held, next(names)), len(folds)
+            )
+        self.estimator.trials_ = [trial.summary() for trial in trials]
+        best = best_of(trials) if trials else None
+        settings = self.defaults.final(best, folds)
+        self._finish(self._empty_model(None), Record(), settings, best if folds else None)
+        if best is not None and folds:
+            rows, first = np.unique(np.concatenate([f.held for f in folds]), return_index=True)
+            raw = np.hstack(best.record.best_scores)[:, first]
+            self.estimator._note_held_out(self.data, rows, raw, self.pool)
+
+    def resume(self) -> None:
+        estimator, record = self.estimator, Record()
+        n_rounds = estimator.n_estimators_
+        record.history = {
+            name: past[:n_rounds].tolist()
+            for name, past in estimator.history_.items()
+            if not name.startswith("trial_")
+        }
+        record.steps = estimator.step_sizes_.reshape(n_rounds, -1).tolist()
+        model = copy.copy(estimator._model)
+        model.rounds = list(model.rounds)
+        self._finish(model, record, estimator.settings_ | self.defaults.given, None)
+
+    def _try(self, settings: Settings, folds: list[Fold], held: list[Dataset], name: str) -> Trial:
+        boosters = [self._booster(self._empty_model(f.train), settings, f.train) for f in folds]
+        validations = [
+            self._validation(booster, data, data.table.values, fold.held)
+            for booster, data, fold in zip(boosters, held, folds, strict=True)
+        ]
+        if self.held is not None:
+            boosters = [self._booster(self._empty_model(None), settings, None)]
+            validations = [self._validation(boosters[0], self.held, self.X_val, None)]
+        record, stopping = Record(), self.defaults.stopping(settings)
+        start_loss = sum(booster.loss for booster in boosters) / len(boosters)
+        try:
+            boost(boosters, validations, record, stopping, self.bar.stage(name, False))
+        except KeyboardInterrupt:
+            self.estimator.trials_ = []
+            self._keep(boosters[0].model, record, settings, record.best_round)
+            raise
+        return Trial(settings, record, start_loss)
+
+    def _finish(
+        self, model: Ensemble[Any], record: Record, settings: Settings, trial: Trial | None
+    ) -> None:
+        booster = self._booster(model, settings, None)
+        validations, stopping = [], Stopping(settings["n_estimators"])
+        if self.held is not None:
+            validations = [self._validation(booster, self.held, self.X_val, None)]
+            stopping = self.defaults.stopping(settings)
+        own = self.estimator.callbacks
+        callbacks = [own] if callable(own) else list(own or [])
+        callbacks += self.bar.stage("Fit", not validations, None if trial is None else trial.loss)
+        try:
+            boost([booster], validations, record, stopping, callbacks)
+        finally:
+            n_rounds = len(record.steps) if stopping.patience is None else record.best_round
+            self._keep(model, record, settings, n_rounds)
+        if trial is not None:
+            self.estimator.history_ |= trial.curves(settings["learning_rate"])
+        if self.held is not None:
+            raw = validations[0].scores if stopping.patience is None else record.best_scores[0]
+            self.estimator._note_held_out(self.held, np.arange(raw.shape[1]), raw, self.pool)
+
+    def _keep(
+        self, model: Ensemble[Any], record: Record, settings: Settings, n_rounds: int
+    ) -> None:
+        if not record.steps:
+            return
+        estimator, n_rounds = self.estimator, max(n_rounds, 1)
+        model.rounds = model.rounds[:n_rounds]
+        steps = np.array(record.steps[:n_rounds])
+        estimator._model, estimator.n_estimators_ = model, n_rounds
+        estimator.settings_ = settings | {"n_estimators": n_rounds}
+        estimator.step_sizes_ = steps[:, 0] if steps.shape[1] == 1 else steps
+        estimator._note_held_out(self.data, np.empty(0), np.empty((0, 0)), self.pool)
+        estimator.history_ = {name: np.array(past) for name, past in record.history.items()}
+
+    def _empty_model(self, rows: Rows | None) -> Ensemble[Any]:
+        return self.estimator._empty_model(self.data, rows, self.link)
+
+    def _booster(self, model: Ensemble[Any], settings: Settings, rows: Rows | None) -> Booster[Any]:
+        init = self.estimator.init
+        recipe = Recipe(
+            self.losses,
+            model.n_outputs,
+            self.estimator._method(),
+            settings["learning_rate"],
+            settings["subsample"],
+            self.key,
+            fits_start=isinstance(init, str) and init == "constant",
+        )
+        return Booster(
+            model, self.make_learner(settings, recipe), recipe, self.data, self.pool, rows
+        )
+
+    def _validation(
+        self, booster: Booster[Any], data: Dataset, X: Any, rows: Rows | None
+    ) -> Validation:
+        judged = copy.copy(self.estimator)  # what a scorer sees: this booster's model so far
+        judged._model = booster.model
+        return Validation(booster, data, judged._metric(X), rows)

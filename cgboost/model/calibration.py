@@ -1,0 +1,39 @@
+"""Prediction intervals from the errors on held-out rows (normalised conformal prediction)."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cgboost.model.forest import Forest
+from cgboost.runtime.arrays import Floats
+
+
+class Calibration(NamedTuple):
+    spread: Forest  # the log of a row's expected error, up to a constant; may have no rounds
+    errors: Floats  # held-out errors over their spread, ascending
+    weights: Floats  # of those rows, averaging 1
+
+    def margins(self, coverage: float) -> Floats:
+        """The errors that cut off half of the remainder on each side, counting in the new row."""
+        n_rows, tail = len(self.errors), (1 - coverage) / 2
+        needed = math.ceil(1 / tail - 1 - 1e-9)
+        if n_rows < needed:
+            raise ValueError(
+                f"coverage={coverage} needs at least {needed} held-out rows, but the model has "
+                f"{n_rows}; ask for less, or call calibrate(X, y) with more rows"
+            )
+        reach = (1 - tail) * (n_rows + 1) - 1e-9
+        high, from_top = (
+            min(int(np.searchsorted(np.cumsum(weights), reach)), n_rows - 1)
+            for weights in (self.weights, self.weights[::-1])
+        )
+        # An interval always holds its prediction, which only adds to the coverage.
+        return np.array([min(self.errors[-1 - from_top], 0.0), max(self.errors[high], 0.0)])
+
+
+def base_log_spread(raw: Floats, link: str) -> Floats:
+    """Under a log link, errors start out like a count's: as the root of the prediction."""
+    return raw / 2 if link == "log" else np.zeros_like(raw)
