@@ -37,7 +37,8 @@ _ROUNDS_WITHOUT_VALIDATION = 100
 _MOVES: dict[str, list[Callable[[Any], float]]] = {
     "max_depth": [lambda depth: min(depth + 3, 15), lambda depth: max(depth - 2, 2)],
     "l2_regularization": [lambda l2: l2 * 6, lambda l2: l2 / 6],
-    "max_features": [lambda share: share / 2.5, lambda share: min(share * 2.5, 1.0)],
+    "min_samples_leaf": [lambda rows: max(rows // 5, 1), lambda rows: rows * 3],
+    "max_features": [lambda share: min(share * 2.5, 1.0), lambda share: share / 2.5],
 }
 
 
@@ -103,6 +104,8 @@ class Defaults:
 
     def _first_trial(self) -> Settings:
         rate = self.given.get("learning_rate", _TRIAL_RATE)
+        # With few rows for each column, the best of many columns is too often a fluke.
+        breadth = (1 + math.log10(max(self.n_rows / self.n_columns, 1))) / 2
         return self._complete(
             self._plain()
             | {
@@ -110,8 +113,8 @@ class Defaults:
                 "learning_rate": rate,
                 "subsample": 0.85,
                 "max_depth": 6 if self.n_rows < 100_000 else 9,
-                "l2_regularization": 2 * self.row_hessian,
-                "max_features": min(2 / math.sqrt(self.n_columns), 1.0),
+                "min_samples_leaf": max(1, min(10, self.n_rows // 20)),
+                "max_features": min(round(breadth / math.sqrt(self.n_columns), 4), 1.0),
             }
         )
 
