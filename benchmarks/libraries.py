@@ -100,6 +100,7 @@ def _xgboost(
         **_shared_settings(work),
         **_XGBOOST_LOSSES[work.loss],
         tree_method=method,
+        enable_categorical=method == "hist",
         max_depth=work.max_depth or 0,
         max_leaves=work.max_leaves,
         grow_policy="lossguide" if work.max_leaves else "depthwise",

@@ -26,7 +26,7 @@ class Schema:
         self.names = None if _are_positions(self._keys) else self._keys
         # For each column: its number of levels, or 0 if it is not categorical.
         self.n_levels: Array = np.array([column.n_levels for column in self.columns], np.int64)
-        self._is_numeric = all(map(_is_numeric, self.columns))
+        self.is_numeric = all(map(_is_numeric, self.columns))
 
     @classmethod
     def learn(
@@ -53,7 +53,7 @@ class Schema:
     def read(self, source: Source, rows: Array | None, owner: str) -> Table:
         """Read a later table. `owner` is the estimator's name, for messages."""
         places = self.match(source, owner)
-        if source.numbers is not None and self._is_numeric:
+        if source.numbers is not None and self.is_numeric:
             return Table(source.floats(rows))
         if source.is_sparse:
             others = [self.label(i) for i, c in enumerate(self.columns) if not _is_numeric(c)]

@@ -139,6 +139,10 @@ class Classification(Supervised, ABC):
         """Each row's probability of each of `classes_`."""
         return np.exp(self.predict_log_proba(X, offset=offset))
 
+    def predict_proba_one(self, row: Any, *, offset: Any = None) -> Floats:
+        """The probability of each of `classes_` for one row, given as to `predict_one`."""
+        return np.asarray(np.exp(self._log_probabilities(self._raw_one(row, offset)))[0])
+
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The logs of the probabilities, which stay finite where those round to 0."""
         return self._log_probabilities(self._raw(X, offset))

@@ -19,6 +19,7 @@ from cgboost.estimators.documentation import documented
 from cgboost.estimators.keywords import advising
 from cgboost.estimators.parameters import LOSS, Rule, check_parameters, integer, one_of
 from cgboost.estimators.saving import published
+from cgboost.estimators.single import SingleRow
 from cgboost.estimators.trees import TreeBoosting
 from cgboost.losses.base import Loss
 from cgboost.losses.objective import Targets
@@ -30,7 +31,7 @@ from cgboost.runtime.arrays import Array, Floats
 @published
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
-class CGBoostRanker(TreeBoosting):
+class CGBoostRanker(TreeBoosting, SingleRow):
     """Gradient-boosted exact trees that rank the rows of each query."""
 
     loss: str | Loss = "lambdarank"
@@ -78,13 +79,16 @@ class CGBoostRanker(TreeBoosting):
             Given(X_val, y_val, sample_weight_val, offset_val, qid_val, "_val"),
         )
 
+    def _from_raw(self, raw: Floats) -> Floats:
+        return raw[:, 0]
+
     def predict(self, X: Any, *, offset: Any = None) -> Floats:
         """A score for each row. Within a query, a higher score ranks first."""
-        return self._raw(X, offset)[:, 0]
+        return self._from_raw(self._raw(X, offset))
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """The scores after each round."""
-        return (raw[:, 0] for raw in self._staged_raw(X, offset))
+        return map(self._from_raw, self._staged_raw(X, offset))
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None, offset: Any = None

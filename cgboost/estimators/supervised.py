@@ -5,11 +5,12 @@ from __future__ import annotations
 from abc import ABC
 from typing import Any, Self
 
-from cgboost.estimators.base import Boosting, Given
+from cgboost.estimators.base import Given
 from cgboost.estimators.keywords import advising
+from cgboost.estimators.single import SingleRow
 
 
-class Supervised(Boosting, ABC):
+class Supervised(SingleRow, ABC):
     @advising
     def fit(
         self,

@@ -8,9 +8,11 @@ cdef struct TreeView:
     const uint32_t* sets
     int32_t n_nodes
     int32_t depth
+    Py_ssize_t n_words
 
 
 cdef class Trees:
     cdef list arrays
     cdef TreeView* views
-    cdef readonly Py_ssize_t n_trees, n_nodes, depth
+    cdef readonly Py_ssize_t n_trees, n_nodes, n_words, depth
+    cdef readonly Py_ssize_t n_features  # up to the last that is split on

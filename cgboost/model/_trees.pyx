@@ -20,9 +20,11 @@ cdef class Trees:
         for nodes, sets in trees:
             view.nodes = <const TreeNode*>hold(self, nodes, NODE)
             view.sets = <const uint32_t*>hold(self, sets, np.uint32)
-            view.n_nodes = len(nodes)
+            view.n_nodes, view.n_words = len(nodes), len(sets)
             view.depth = depth_of(view)
             self.n_nodes += view.n_nodes
+            self.n_words += view.n_words
+            self.n_features = max(self.n_features, last_feature(view) + 1)
             self.depth = max(self.depth, view.depth)
             view += 1
 
@@ -40,6 +42,14 @@ cdef const void* hold(Trees trees, array, dtype) except? NULL:
     cdef const uint8_t[::1] content = array
     trees.arrays.append(array)
     return &content[0] if content.shape[0] else NULL
+
+
+cdef int32_t last_feature(const TreeView* tree) noexcept:
+    cdef int32_t node, last = -1
+    for node in range(tree.n_nodes):
+        if tree.nodes[node].left >= 0:
+            last = max(last, tree.nodes[node].feature)
+    return last
 
 
 cdef int32_t depth_of(const TreeView* tree) except -1:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cgboost.data.table import Table
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Floats
+from cgboost.runtime.arrays import Array, Floats
 
 Member = TypeVar("Member")
 
@@ -44,6 +44,10 @@ class Ensemble(ABC, Generic[Member]):
         for members in self.rounds:
             self.add_round(members, table, scores, pool)
         return scores
+
+    def row_scores(self, values: Array, offset: Floats | None) -> Floats:
+        """The scores of a dense table of one row, shaped (1, outputs)."""
+        return self.scores(Table(values), offset, Pool(1)).T
 
     def staged_scores(self, table: Table, offset: Floats | None) -> Iterator[Floats]:
         scores = self.start_scores(table, offset)

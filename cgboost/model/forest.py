@@ -2,23 +2,50 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from cgboost.data.table import Table
 from cgboost.model import _route
+from cgboost.model._packed import PackedForest
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.tree import Tree
+from cgboost.runtime._matrix import Matrix
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
 
 class Forest(Ensemble[Tree]):
+    """`rounds` may be edited or replaced at any time, but a round that is in it never changes."""
+
+    _last_packed: PackedForest | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).copy().items() if name != "_last_packed"}
+
     @property
     def trees(self) -> list[Tree]:
         return [tree for members in self.rounds for tree in members]
 
     def add_member(self, member: Tree, table: Table, scores: Floats, pool: Pool) -> None:
         _route.add_tree(member, table.matrix, scores, pool)
+
+    def _packed(self) -> PackedForest:
+        packed = self._last_packed
+        if packed is None or not packed.holds(self.rounds):
+            packed = self._last_packed = PackedForest(self.rounds)
+        return packed
+
+    def scores(self, table: Table, offset: Floats | None, pool: Pool) -> Floats:
+        scores = self.start_scores(table, offset)
+        self._packed().add_to_rows(table.matrix, scores, pool)
+        return scores
+
+    def row_scores(self, values: Array, offset: Floats | None) -> Floats:
+        scores = self.start.copy() if offset is None else self.start + offset[:, 0]
+        self._packed().add_to_row(Matrix(values), scores)
+        return scores[None]
 
     def leaves(self, table: Table, pool: Pool) -> Array:
         """The node that each row ends in, shaped (rows, trees)."""

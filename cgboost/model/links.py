@@ -26,7 +26,8 @@ def log_probabilities(raw: Floats, link: str) -> Floats:
     if raw.shape[1] == 1:
         log_odds = raw * [-2.0, 2.0] if link == "half_logit" else raw * [-1.0, 1.0]
         return np.asarray(np.minimum(log_odds, 0) - np.log1p(np.exp(-np.abs(log_odds[:, :1]))))
-    shifted = raw - raw.max(axis=1, keepdims=True)
+    # In rows, NumPy sums a row in the same order whether or not there are others.
+    shifted = np.subtract(raw, raw.max(axis=1, keepdims=True), order="C")
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
 
 

@@ -1,0 +1,58 @@
+"""Reads one row of Python values as a table would be read, in a few microseconds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cgboost.data.schema import Schema, Source
+from cgboost.runtime.arrays import Array
+
+
+class _Plan:
+    def __init__(self, schema: Schema) -> None:
+        self.keys = [column.name for column in schema.columns]
+        # For each column: the type that needs no converting, what converts others, and its label.
+        self.readers: list[tuple[type | None, Callable[[Any, str], float], str]] = [
+            (float if c.kind == "number" and not c.levels else None, c.encode_one, schema.label(i))
+            for i, c in enumerate(schema.columns)
+        ]
+
+
+_PLANS: WeakKeyDictionary[Schema, _Plan] = WeakKeyDictionary()
+
+
+def read_row(schema: Schema, row: Any, owner: str) -> Array:
+    """The row's numbers, shaped (1, columns). `owner` is the estimator's name, for messages."""
+    plan = _PLANS.get(schema) or _PLANS.setdefault(schema, _Plan(schema))
+    if type(row) not in (dict, list, tuple):
+        row = _as_dict_or_sequence(row)
+    try:
+        values = [row[key] for key in plan.keys] if type(row) is dict else row
+        if len(values) == schema.n_columns:
+            numbers = [
+                value if type(value) is ready else encode(value, label)
+                for value, (ready, encode, label) in zip(values, plan.readers, strict=True)
+            ]
+            return np.array(numbers, np.float64, ndmin=2)
+    except (KeyError, OverflowError):
+        pass
+    # A table's reader matches keys that are not strings, and words each refusal.
+    return np.asarray(schema.read(Source([row]), None, owner).values)
+
+
+def _as_dict_or_sequence(row: Any) -> Any:
+    if len(shape := getattr(row, "shape", ())) > 1:
+        raise ValueError(f"row must be one row's values, but has shape {shape}; use predict")
+    if hasattr(row, "keys"):
+        return dict(row)
+    if names := getattr(row, "_fields", None) or (isinstance(row, np.void) and row.dtype.names):
+        return dict(zip(names, row, strict=True))
+    if isinstance(row, np.ndarray) and shape:
+        return row.tolist() if row.dtype.kind in "biuf" else list(row)
+    if shape or (isinstance(row, Sequence) and not isinstance(row, str | bytes)):
+        return list(row)
+    raise TypeError(f"row must be a dict or a sequence of values, not {type(row).__name__}")

@@ -1,0 +1,203 @@
+"""A forest laid out for prediction, so that a step down a tree has no branch.
+
+A *slot* is one way of reading a feature: as a number or a category, with NaN going left or right.
+A row becomes an unsigned *key* for each slot that the forest uses, ordered as the values are, with
+NaN as the least or the greatest. A step is then `left + (key > threshold)`, and a leaf steps to
+itself. Eight *lanes* step together so that their loads overlap: eight rows in one tree, or, for a
+single row, eight trees.
+"""
+
+import numpy as np
+
+from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memcpy
+
+from cgboost.model._trees cimport Trees, TreeView
+from cgboost.model.node cimport TreeNode
+from cgboost.runtime._matrix cimport Matrix, value_at
+from cgboost.runtime._pool cimport Pool
+from cgboost.runtime.primitives cimport ceil_div, double_bits
+
+cdef enum:
+    LANES = 8
+    NAN_LEFT = 1  # a slot is `KINDS * feature` plus these flags
+    CATEGORY = 2
+    KINDS = 4
+    FIRST_STEPS = 8  # steps before the first look at whether every lane is at a leaf
+    LATER_STEPS = 3
+    BLOCK_KEYS = 16384  # a block of rows passes through each tree while that is in the cache
+    MAX_BLOCK_ROWS = 256
+    FEW_ROWS = 4  # up to this many are faster one at a time
+    FEW_TREES = 1000  # one row passes these sooner than the GIL changes hands
+
+
+cdef struct Link:
+    uint32_t key  # the slot's position times LANES
+    uint32_t left
+
+
+cdef struct Span:  # of a category set
+    uint32_t first_word
+    uint32_t n_bits
+
+
+cdef struct Root:
+    uint32_t node
+    int32_t depth
+    bint has_sets
+
+
+cdef struct Nodes:
+    uint64_t* thresholds
+    Link* links
+    double* values
+    Span* spans
+    uint32_t* words
+
+
+include "packing.pxi"
+include "stepping.pxi"
+
+
+cdef class PackedForest:
+    """It never changes once made, so any number of threads may use it."""
+
+    cdef tuple rounds
+    cdef Nodes nodes
+    cdef Root* roots  # padded to whole lanes with trees that stay at node 0
+    cdef const int32_t[::1] slots  # ascending
+    cdef const int32_t[::1] first_slots  # for each feature up to the last used, and one more
+    cdef int64_t n_trees, n_slots
+
+    def __cinit__(self, list rounds):
+        self.rounds = tuple(rounds)
+        pack(self, Trees([tree for members in self.rounds for tree in members]))
+
+    def __dealloc__(self):
+        free(self.nodes.thresholds)
+        free(self.nodes.links)
+        free(self.nodes.values)
+        free(self.nodes.spans)
+        free(self.nodes.words)
+        free(self.roots)
+
+    def holds(self, list rounds):
+        """Whether these are the very rounds that were packed."""
+        cdef Py_ssize_t index
+        if len(rounds) != len(self.rounds):
+            return False
+        for index in range(len(rounds)):
+            if rounds[index] is not self.rounds[index]:
+                return False
+        return True
+
+    def add_to_row(self, Matrix matrix, double[::1] scores):
+        """Add every tree to the scores of the first row, one for each output."""
+        cdef int status
+        if self.n_trees <= FEW_TREES:
+            status = score_row(self, matrix, 0, &scores[0], scores.shape[0], 1)
+        else:
+            with nogil:
+                status = score_row(self, matrix, 0, &scores[0], scores.shape[0], 1)
+        if status:
+            raise MemoryError
+
+    def add_to_rows(self, Matrix matrix, double[:, ::1] scores, Pool pool):
+        """Add every tree to `scores`, shaped (outputs, rows)."""
+        cdef Scoring job = Scoring()
+        cdef int64_t fitting = BLOCK_KEYS // (LANES * max(self.n_slots, 1))
+        job.forest, job.matrix, job.scores = self, matrix, scores
+        job.block_rows = min(LANES * max(fitting, 1), <int64_t>MAX_BLOCK_ROWS)
+        with nogil:
+            pool.run(score_task, <void*>job, ceil_div(matrix.n_rows, job.block_rows))
+
+
+cdef class Scoring:
+    cdef PackedForest forest
+    cdef Matrix matrix
+    cdef double[:, ::1] scores
+    cdef int64_t block_rows
+
+
+cdef int score_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
+    return score_block(<Scoring>job, index * (<Scoring>job).block_rows)
+
+
+cdef int score_block(Scoring job, int64_t first) noexcept nogil:
+    cdef int64_t n_rows = min(job.block_rows, job.matrix.n_rows - first), row
+    cdef int64_t n_outputs = job.scores.shape[0], stride = job.scores.shape[1]
+    cdef double* scores = &job.scores[0, first]
+    cdef int64_t n_in_lanes = n_rows if n_rows % LANES > FEW_ROWS else n_rows - n_rows % LANES
+    for row in range(n_in_lanes, n_rows):
+        if score_row(job.forest, job.matrix, first + row, scores + row, n_outputs, stride):
+            return -1
+    if n_in_lanes == 0:
+        return 0
+    return score_rows(job.forest, job.matrix, first, n_in_lanes, scores, n_outputs, stride)
+
+
+cdef int score_rows(PackedForest forest, Matrix matrix, int64_t first, int64_t n_rows,
+                    double* scores, int64_t n_outputs, int64_t stride) noexcept nogil:
+    # Keys are laid out by (group of rows, slot, lane). Spare lanes repeat the last row.
+    cdef int64_t n_padded = LANES * ceil_div(n_rows, LANES), n_slots = forest.n_slots, row, tree
+    cdef uint64_t* keys = <uint64_t*>malloc((n_padded * n_slots + 1) * sizeof(uint64_t))
+    cdef double* totals
+    if keys == NULL:
+        return -1
+    for row in range(n_padded):
+        read_keys(forest, matrix, first + min(row, n_rows - 1),
+                  keys + (row - row % LANES) * n_slots + row % LANES, LANES)
+    for tree in range(forest.n_trees):
+        totals = scores + tree % n_outputs * stride
+        if forest.roots[tree].has_sets:
+            add_tree(forest.nodes, forest.roots[tree], keys, n_slots, totals, n_rows, True)
+        else:
+            add_tree(forest.nodes, forest.roots[tree], keys, n_slots, totals, n_rows, False)
+    free(keys)
+    return 0
+
+
+cdef inline void add_tree(Nodes nodes, Root root, const uint64_t* keys, int64_t n_slots,
+                          double* totals, int64_t n_rows, bint has_sets) noexcept nogil:
+    cdef uint64_t[LANES] at
+    cdef int64_t lane
+    while n_rows > 0:
+        for lane in range(LANES):
+            at[lane] = root.node
+        descend(nodes, at, root.depth, keys, False, has_sets)
+        for lane in range(LANES):
+            if lane < n_rows:
+                totals[lane] += nodes.values[at[lane]]
+        keys += LANES * n_slots
+        totals += LANES
+        n_rows -= LANES
+
+
+cdef int score_row(PackedForest forest, Matrix matrix, int64_t row, double* scores,
+                   int64_t n_outputs, int64_t stride) noexcept nogil:
+    cdef uint64_t* keys = <uint64_t*>malloc((forest.n_slots + 1) * sizeof(uint64_t))
+    cdef uint64_t[LANES] at
+    cdef const Root* roots
+    cdef int64_t group, lane, output = 0
+    cdef int32_t depth
+    cdef bint has_sets
+    if keys == NULL:
+        return -1
+    read_keys(forest, matrix, row, keys, 1)
+    for group in range(ceil_div(forest.n_trees, LANES)):
+        roots, depth, has_sets = forest.roots + group * LANES, 0, False
+        for lane in range(LANES):
+            at[lane] = roots[lane].node
+            depth = max(depth, roots[lane].depth)
+            has_sets |= roots[lane].has_sets
+        if has_sets:
+            descend(forest.nodes, at, depth, keys, True, True)
+        else:
+            descend(forest.nodes, at, depth, keys, True, False)
+        for lane in range(LANES):
+            if group * LANES + lane < forest.n_trees:
+                scores[output * stride] += forest.nodes.values[at[lane]]
+                output = output + 1 if output + 1 < n_outputs else 0
+    free(keys)
+    return 0

@@ -1,0 +1,63 @@
+# From values to keys, and from node to node.
+
+cdef inline uint64_t number_key(double x) noexcept nogil:
+    cdef int64_t bits = double_bits(x + 0.0)  # adding 0 makes one value of -0.0 and 0.0
+    return <uint64_t>(bits ^ (bits >> 63)) ^ (<uint64_t>(bits >= 0) << 63)
+
+
+cdef inline uint64_t key_of(double x, int32_t slot) noexcept nogil:
+    cdef uint64_t key = number_key(x), nan_key = <uint64_t>(slot & NAN_LEFT) - 1
+    if slot & CATEGORY:
+        key = <uint64_t>(<int64_t>x + 1) if 0 <= x < 4294967296.0 else UINT64_MAX
+    return key if x == x else nan_key
+
+
+cdef inline void read_keys(PackedForest forest, Matrix matrix, int64_t row, uint64_t* keys,
+                           int64_t stride) noexcept nogil:
+    cdef int64_t place, entry, feature
+    cdef int32_t slot
+    if not matrix.is_sparse:
+        for place in range(forest.n_slots):
+            slot = forest.slots[place]
+            keys[place * stride] = key_of(value_at(matrix, row, <uint32_t>slot // KINDS), slot)
+        return
+    for place in range(forest.n_slots):
+        keys[place * stride] = key_of(0.0, forest.slots[place])
+    for entry in range(matrix.row_starts[row], matrix.row_starts[row + 1]):
+        feature = matrix.entry_columns[entry]
+        if feature + 1 < forest.first_slots.shape[0]:
+            for place in range(forest.first_slots[feature], forest.first_slots[feature + 1]):
+                keys[place * stride] = key_of(matrix.entry_values[entry], forest.slots[place])
+
+
+cdef inline uint64_t is_in_set(Nodes nodes, uint64_t node, uint64_t key) noexcept nogil:
+    # A split on a number has a set of no bits, and reads word 0 in vain.
+    cdef Span span = nodes.spans[node]
+    cdef uint64_t is_inside = key - 1 < span.n_bits
+    cdef uint64_t level = (key - 1) & (0 - is_inside)
+    return is_inside & (nodes.words[span.first_word + (level >> 5)] >> (level & 31))
+
+
+cdef inline void descend(Nodes nodes, uint64_t* at, int32_t depth, const uint64_t* keys,
+                         bint is_one_row, bint has_sets) noexcept nogil:
+    # Takes each lane to its leaf. The last two arguments are constants at each call.
+    cdef int32_t n_steps = FIRST_STEPS
+    cdef int64_t lane
+    cdef uint64_t node, place, key, goes_right, moving
+    while depth > 0:
+        for lane in range(LANES):
+            node = at[lane]
+            place = nodes.links[node].key
+            key = keys[place // LANES] if is_one_row else (keys + lane)[place]
+            goes_right = key > nodes.thresholds[node]
+            if has_sets:
+                goes_right &= ~is_in_set(nodes, node, key)
+            at[lane] = nodes.links[node].left + goes_right
+        depth -= 1
+        n_steps -= 1
+        if n_steps == 0:
+            n_steps, moving = LATER_STEPS, 0
+            for lane in range(LANES):
+                moving |= nodes.links[at[lane]].left ^ at[lane]
+            if not moving:
+                return
