@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,14 +15,12 @@ from cgboost.runtime._matrix import Matrix
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
+# Kept beside the forests, so that no copy or pickle carries one.
+_PACKED: WeakKeyDictionary[Forest, PackedForest] = WeakKeyDictionary()
+
 
 class Forest(Ensemble[Tree]):
     """`rounds` may be edited or replaced at any time, but a round that is in it never changes."""
-
-    _last_packed: PackedForest | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).copy().items() if name != "_last_packed"}
 
     @property
     def trees(self) -> list[Tree]:
@@ -32,9 +30,9 @@ class Forest(Ensemble[Tree]):
         _route.add_tree(member, table.matrix, scores, pool)
 
     def _packed(self) -> PackedForest:
-        packed = self._last_packed
+        packed = _PACKED.get(self)
         if packed is None or not packed.holds(self.rounds):
-            packed = self._last_packed = PackedForest(self.rounds)
+            packed = _PACKED[self] = PackedForest(self.rounds)
         return packed
 
     def scores(self, table: Table, offset: Floats | None, pool: Pool) -> Floats:
