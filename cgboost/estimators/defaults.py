@@ -28,8 +28,8 @@ _ENOUGH_HELD_ROWS = 8_000
 _MOST_HELD_ROWS = 100_000
 _TRIAL_RATE = 0.1
 _MAX_TRIAL_ROUNDS = 1_200
-# No further trial starts after this many rounds, or cells times rounds, over all folds.
-_ALL_TRIAL_ROUNDS, _TRIAL_WORK = 5_000, 2e9
+# No further trial starts after this many trees, or cells times trees, over all folds.
+_TRIAL_TREES, _TRIAL_WORK = 6_000, 2e9
 _WANTED_ROUNDS = 1_000
 _ROUNDS_WITHOUT_VALIDATION = 100
 
@@ -80,7 +80,7 @@ class Defaults:
         self.names = [name for name in _NAMES if name in parameters]
         self.given = {n: parameters[n] for n in self.names if not is_auto(parameters[n])}
         self.n_columns = data.table.matrix.n_columns
-        self.work = (data.table.matrix.n_entries + 10 * self.n_rows) * n_outputs
+        self.n_outputs, self.tree_work = n_outputs, data.table.matrix.n_entries + 10 * self.n_rows
         self.row_hessian = _row_hessian(data, loss) if parameters.get("method") == "newton" else 0.0
 
     def _complete(self, chosen: Settings) -> Settings:
@@ -121,7 +121,8 @@ class Defaults:
     def search(self, attempt: Callable[[Settings], Trial], n_folds: int) -> list[Trial]:
         """Change one setting of the best trial at a time, and repeat a change that helps."""
         trials = [attempt(self._first_trial())]
-        budget = min(_TRIAL_WORK / self.work, _ALL_TRIAL_ROUNDS) / max(n_folds, 1)
+        n_trees = min(_TRIAL_WORK / self.tree_work, _TRIAL_TREES, 15 * self.n_rows)
+        budget = n_trees / self.n_outputs / max(n_folds, 1)
         budget *= _TRIAL_RATE / trials[0].settings["learning_rate"]
         for name, moves in _MOVES.items():
             start = best_of(trials)
@@ -158,7 +159,8 @@ class Defaults:
         if not is_auto(patience):
             return Stopping(settings["n_estimators"], patience)
         patience = min(max(math.ceil(2.5 / settings["learning_rate"]), 20), 250)
-        tolerance = 0.0 if "n_estimators" in self.given else 3e-5
+        # Few rows cannot tell small improvements apart, and separable ones improve for ever.
+        tolerance = 0.0 if "n_estimators" in self.given else max(0.3 / self.n_rows, 3e-5)
         return Stopping(settings["n_estimators"], patience, 0.1, tolerance)
 
 
