@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import compare, libraries, memory, tables
+from benchmarks import compare, libraries, memory, predict, tables
 from benchmarks.workloads import SUITES, WORKLOADS, Workload
 
 SCALE = 0.1
@@ -35,6 +35,15 @@ class Predict:
 
     def time_predict_proba(self, model, n_rows):
         model.predict_proba(self.X)
+
+
+class Serve:
+    param_names = ("case",)
+    params = (tuple(predict.CASES),)
+    unit = "microseconds a row"
+
+    def track_time(self, case):
+        return predict.microseconds_a_row(case, "cgboost")
 
 
 class Memory:

@@ -132,3 +132,25 @@ def test_threads_and_sparse_rows_change_no_bit():
     assert_array_equal(found.data, dense)
     assert found.feature_names[:2] == ["x0", "x1"]
     assert_allclose(found.values.sum(1) + found.base_values, model.predict(X), atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore")  # shap's own
+def test_the_shap_package_plots_it(frame):
+    shap = pytest.importorskip("shap")
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    frame = frame.set_axis(["size [m²]", "city", "day", "same"], axis=1)
+    model = CGBoostRegressor(n_estimators=5).fit(frame, frame.index + (frame.city == "Lima") * 99)
+    explanation = model.explain(frame).to_shap()
+    row = explanation[int(np.argmax(frame.city == "Lima"))]
+    for plot, shown, label in [
+        (shap.plots.waterfall, row, "Lima = city"),
+        (shap.plots.bar, row, "Lima = city"),
+        (shap.plots.bar, explanation, "day"),
+        (shap.plots.beeswarm, explanation, "day"),
+    ]:
+        figure = pyplot.figure()
+        plot(shown, show=False)
+        assert label in [text.get_text() for text in figure.axes[0].get_yticklabels()]
+        pyplot.close("all")

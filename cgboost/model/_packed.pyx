@@ -28,13 +28,7 @@ cdef enum:
     LATER_STEPS = 3
     BLOCK_KEYS = 16384  # a block of rows passes through each tree while that is in the cache
     MAX_BLOCK_ROWS = 256
-    FEW_ROWS = 4  # up to this many are faster one at a time
     FEW_TREES = 1000  # one row passes these sooner than the GIL changes hands
-
-
-cdef struct Link:
-    uint32_t key  # the slot's position times LANES
-    uint32_t left
 
 
 cdef struct Span:  # of a category set
@@ -50,7 +44,7 @@ cdef struct Root:
 
 cdef struct Nodes:
     uint64_t* thresholds
-    Link* links
+    uint64_t* links  # in one load: the left child, then the slot's position times LANES
     double* values
     Span* spans
     uint32_t* words
@@ -128,7 +122,7 @@ cdef int score_block(Scoring job, int64_t first) noexcept nogil:
     cdef int64_t n_rows = min(job.block_rows, job.matrix.n_rows - first), row
     cdef int64_t n_outputs = job.scores.shape[0], stride = job.scores.shape[1]
     cdef double* scores = &job.scores[0, first]
-    cdef int64_t n_in_lanes = n_rows if n_rows % LANES > FEW_ROWS else n_rows - n_rows % LANES
+    cdef int64_t n_in_lanes = n_rows - n_rows % LANES
     for row in range(n_in_lanes, n_rows):
         if score_row(job.forest, job.matrix, first + row, scores + row, n_outputs, stride):
             return -1
@@ -139,14 +133,14 @@ cdef int score_block(Scoring job, int64_t first) noexcept nogil:
 
 cdef int score_rows(PackedForest forest, Matrix matrix, int64_t first, int64_t n_rows,
                     double* scores, int64_t n_outputs, int64_t stride) noexcept nogil:
-    # Keys are laid out by (group of rows, slot, lane). Spare lanes repeat the last row.
-    cdef int64_t n_padded = LANES * ceil_div(n_rows, LANES), n_slots = forest.n_slots, row, tree
-    cdef uint64_t* keys = <uint64_t*>malloc((n_padded * n_slots + 1) * sizeof(uint64_t))
+    # Keys are laid out by (group of rows, slot, lane).
+    cdef int64_t n_slots = max(forest.n_slots, 1), row, tree
+    cdef uint64_t* keys = <uint64_t*>calloc(n_rows * n_slots, sizeof(uint64_t))
     cdef double* totals
     if keys == NULL:
         return -1
-    for row in range(n_padded):
-        read_keys(forest, matrix, first + min(row, n_rows - 1),
+    for row in range(n_rows):
+        read_keys(forest, matrix, first + row,
                   keys + (row - row % LANES) * n_slots + row % LANES, LANES)
     for tree in range(forest.n_trees):
         totals = scores + tree % n_outputs * stride
@@ -164,11 +158,10 @@ cdef inline void add_tree(Nodes nodes, Root root, const uint64_t* keys, int64_t 
     cdef int64_t lane
     while n_rows > 0:
         for lane in range(LANES):
-            at[lane] = root.node
-        descend(nodes, at, root.depth, keys, False, has_sets)
+            at[lane] = step(nodes, root.node, keys + lane, False, has_sets)
+        descend(nodes, at, root.depth - 1, keys, False, has_sets)
         for lane in range(LANES):
-            if lane < n_rows:
-                totals[lane] += nodes.values[at[lane]]
+            totals[lane] += nodes.values[at[lane]]
         keys += LANES * n_slots
         totals += LANES
         n_rows -= LANES

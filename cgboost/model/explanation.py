@@ -44,7 +44,17 @@ class Explanation:
         """The same as a `shap.Explanation`, for that package's plots."""
         import shap
 
-        return shap.Explanation(**vars(self))
+        return shap.Explanation(**vars(self) | {"data": _numbers_or_text(self.data)})
+
+
+def _numbers_or_text(data: Array) -> Array:
+    """shap's plots take a column of numbers or a column of strings, but no time and no mixture."""
+    data = data.copy()
+    if data.dtype == object:
+        for column in data.T:
+            if not all(isinstance(value, int | float) for value in column):
+                column[:] = list(map(str, column))
+    return data
 
 
 def shap_values(

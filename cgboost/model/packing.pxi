@@ -43,7 +43,7 @@ cdef int allocate(PackedForest forest, Trees trees) except -1:
     if max(n_nodes, trees.n_words) >> 32:
         raise MemoryError("a forest must have fewer than 2**32 nodes and words of category sets")
     nodes.thresholds = <uint64_t*>calloc(n_nodes, sizeof(uint64_t))
-    nodes.links = <Link*>calloc(n_nodes, sizeof(Link))
+    nodes.links = <uint64_t*>calloc(n_nodes, sizeof(uint64_t))
     nodes.values = <double*>calloc(n_nodes, sizeof(double))
     nodes.spans = <Span*>calloc(n_nodes if trees.n_words else 1, sizeof(Span))
     nodes.words = <uint32_t*>calloc(trees.n_words + 1, sizeof(uint32_t))
@@ -64,9 +64,9 @@ cdef void pack_tree(Nodes nodes, const TreeView* tree, int64_t root, int64_t fir
         node = &tree.nodes[index - root]
         nodes.values[index] = node.value
         if node.left < 0:
-            nodes.thresholds[index], nodes.links[index] = UINT64_MAX, Link(0, index)
+            nodes.thresholds[index], nodes.links[index] = UINT64_MAX, <uint64_t>index << 32
             continue
-        nodes.links[index] = Link(LANES * places[slot_of(node)], root + node.left)
+        nodes.links[index] = <uint64_t>(root + node.left) << 32 | LANES * places[slot_of(node)]
         # The threshold of a set stays 0, which sends right all but a NaN that goes left.
         if node.set_words:
             nodes.spans[index] = Span(first_word + node.set_start, 32 * node.set_words)

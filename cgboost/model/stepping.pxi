@@ -38,26 +38,31 @@ cdef inline uint64_t is_in_set(Nodes nodes, uint64_t node, uint64_t key) noexcep
     return is_inside & (nodes.words[span.first_word + (level >> 5)] >> (level & 31))
 
 
+cdef inline uint64_t step(Nodes nodes, uint64_t node, const uint64_t* keys, bint is_one_row,
+                          bint has_sets) noexcept nogil:
+    # The last two arguments are constants at each call.
+    cdef uint64_t link = nodes.links[node]
+    cdef uint64_t key = keys[<uint32_t>link // LANES if is_one_row else <uint32_t>link]
+    cdef uint64_t goes_right = key > nodes.thresholds[node]
+    if has_sets:
+        goes_right &= ~is_in_set(nodes, node, key)
+    return (link >> 32) + goes_right
+
+
 cdef inline void descend(Nodes nodes, uint64_t* at, int32_t depth, const uint64_t* keys,
                          bint is_one_row, bint has_sets) noexcept nogil:
-    # Takes each lane to its leaf. The last two arguments are constants at each call.
-    cdef int32_t n_steps = FIRST_STEPS
+    # Takes each lane to its leaf, which is at most `depth` steps away.
+    cdef int32_t next_look = depth - FIRST_STEPS
     cdef int64_t lane
-    cdef uint64_t node, place, key, goes_right, moving
+    cdef uint64_t moving
     while depth > 0:
         for lane in range(LANES):
-            node = at[lane]
-            place = nodes.links[node].key
-            key = keys[place // LANES] if is_one_row else (keys + lane)[place]
-            goes_right = key > nodes.thresholds[node]
-            if has_sets:
-                goes_right &= ~is_in_set(nodes, node, key)
-            at[lane] = nodes.links[node].left + goes_right
+            at[lane] = step(nodes, at[lane], keys if is_one_row else keys + lane, is_one_row,
+                            has_sets)
         depth -= 1
-        n_steps -= 1
-        if n_steps == 0:
-            n_steps, moving = LATER_STEPS, 0
+        if depth == next_look:
+            next_look, moving = depth - LATER_STEPS, 0
             for lane in range(LANES):
-                moving |= nodes.links[at[lane]].left ^ at[lane]
+                moving |= (nodes.links[at[lane]] >> 32) ^ at[lane]
             if not moving:
                 return
