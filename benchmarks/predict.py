@@ -22,7 +22,7 @@ from benchmarks.compare import print_row
 from benchmarks.workloads import Workload
 
 LIBRARIES = ("cgboost", "lightgbm", "xgboost-hist")
-N_ROWS, N_EXPLAINED, N_CALLS, REPEATS = 20_000, 256, 100, 4
+N_ROWS, N_EXPLAINED, N_CALLS, REPEATS = 20_000, 256, 100, 7
 LEVELS = {0: 5, 1: 30, 2: 200}  # these columns are cut into so many shuffled levels
 MODELS = {
     "numbers": Workload(tables.friedman, "squared_error", N_ROWS),
