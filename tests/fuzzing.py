@@ -5,6 +5,8 @@ import json
 import warnings
 from contextlib import suppress
 
+import numpy as np
+
 import cgboost
 
 ODD_VALUES = [
@@ -70,6 +72,8 @@ def loads_and_works(path, X):
             with suppress(ValueError):  # the edit may have renamed a column
                 if hasattr(model, name):
                     assert _n_rows(getattr(model, name)(X)) == len(X)
+        with suppress(ValueError):
+            model.predict_one(X[0] if isinstance(X, np.ndarray) else X.iloc[0].to_dict())
         if hasattr(model, "dump"):
             assert len(model.dump()["node"]) >= model.n_estimators_
     return True

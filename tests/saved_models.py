@@ -46,10 +46,11 @@ def _recipes():
     numbers = X[["len [cm]", "价格"]].to_numpy()
     days = np.array([dt.date(2024, 1, day) for day in (1, 2, 3)])
     small = {"n_estimators": 3, "max_depth": 3, "learning_rate": 0.5}
+    short = {"max_depth": 2, "learning_rate": 0.9, "l2_regularization": 1, "n_iter_no_change": 2}
     regressor, classifier = cgboost.CGBoostRegressor, cgboost.CGBoostClassifier
     return {
         "regressor": (regressor(**small, monotonic_cst={"day": 1}), X, y, {}),
-        "automatic": (regressor(max_depth=2, learning_rate=0.7, validation=2), X, y, {}),
+        "automatic": (regressor(**short, validation=2), X, y, {}),
         "stopped": (regressor(**small), X, y, {"X_val": X[:60], "y_val": y[:60]}),
         "tweedie": (regressor(**small, loss=losses.Tweedie(1.2)), numbers, np.abs(y), {}),
         "quantiles": (regressor(**small, loss="quantile", quantile=(0.9, 0.1)), X, y, {}),

@@ -92,11 +92,13 @@ def test_pickle_names_only_the_public_class(kind):
     assert named == {("cgboost", type(model).__name__)}
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "automatic"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_warm_start_resumes_from_a_file(kind, through_file):
     model, table, y, keywords = fitted(kind)
+    more = {"warm_start": True, "n_estimators": model.n_estimators_ + 3}
+    more |= {"validation": "auto", "n_iter_no_change": "auto"}
     resumed = [
-        each.set_params(warm_start=True, n_estimators=6).fit(table, y, **keywords)
+        each.set_params(**more).fit(table, y, **keywords)
         for each in (through_file(model), copy.deepcopy(model))
     ]
     assert resumed[0].n_estimators_ > model.n_estimators_

@@ -18,8 +18,8 @@ from cgboost.model import links
 from cgboost.model.mixture import Mixture
 
 ATTRIBUTES = (
-    "_schema", "_model", "n_estimators_", "step_sizes_", "history_", "settings_",
-    "classes_", "_target_shape", "_levels",
+    "_schema", "_model", "n_estimators_", "step_sizes_", "history_", "settings_", "trials_",
+    "classes_", "_target_shape", "_levels", "_calibration",
 )  # fmt: skip
 _NEEDED_SETTINGS = (
     "learning_rate", "subsample", "max_depth", "min_samples_leaf", "l2_regularization",
@@ -33,6 +33,7 @@ def write(estimator: Any, writer: Writer) -> dict[str, Any]:
         "columns": columns.write(estimator._schema, writer),
         **_write_target(estimator, writer),
         "settings": writer.each(estimator.settings_),
+        "trials": list(map(writer.each, estimator.trials_)),
         "history": {name: float_list(past) for name, past in estimator.history_.items()},
         "step_sizes": float_list(estimator.step_sizes_),
         "model": ensembles.write_mixture(model, writer)
@@ -45,7 +46,11 @@ def _write_target(estimator: Any, writer: Writer) -> dict[str, Any]:
     if isinstance(estimator, Classification):
         return {"classes": writer.write(estimator.classes_)}
     if isinstance(estimator, Regression):
-        return {"target_shape": list(estimator._target_shape), "quantiles": estimator._levels}
+        return {
+            "target_shape": list(estimator._target_shape),
+            "quantiles": estimator._levels,
+            "calibration": ensembles.write_calibration(estimator._calibration),
+        }
     return {}
 
 
@@ -57,7 +62,8 @@ def read(estimator: Any, fields: Fields, reader: Reader) -> None:
         allowed, n_outputs, n_steps = links.CLASS_LINKS, _read_classes(estimator, fields, reader), 1
     elif isinstance(estimator, Regression):
         allowed, n_outputs = links.REGRESSION_LINKS, _read_target_shape(estimator, fields)
-        n_steps = n_outputs
+        n_steps, calibration = n_outputs, fields.optional_part("calibration")
+        estimator._calibration = ensembles.read_calibration(calibration, n_levels)
     else:
         allowed, n_outputs, n_steps = links.REGRESSION_LINKS[:1], 1, 1
     model = estimator._model = (
@@ -107,6 +113,7 @@ def _read_record(estimator: Any, fields: Fields, n_steps: int) -> None:
 def _read_settings(estimator: Any, fields: Fields, reader: Reader) -> None:
     content = fields.part("settings")
     settings = estimator.settings_ = reader.each(content)
+    estimator.trials_ = list(map(reader.each, fields.parts("trials")))
     check_parameters(settings, estimator._rules())
     for name in _NEEDED_SETTINGS:  # a warm start carries on with them
         if hasattr(type(estimator), name):

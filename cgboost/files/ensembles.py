@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from cgboost.files import trees
 from cgboost.files.fields import Fields, float_list
 from cgboost.files.values import Reader, Writer
+from cgboost.model.calibration import Calibration
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.forest import Forest
 from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior, Term
@@ -44,6 +47,29 @@ def _write_prior(prior: RegressionPrior | ClassPrior | None, writer: Writer) -> 
         regressors = list(map(writer.own, prior.regressors))
         return {"regressors": regressors, "fallback": float_list(prior.fallback)}
     return prior and {"classifier": writer.own(prior.classifier), "n_classes": prior.n_classes}
+
+
+def write_calibration(calibration: Calibration | None) -> dict[str, Any] | None:
+    if calibration is None:
+        return None
+    return {
+        "spread": write_forest(calibration.spread),
+        "errors": float_list(calibration.errors),
+        "weights": float_list(calibration.weights),
+    }
+
+
+def read_calibration(fields: Fields | None, n_levels: Array) -> Calibration | None:
+    if fields is None:
+        return None
+    spread = read_forest(fields.part("spread"), n_levels, ["log"])
+    fields.require("spread", spread.n_outputs == 1, "have one output")
+    errors = fields.floats("errors")
+    is_sorted = len(errors) and np.array_equal(errors, np.sort(errors))
+    fields.require("errors", is_sorted, "hold one or more numbers, in ascending order")
+    weights = fields.finite_floats("weights", len(errors))
+    fields.require("weights", weights.min() >= 0, "be at least 0")
+    return Calibration(spread, errors, weights)
 
 
 def read_forest(fields: Fields, n_levels: Array, links: Collection[str]) -> Forest:

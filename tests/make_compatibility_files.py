@@ -1,0 +1,62 @@
+"""Writes each kind of model, with its answers, for a new version of the format.
+
+python tests/make_compatibility_files.py tests/version_N
+"""
+
+import json
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+from compatibility import answers, table_for
+from saved_models import KINDS, fitted, make_frame
+
+from cgboost import (
+    CGBoostClassifier,
+    CGBoostRegressor,
+    GenericBoostingClassifier,
+    GenericBoostingRegressor,
+)
+from cgboost.files.fields import float_list
+
+
+def plain_inputs():
+    frame = make_frame(12, seed=1)
+    numbers = frame.drop(columns=["town", "day"]).astype(float)
+    inputs = {name: float_list(numbers[name]) for name in numbers}
+    inputs["town"] = [town if isinstance(town, str) else None for town in frame["town"]]
+    return inputs | {"day": frame["day"].dt.strftime("%Y-%m-%d").tolist()}
+
+
+def only_pickled():
+    """The learners are cgboost's own, so that the pickles depend on no other library's."""
+    _, X, y, _ = fitted("targets")
+    stump = {"n_estimators": 1, "max_depth": 1}
+    regressor = GenericBoostingRegressor(
+        n_estimators=2, base_learner=CGBoostRegressor(**stump), init=CGBoostRegressor(**stump)
+    )
+    classifier = GenericBoostingClassifier(
+        n_estimators=2, base_learner=CGBoostClassifier(**stump), init=CGBoostClassifier(**stump)
+    )
+    return {
+        "own_regressors": regressor.fit(X, y[:, 0]),
+        "own_classifiers": classifier.fit(X, np.where(y[:, 0] > 3, 7, 2)),
+    }
+
+
+def main(folder):
+    folder.mkdir()  # never over the files of a release
+    models, inputs = {kind: fitted(kind)[0] for kind in KINDS} | only_pickled(), plain_inputs()
+    expected = {}
+    for kind, model in models.items():
+        if kind in KINDS:
+            model.save(folder / (f"{kind}.json.gz" if kind == "automatic" else f"{kind}.json"))
+        (folder / f"{kind}.pickle").write_bytes(pickle.dumps(model, protocol=4))
+        expected[kind] = answers(model, table_for(model, inputs))
+    text = json.dumps({"inputs": inputs, "answers": expected}, allow_nan=False)
+    (folder / "expected.json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

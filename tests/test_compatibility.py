@@ -1,0 +1,42 @@
+"""What an earlier release saved loads whole. If this fails, mend the code and never the files."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from compatibility import answers, table_for
+
+import cgboost
+
+FOLDER = Path(__file__).parent / "version_1"
+EXPECTED = json.loads((FOLDER / "expected.json").read_bytes())
+ONLY_PICKLED = ("own_regressors", "own_classifiers")
+NAMES = sorted(path.name for path in FOLDER.iterdir() if path.stem != "expected")
+
+
+def test_each_kind_has_its_files():
+    kinds = [name.partition(".")[0] for name in NAMES]
+    assert {kind: kinds.count(kind) for kind in kinds} == {
+        kind: 1 if kind in ONLY_PICKLED else 2 for kind in EXPECTED["answers"]
+    }
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_version_1_gives_the_same_answers(name):
+    path, kind = FOLDER / name, name.partition(".")[0]
+    model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else cgboost.load(path)
+    found = answers(model, table_for(model, EXPECTED["inputs"]))
+    for question, expected in EXPECTED["answers"][kind].items():
+        # The last bits of NumPy's exp and log depend on the CPU.
+        uses_exp = question in ("predict_proba", "predict_interval") or (question, kind) in [
+            ("predict", "tweedie"),
+            ("decision_function", "own_classifiers"),
+        ]
+        if uses_exp:
+            np.testing.assert_allclose(found[question], expected, rtol=1e-13, atol=1e-14)
+        elif question == "parameters":  # a later release may have more
+            assert expected.items() <= found[question].items()
+        else:
+            assert found[question] == expected
