@@ -45,3 +45,8 @@ def _time(kind: str, seconds: float) -> Any:
         return _TIMES[kind](dt.timedelta(seconds=seconds))
     except OverflowError:  # NumPy's dates reach further than Python's
         return seconds
+
+
+def shown_number(kind: str, value: Any) -> Any:
+    """A threshold or level of a column of this kind, as a time if the column holds times."""
+    return _time(kind, float(value)) if kind in _TIMES else value

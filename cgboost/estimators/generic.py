@@ -15,10 +15,10 @@ from cgboost.boosting.recipe import Recipe
 from cgboost.boosting.template import Template
 from cgboost.boosting.trees import TreeLearner
 from cgboost.data.dataset import Dataset
-from cgboost.estimators.base import Boosting
 from cgboost.estimators.classification import Classification
 from cgboost.estimators.defaults import Settings
 from cgboost.estimators.documentation import documented
+from cgboost.estimators.exporting import Exporting
 from cgboost.estimators.parameters import NONE, SHARE, Rule, random_key, with_methods
 from cgboost.estimators.regression import Regression
 from cgboost.estimators.saving import published
@@ -39,7 +39,7 @@ _FALLBACK_SHARE = 0.01  # of the mean target, where a log link meets a predictio
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class GenericBoosting(Boosting, ABC):
+class GenericBoosting(Exporting, ABC):
     base_learner: Any = None
     subsample: float = 1.0
 

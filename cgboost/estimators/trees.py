@@ -16,6 +16,7 @@ from cgboost.estimators import constraints
 from cgboost.estimators.classification import Classification
 from cgboost.estimators.defaults import Settings
 from cgboost.estimators.documentation import documented
+from cgboost.estimators.exporting import Exporting
 from cgboost.estimators.inspection import Inspection
 from cgboost.estimators.regression import Regression
 from cgboost.estimators.saving import published
@@ -27,7 +28,7 @@ from cgboost.tree.settings import TreeSettings
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TreeBoosting(Inspection, ABC):
+class TreeBoosting(Inspection, Exporting, ABC):
     method: str = "newton"
     max_depth: int | str | None = "auto"
     max_leaf_nodes: int | None = None

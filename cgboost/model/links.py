@@ -8,6 +8,7 @@ from cgboost.runtime.arrays import Floats
 
 REGRESSION_LINKS = ("identity", "log")
 CLASS_LINKS = ("logit", "half_logit")
+LARGEST_LOG = 700.0  # its exponential is still finite
 
 
 def checked(link: str | None, allowed: tuple[str, ...]) -> str:
@@ -18,7 +19,7 @@ def checked(link: str | None, allowed: tuple[str, ...]) -> str:
 
 
 def response(raw: Floats, link: str) -> Floats:
-    return np.exp(np.minimum(raw, 700.0)) if link == "log" else raw
+    return np.exp(np.minimum(raw, LARGEST_LOG)) if link == "log" else raw
 
 
 def log_probabilities(raw: Floats, link: str) -> Floats:

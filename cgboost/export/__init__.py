@@ -1,0 +1,1 @@
+"""A fitted forest in other libraries' formats."""

@@ -1,0 +1,75 @@
+"""An ONNX graph under construction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from cgboost import __version__
+
+_ML = "ai.onnx.ml"
+_ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
+_OPSETS = {"": 21, _ML: 5}
+_IR_VERSION = 10
+
+
+class Graph:
+    """Values are known by name. Those made here keep clear of `reserved`, the inputs' names."""
+
+    DOUBLE = onnx.TensorProto.DOUBLE
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self.taken = set(reserved)
+        self.proto = onnx.GraphProto(name="cgboost")
+
+    def add_input(self, name: str, dtype: Any, shape: tuple[int, ...] = ()) -> str:
+        self.proto.input.append(_declared(name, dtype, shape))
+        return name
+
+    def add_output(self, name: str, value: str, dtype: Any, shape: tuple[int, ...]) -> None:
+        name = self._unused(name)
+        self.proto.node.append(helper.make_node("Identity", [value], [name]))
+        self.proto.output.append(_declared(name, dtype, shape))
+
+    def apply(self, operator: str, *operands: Any, **attributes: Any) -> str:
+        """The operator's first result. An operand is a value's name, or a constant."""
+        inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        outputs = [self._unused(operator) for _ in range(2 if operator == "TopK" else 1)]
+        attributes = {
+            name: numpy_helper.from_array(each) if isinstance(each, np.ndarray) else each
+            for name, each in attributes.items()
+        }
+        domain = _ML if operator in _ML_OPERATORS else ""
+        self.proto.node.append(
+            helper.make_node(operator, inputs, outputs, domain=domain, **attributes)
+        )
+        return outputs[0]
+
+    def model(self) -> onnx.ModelProto:
+        return helper.make_model(
+            self.proto,
+            opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+            ir_version=_IR_VERSION,
+            producer_name="cgboost",
+            producer_version=__version__,
+        )
+
+    def _constant(self, values: Any) -> str:
+        name = self._unused("constant")
+        self.proto.initializer.append(numpy_helper.from_array(np.asarray(values), name))
+        return name
+
+    def _unused(self, name: str) -> str:
+        while name in self.taken:
+            name = f"{name}_{len(self.taken)}"
+        self.taken.add(name)
+        return name
+
+
+def _declared(name: str, dtype: Any, shape: tuple[int, ...]) -> onnx.ValueInfoProto:
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return helper.make_tensor_value_info(name, element, ["rows", *shape])

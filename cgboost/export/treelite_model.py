@@ -1,0 +1,118 @@
+"""A forest as a Treelite model, and the matrix that such a model reads."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cgboost.data.column import Column
+from cgboost.data.schema import Schema
+from cgboost.data.table import Table
+from cgboost.model.forest import Forest
+from cgboost.model.tree import Tree
+from cgboost.runtime.arrays import Array, Floats
+
+if TYPE_CHECKING:
+    from treelite import Model
+    from treelite.model_builder import ModelBuilder
+
+_CATEGORY_LIMIT = 2**24
+_POSTPROCESSORS = {
+    "identity": ("identity", 1.0),
+    "log": ("exponential", 1.0),
+    "logit": ("sigmoid", 1.0),
+    "half_logit": ("sigmoid", 2.0),
+}
+
+
+def build(forest: Forest, schema: Schema, is_classifier: bool) -> Model:
+    _check_array_needs_no_codes(schema)
+    builder = _builder(forest, schema.n_columns, is_classifier)
+    categories = [_categories(column) for column in schema.columns]
+    for tree in forest.trees:
+        _add_tree(builder, tree, categories)
+    return builder.commit()
+
+
+def matrix(table: Table, schema: Schema) -> Floats:
+    values = table.values if isinstance(table.values, np.ndarray) else table.values.toarray()
+    values = np.array(values, np.float64, order="C")
+    for codes, column in zip(values.T, schema.columns, strict=True):
+        if _is_own_code(column):
+            known = codes >= 0
+            codes[known] = _categories(column)[codes[known].astype(np.intp)]
+    return np.asarray(values)
+
+
+def _is_own_code(column: Column) -> bool:
+    fits = (isinstance(level, int) and 0 <= level < _CATEGORY_LIMIT for level in column.levels)
+    return bool(column.levels) and not column.is_pooled and all(fits)
+
+
+def _categories(column: Column) -> Array:
+    """Treelite's number for each of our codes."""
+    return np.array(column.levels) if _is_own_code(column) else np.arange(column.n_levels)
+
+
+def _check_array_needs_no_codes(schema: Schema) -> None:
+    """Whoever fitted on a matrix of numbers will predict on one, and must not be misread."""
+    if schema.names or any(column.kind not in ("number", "empty") for column in schema.columns):
+        return
+    for position, column in enumerate(schema.columns):
+        if column.levels and not _is_own_code(column):
+            raise ValueError(
+                f"to_treelite cannot export this model: the levels of {schema.label(position)} are "
+                f"too many, or not all whole numbers from 0 to {_CATEGORY_LIMIT - 1:,}; recode "
+                "them, fit on a frame, or use to_onnx"
+            )
+
+
+def _builder(forest: Forest, n_columns: int, is_classifier: bool) -> ModelBuilder:
+    from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
+
+    n_outputs, n_trees = forest.n_outputs, len(forest.trees)
+    outputs, zeros = [index % n_outputs for index in range(n_trees)], [0] * n_trees
+    if is_classifier and n_outputs > 1:
+        task, n_classes, name, slope = "kMultiClf", [n_outputs], "softmax", 1.0
+        annotation = TreeAnnotation(n_trees, target_id=zeros, class_id=outputs)
+    else:
+        task, n_classes = "kBinaryClf" if is_classifier else "kRegressor", [1] * n_outputs
+        name, slope = _POSTPROCESSORS[forest.link]
+        annotation = TreeAnnotation(n_trees, target_id=outputs, class_id=zeros)
+    return ModelBuilder(
+        threshold_type="float64",
+        leaf_output_type="float64",
+        metadata=Metadata(
+            num_feature=n_columns,
+            task_type=task,
+            average_tree_output=False,
+            num_target=len(n_classes),
+            num_class=n_classes,
+            leaf_vector_shape=(1, 1),
+        ),
+        tree_annotation=annotation,
+        postprocessor=PostProcessorFunc(name, sigmoid_alpha=slope),
+        base_scores=forest.start.tolist(),
+    )
+
+
+def _add_tree(builder: ModelBuilder, tree: Tree, categories: list[Array]) -> None:
+    fields = ["feature", "threshold", "value", "left", "missing_left", "set_words", "count"]
+    builder.start_tree()
+    for node, record in enumerate(tree.nodes[fields].tolist()):
+        feature, threshold, value, left, missing_left, set_words, count = record
+        ways = {"default_left": missing_left, "left_child_key": left, "right_child_key": left + 1}
+        builder.start_node(node)
+        if left < 0:
+            builder.leaf(value)
+        elif set_words:
+            members = categories[feature][tree.levels_of(node)].tolist()
+            builder.categorical_test(
+                feature, category_list=members, category_list_right_child=False, **ways
+            )
+        else:
+            builder.numerical_test(feature, threshold, opname="<=", **ways)
+        builder.data_count(count)
+        builder.end_node()
+    builder.end_tree()
