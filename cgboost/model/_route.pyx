@@ -69,12 +69,15 @@ cdef void route_batch(Routing routing, int64_t start, int64_t n) noexcept nogil:
         reached[i] = 0
         moving[i] = i
     while n_moving:
-        n_next = 0
         for k in range(n_moving):
             i = moving[k]
             node = &nodes[reached[i]]
             reached[i] = node.left + 1 - goes_left(
                 node, sets, value_at(routing.matrix, rows[i], node.feature))
+        # A loop of its own: these stores wait on the reads above, and would hold up the next ones.
+        n_next = 0
+        for k in range(n_moving):
+            i = moving[k]
             moving[n_next] = i
             n_next += nodes[reached[i]].left >= 0
         n_moving = n_next
