@@ -34,10 +34,11 @@ class Booster(Generic[Member]):
         self.weights = data.weights.only(rows, self.n_rows)
         self.heads = recipe.heads(data._replace(weights=self.weights), pool)
         self.eligible, self.every_row = None, Bag()
+        self.lists = np.empty((2, self.n_rows), np.uint32)  # each round's bag
         if rows is not None:
             self.eligible = np.zeros(self.n_rows, np.uint8)
             self.eligible[rows] = 1
-            self.every_row = Bag(*sample_rows(0, 1.0, self.n_rows, self.eligible))
+            self.every_row = Bag(*sample_rows(0, 1.0, self.eligible, np.empty_like(self.lists)))
         if recipe.fits_start and not model.rounds:
             for objective, outputs in self.heads:
                 offset = None if data.offset is None else data.offset[outputs]
@@ -62,7 +63,7 @@ class Booster(Generic[Member]):
     def _draw_bag(self, key: int) -> Bag:
         if self.recipe.subsample == 1:
             return self.every_row
-        rows, others = sample_rows(key, self.recipe.subsample, self.n_rows, self.eligible)
+        rows, others = sample_rows(key, self.recipe.subsample, self.eligible, self.lists)
         return Bag(rows, others) if len(rows) else self.every_row
 
     def _descend(self, head: Head, bag: Bag, key: int) -> tuple[list[Member], float]:

@@ -7,7 +7,6 @@ import numpy as np
 from cgboost.boosting.learner import Bag
 from cgboost.boosting.recipe import Recipe
 from cgboost.losses.objective import Objective
-from cgboost.model import _route
 from cgboost.model.tree import Tree
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
@@ -28,7 +27,7 @@ class TreeLearner:
         pool: Pool,
     ) -> None:
         self.grower = kernels.Grower(columns, settings, weights, pool)
-        self.matrix, self.settings, self.pool = columns.matrix, settings, pool
+        self.settings, self.pool = settings, pool
         self.method, self.rate = recipe.method, recipe.learning_rate
 
     def fit(self, objective: Objective, raw: Floats, output: int, bag: Bag, key: int) -> Tree:
@@ -76,9 +75,7 @@ class TreeLearner:
         return np.asarray(np.divide(pull, h, out=np.zeros(len(h)), where=h > 1e-150))
 
     def add_last(self, member: Tree, bag: Bag, scores: Floats) -> None:
-        self.grower.add_leaf_values(member.nodes["value"], scores)
-        if bag.others is not None:
-            _route.add_tree(member, self.matrix, scores, self.pool, bag.others)
+        self.grower.add_leaf_values(member.nodes["value"], bag.others, scores)
 
     def scaled(self, member: Tree, factor: float) -> Tree:
         nodes = member.nodes.copy()

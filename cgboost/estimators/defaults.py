@@ -29,8 +29,8 @@ _MOST_HELD_ROWS = 100_000
 _TRIAL_RATE = 0.1
 _MAX_TRIAL_ROUNDS = 1_200
 # No further trial starts after this many trees, or cells times trees, over all folds.
-_TRIAL_TREES, _TRIAL_WORK = 6_000, 2e9
-_WANTED_ROUNDS = 1_000
+_TRIAL_TREES, _TRIAL_WORK = 4_000, 2e9
+_FINAL_WORK = 3e9  # cells times trees; sets the final count between 400 and 1,000 rounds
 _ROUNDS_WITHOUT_VALIDATION = 100
 
 # For each setting that trials vary: a change, and its opposite, tried if the first does not help.
@@ -142,7 +142,8 @@ class Defaults:
         if trial is None:
             return self._plain()
         n_rounds, trial_rate = max(trial.record.best_round, 1), trial.settings["learning_rate"]
-        rate = min(max(round(trial_rate * n_rounds / _WANTED_ROUNDS, 3), 0.015), 0.04)
+        wanted = min(max(_FINAL_WORK / self.tree_work / self.n_outputs, 400), 1000)
+        rate = min(max(round(trial_rate * n_rounds / wanted, 3), 0.015), 0.05)
         rate = self.given.get("learning_rate", rate)
         if folds:  # more rows bear a little more fitting
             unused = 1 - sum(len(fold.train) for fold in folds) / (len(folds) * self.n_rows)

@@ -73,13 +73,13 @@ class Training:
         self._finish(model, record, estimator.settings_ | self.defaults.given, None)
 
     def _try(self, settings: Settings, folds: list[Fold], held: list[Dataset], name: str) -> Trial:
-        boosters = [self._booster(self._empty_model(f.train), settings, f.train) for f in folds]
+        learns_from: list[Rows | None] = [fold.train for fold in folds] or [None]
+        boosters = self._boosters(settings, [(self._empty_model(r), r) for r in learns_from])
         validations = [
             self._validation(booster, data, data.table.values, fold.held)
-            for booster, data, fold in zip(boosters, held, folds, strict=True)
+            for booster, data, fold in zip(boosters, held, folds, strict=False)
         ]
         if self.held is not None:
-            boosters = [self._booster(self._empty_model(None), settings, None)]
             validations = [self._validation(boosters[0], self.held, self.X_val, None)]
         record, stopping = Record(), self.defaults.stopping(settings)
         start_loss = sum(booster.loss for booster in boosters) / len(boosters)
@@ -94,7 +94,7 @@ class Training:
     def _finish(
         self, model: Ensemble[Any], record: Record, settings: Settings, trial: Trial | None
     ) -> None:
-        booster = self._booster(model, settings, None)
+        [booster] = self._boosters(settings, [(model, None)])
         validations, stopping = [], Stopping(settings["n_estimators"])
         if self.held is not None:
             validations = [self._validation(booster, self.held, self.X_val, None)]
@@ -130,20 +130,22 @@ class Training:
     def _empty_model(self, rows: Rows | None) -> Ensemble[Any]:
         return self.estimator._empty_model(self.data, rows, self.link)
 
-    def _booster(self, model: Ensemble[Any], settings: Settings, rows: Rows | None) -> Booster[Any]:
+    def _boosters(
+        self, settings: Settings, models: list[tuple[Ensemble[Any], Rows | None]]
+    ) -> list[Booster[Any]]:
+        """One for each model and its rows. They take turns with one learner, and its memory."""
         init = self.estimator.init
         recipe = Recipe(
             self.losses,
-            model.n_outputs,
+            self.estimator._count_outputs(),
             self.estimator._method(),
             settings["learning_rate"],
             settings["subsample"],
             self.key,
             fits_start=isinstance(init, str) and init == "constant",
         )
-        return Booster(
-            model, self.make_learner(settings, recipe), recipe, self.data, self.pool, rows
-        )
+        learner = self.make_learner(settings, recipe)
+        return [Booster(each, learner, recipe, self.data, self.pool, rows) for each, rows in models]
 
     def _validation(
         self, booster: Booster[Any], data: Dataset, X: Any, rows: Rows | None

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from cgboost.model.node cimport TreeNode, goes_left
 from cgboost.runtime._matrix cimport Matrix, value_at
 from cgboost.runtime._pool cimport Pool
-from cgboost.runtime.primitives cimport ceil_div, row_t
+from cgboost.runtime.primitives cimport ceil_div
 
 cdef enum:
     BATCH = 128
@@ -16,33 +16,29 @@ cdef class Routing:
     cdef Matrix matrix
     cdef const TreeNode[::1] nodes
     cdef const uint32_t[::1] sets
-    cdef const row_t[::1] rows
-    cdef bint every_row, wants_leaves
+    cdef bint wants_leaves
     cdef int64_t n_rows
     cdef double[:] scores
     cdef int32_t[:] leaves
 
-    def __init__(self, tree, Matrix matrix, rows):
+    def __init__(self, tree, Matrix matrix):
         self.matrix = matrix
         self.nodes, self.sets = tree
-        self.every_row = rows is None
-        self.rows = rows
-        self.n_rows = matrix.n_rows if rows is None else len(rows)
+        self.n_rows = matrix.n_rows
 
     cdef int run(self, Pool pool) except -1:
         with nogil:
             return pool.run(route_task, <void*>self, ceil_div(self.n_rows, TASK_ROWS))
 
 
-def add_tree(tree, Matrix matrix, double[:] scores, Pool pool, rows=None):
-    """Add the tree's output to the scores of `rows`, or of every row."""
-    cdef Routing routing = Routing(tree, matrix, rows)
+def add_tree(tree, Matrix matrix, double[:] scores, Pool pool):
+    cdef Routing routing = Routing(tree, matrix)
     routing.scores = scores
     routing.run(pool)
 
 
 def find_leaves(tree, Matrix matrix, int32_t[:] leaves, Pool pool):
-    cdef Routing routing = Routing(tree, matrix, None)
+    cdef Routing routing = Routing(tree, matrix)
     routing.leaves = leaves
     routing.wants_leaves = True
     routing.run(pool)
@@ -61,11 +57,9 @@ cdef void route_batch(Routing routing, int64_t start, int64_t n) noexcept nogil:
     cdef const TreeNode* nodes = &routing.nodes[0]
     cdef const uint32_t* sets = &routing.sets[0] if routing.sets.shape[0] else NULL
     cdef const TreeNode* node
-    cdef row_t[BATCH] rows
     cdef int32_t[BATCH] reached, moving
     cdef int64_t i, k, n_next, n_moving = n if nodes[0].left >= 0 else 0
     for i in range(n):
-        rows[i] = start + i if routing.every_row else routing.rows[start + i]
         reached[i] = 0
         moving[i] = i
     while n_moving:
@@ -73,7 +67,7 @@ cdef void route_batch(Routing routing, int64_t start, int64_t n) noexcept nogil:
             i = moving[k]
             node = &nodes[reached[i]]
             reached[i] = node.left + 1 - goes_left(
-                node, sets, value_at(routing.matrix, rows[i], node.feature))
+                node, sets, value_at(routing.matrix, start + i, node.feature))
         # A loop of its own: these stores wait on the reads above, and would hold up the next ones.
         n_next = 0
         for k in range(n_moving):
@@ -83,6 +77,6 @@ cdef void route_batch(Routing routing, int64_t start, int64_t n) noexcept nogil:
         n_moving = n_next
     for i in range(n):
         if routing.wants_leaves:
-            routing.leaves[rows[i]] = reached[i]
+            routing.leaves[start + i] = reached[i]
         else:
-            routing.scores[rows[i]] += nodes[reached[i]].value
+            routing.scores[start + i] += nodes[reached[i]].value

@@ -24,13 +24,15 @@ def random_words(uint64_t key, int64_t n):
     return words
 
 
-def sample_rows(uint64_t key, double share, int64_t n_rows, const uint8_t[::1] eligible):
-    """Each eligible row, with probability `share`; and all the other rows."""
-    lists = np.empty((2, n_rows + 1), np.uint32)
+def sample_rows(uint64_t key, double share, const uint8_t[::1] eligible, lists):
+    """Each eligible row, with probability `share`; and all the other rows.
+
+    They are written to `lists`, shaped (2, rows).
+    """
     cdef row_t[:, ::1] out = lists
     cdef uint64_t limit = <uint64_t>(share * 2.0 ** 53)
     cdef bint everyone = eligible is None
-    cdef int64_t row, n = 0
+    cdef int64_t row, n = 0, n_rows = out.shape[1]
     with nogil:
         for row in range(n_rows):
             out[0, n] = row

@@ -1,11 +1,11 @@
-# Turns the grown nodes into a Tree, and adds leaf values to the training rows' scores.
+# Turns the grown nodes into a Tree.
 
 cdef object export_tree(Growth growth):
     cdef int64_t[::1] weights = node_weights(growth)
     table = np.zeros(growth.n_nodes, NODE)
     cdef TreeNode[::1] out = table
     cdef int64_t i, n_listed = 1, n_words = 0
-    cdef const Node* node
+    cdef Node* node
     cdef bint left_is_heavier, swaps
     growth.listed[0] = 0
     for i in range(growth.n_nodes):
@@ -17,8 +17,8 @@ cdef object export_tree(Growth growth):
         # set", so the heavier child of a split on categories is put on the right.
         left_is_heavier = weights[node.left] > weights[node.left + 1]
         swaps = node.sides != NULL and left_is_heavier
-        out[i].missing_left = swaps ^ (node.split.missing_left if node.split.saw_missing
-                                       else left_is_heavier)
+        place_unseen(growth, node, left_is_heavier)
+        out[i].missing_left = swaps ^ node.split.missing_left
         out[i].left = n_listed
         growth.listed[n_listed] = node.left + swaps
         growth.listed[n_listed + 1] = node.left + 1 - swaps
@@ -31,6 +31,17 @@ cdef object export_tree(Growth growth):
     if n_words:
         write_sets(growth, out, sets)
     return Tree(table, sets)
+
+
+cdef void place_unseen(Growth growth, Node* node, bint goes_left) noexcept nogil:
+    cdef uint8_t* sides = node.sides
+    cdef uint8_t side = LEFT if goes_left else RIGHT
+    cdef int64_t i
+    if not node.split.saw_missing:
+        node.split.missing_left = goes_left
+    if sides != NULL:
+        for i in range(growth.columns.n_blocks[node.split.column] + 1):
+            sides[i] = side if sides[i] == ABSENT else sides[i]
 
 
 cdef void describe_node(Growth growth, const Node* node, int64_t weight,
@@ -82,31 +93,3 @@ cdef object node_weights(Growth growth):
                 for i in range(node.start, node.stop):
                     view[index] += max(<int64_t>(growth.weights[growth.rows[i]] * scale), 1)
     return weights
-
-
-cdef inline int64_t score_task_rows(Growth growth) noexcept nogil:
-    return max(growth.task_rows, 64 * growth.n_nodes)
-
-
-cdef int add_values_task(void* job, Py_ssize_t task, int _thread) noexcept nogil:
-    cdef int64_t size = score_task_rows(<Growth>job)
-    add_values(<Growth>job, task * size, (task + 1) * size)
-    return 0
-
-
-cdef void add_values(Growth growth, int64_t start, int64_t stop) noexcept nogil:
-    # One stretch of the scores at a time, so that it stays in this thread's cache.
-    cdef double* scores = &growth.scores[0]
-    cdef const Node* node
-    cdef const row_t* rows
-    cdef int64_t index, i, n
-    cdef double value
-    for index in range(growth.n_nodes):
-        node = &growth.nodes[growth.listed[index]]
-        if node.left >= 0:
-            continue
-        rows, n, value = &growth.rows[node.start], node.stop - node.start, growth.leaf_values[index]
-        i = first_at_least(rows, n, start)
-        while i < n and rows[i] < stop:
-            scores[rows[i]] += value
-            i += 1

@@ -99,9 +99,11 @@ cdef class Grower(Growth):
                 n += 1
         return table[:, 0], np.asarray(self.rows)[: self.nodes[0].stop], table[:, 1:]
 
-    def add_leaf_values(self, values, scores):
-        """Add to the score of each row of the last tree its leaf's entry in `values`."""
-        self.leaf_values, self.scores = values, scores
+    def add_leaf_values(self, values, others, scores):
+        """Add its leaf's entry in `values` to the score of each of the last tree's rows, and
+        of `others`."""
+        self.leaf_values, self.others, self.scores = values, others, scores
+        self.has_others = others is not None and len(others) > 0
         with nogil:
             self.pool.run(add_values_task, <void*>self,
                           ceil_div(self.n_rows, score_task_rows(self)))

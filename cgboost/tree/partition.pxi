@@ -39,19 +39,28 @@ cdef void place_children(Growth growth) noexcept nogil:
 
 
 cdef int part_rows_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
-    cdef Job* stretch = &(<Growth>job).jobs[index]
-    cdef const Node* node = &(<Growth>job).nodes[stretch.owner]
-    if node.sides != NULL:
-        stretch.n_left = part_by_level(<Growth>job, node, stretch.start, stretch.stop)
-    elif (<Growth>job).columns.matrix.is_sparse:
-        stretch.n_left = part_by_threshold(<Growth>job, node, stretch.start, stretch.stop, True)
-    else:
-        stretch.n_left = part_by_threshold(<Growth>job, node, stretch.start, stretch.stop, False)
+    part_stretch(<Growth>job, &(<Growth>job).jobs[index])
     return 0
 
 
-cdef inline int64_t part_by_threshold(Growth growth, const Node* node, int64_t start, int64_t stop,
-                                      bint is_sparse) noexcept nogil:
+cdef void part_stretch(Growth growth, Job* job) noexcept nogil:
+    job.n_left = part_rows(growth, &growth.nodes[job.owner], &growth.rows[job.start],
+                           job.stop - job.start, &growth.left_rows[job.start],
+                           &growth.right_rows[job.start])
+
+
+cdef int64_t part_rows(Growth growth, const Node* node, const row_t* rows, int64_t n, row_t* left,
+                       row_t* right) noexcept nogil:
+    # Returns how many went left. `left` may be `rows`.
+    if node.sides != NULL:
+        return part_by_level(growth, node, rows, n, left, right)
+    if growth.columns.matrix.is_sparse:
+        return part_by_threshold(growth, node, rows, n, left, right, True)
+    return part_by_threshold(growth, node, rows, n, left, right, False)
+
+
+cdef inline int64_t part_by_threshold(Growth growth, const Node* node, const row_t* rows, int64_t n,
+                                      row_t* left, row_t* right, bint is_sparse) noexcept nogil:
     # The code decides, except in the one block that the threshold may fall inside.
     cdef int column = node.split.column
     cdef double threshold = node.split.threshold
@@ -62,10 +71,7 @@ cdef inline int64_t part_by_threshold(Growth growth, const Node* node, int64_t s
     cdef int cut_code = n_below if is_cut else MISSING - 1, code
     cdef int lowest = MISSING if node.split.missing_left else 0
     cdef const code_t* codes = NULL if is_sparse else &growth.columns.codes_by_column[column, 0]
-    cdef const row_t* rows = &growth.rows[start]
-    cdef row_t* left = &growth.left_rows[start]
-    cdef row_t* right = &growth.right_rows[start]
-    cdef int64_t i = 0, n = stop - start, n_left = 0, goes_left, scalar_stop
+    cdef int64_t i = 0, n_left = 0, goes_left, scalar_stop
     cdef row_t row
     while i < n:
         if not is_sparse and i + 8 <= n:
@@ -100,16 +106,13 @@ cdef int blocks_below(const Block* blocks, int n_blocks, double threshold) noexc
     return low
 
 
-cdef int64_t part_by_level(Growth growth, const Node* node, int64_t start,
-                           int64_t stop) noexcept nogil:
+cdef int64_t part_by_level(Growth growth, const Node* node, const row_t* rows, int64_t n,
+                           row_t* left, row_t* right) noexcept nogil:
     cdef const code_t* codes = &growth.columns.codes_by_column[node.split.column, 0]
     cdef const uint8_t* sides = node.sides + 1
-    cdef const row_t* rows = &growth.rows[start]
-    cdef row_t* left = &growth.left_rows[start]
-    cdef row_t* right = &growth.right_rows[start]
     cdef int64_t i, n_left = 0
     cdef row_t row
-    for i in range(stop - start):
+    for i in range(n):
         row = rows[i]
         left[n_left] = row
         right[i - n_left] = row

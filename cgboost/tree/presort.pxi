@@ -54,10 +54,11 @@ cdef class Columns:
             wanted = np.maximum(np.sqrt(lengths) * 0.7, 4)
         elif wanted is None:
             wanted = max(np.sqrt(self.n_rows) * 8, 64)
-        wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS - 3))
+        wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS * 3 // 4))
         self.wanted_blocks = wanted = wanted.astype(np.int64)
-        # Room for a sparse column's zero block and the cut beside it.
-        self.first_block = np.concatenate([[0], np.cumsum(np.minimum(wanted, lengths) + 3)])
+        # Room too for a sparse column's zero block, or the empty ones around a common value.
+        room = np.minimum(wanted, lengths)
+        self.first_block = np.concatenate([[0], np.cumsum(room + room // 7 + 3)])
         capacity = self.first_block[self.n_columns]
         layout = [("low", "f8"), ("high", "f8"), ("start", "i8"), ("stop", "i8")]
         self.blocks = np.zeros(capacity, layout)
@@ -108,6 +109,7 @@ cdef int presort_task(void* job, Py_ssize_t column, int _thread) noexcept nogil:
     n = sort_column(<Columns>job, column, n, items, items + n, <uint32_t*>(items + 2 * n))
     free(items)
     cut_blocks(<Columns>job, column, n)
+    isolate_commonest(<Columns>job, column, n)
     describe_blocks(<Columns>job, column)
     return 0
 
@@ -221,13 +223,40 @@ cdef void add_zero_block(Columns columns, int64_t column, int64_t position) noex
     close_block(columns, column, position, True)
 
 
+cdef void isolate_commonest(Columns columns, int64_t column, int64_t n) noexcept nogil:
+    # A value that fills much of a column, often 0, would drag all its rows into refinement if it
+    # shared a coarse cell. Empty blocks either side give it a cell to itself at every shift.
+    cdef Block* blocks = &columns.blocks[columns.first_block[column]]
+    cdef int64_t i, heaviest = 0, n_blocks = columns.n_blocks[column], before, width = 1
+    cdef Block heavy
+    for i in range(n_blocks):
+        if blocks[i].stop - blocks[i].start > blocks[heaviest].stop - blocks[heaviest].start:
+            heaviest = i
+    heavy = blocks[heaviest]
+    while 2 * width * MIN_CELLS <= n_blocks + 2 * width:
+        width *= 2
+    if columns.matrix.is_sparse or columns.n_levels[column] or 8 * (heavy.stop - heavy.start) < n:
+        return
+    before = -heaviest & (width - 1)
+    memmove(blocks + heaviest + before + width, blocks + heaviest + 1,
+            max(n_blocks - heaviest - 1, 0) * sizeof(Block))
+    for i in range(heaviest, heaviest + before):
+        blocks[i] = Block(0.0, 0.0, heavy.start, heavy.start)
+    blocks[heaviest + before] = heavy
+    for i in range(heaviest + before + 1, heaviest + before + width):
+        blocks[i] = Block(0.0, 0.0, heavy.stop, heavy.stop)
+    columns.n_blocks[column] += before + width - 1
+
+
 cdef void describe_blocks(Columns columns, int64_t column) noexcept nogil:
     # Notes each block's range and gives its items their code; the order then names rows.
     cdef int64_t code, i, item, first = columns.first_entry[column]
     cdef Block* block
     for code in range(columns.n_blocks[column]):
         block = &columns.blocks[columns.first_block[column] + code]
-        if block.start == block.stop:
+        if block.start == block.stop:  # a sparse column's zeros, or padding
+            if not columns.matrix.is_sparse:
+                block.low = block.high = block[-1].high
             continue
         block.low = item_value(columns, column, columns.order[block.start] & ROW_BITS)
         block.high = item_value(columns, column, columns.order[block.stop - 1] & ROW_BITS)

@@ -89,6 +89,8 @@ cdef class Growth:
 
     cdef const double[:] leaf_values
     cdef double[::1] scores
+    cdef const row_t[::1] others
+    cdef bint has_others
 
     def __dealloc__(self):
         cdef int64_t i

@@ -16,7 +16,7 @@ from libc.stdint cimport (
     uint64_t,
 )
 from libc.stdlib cimport calloc, free, malloc, realloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from cgboost.model.node cimport TreeNode
 from cgboost.runtime._matrix cimport Matrix, find_entry, first_entry_from, value_at
@@ -52,6 +52,7 @@ ctypedef int16_t code_t
 cdef enum:
     MISSING = -1  # stays itself under a shift, so NaN keeps its own cell at every detail
     MAX_BLOCKS = 32767
+    MIN_CELLS = 16  # as in the default Tuning
     N_SIZES = 48  # of sums, in powers of two
     ROW_BITS = 0x7FFFFFFF  # of an entry of the presorted order
     NO_LABEL = 0
