@@ -1,6 +1,7 @@
 """What comes beside the table: bad values are named, and weights mean what they say."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import Rules
@@ -89,3 +90,20 @@ def test_light_rows_get_their_own_value():
     y, weights = np.repeat([0.3, 1.7, 5.1], 50), np.repeat([1e6, 1e6, 1e-6], 50)
     model = CGBoostRegressor(**Rules()._asdict())
     assert_allclose(model.fit(x[:, None], y, weights).predict(x[:, None]), y, rtol=1e-9)
+
+
+def test_a_quantity_held_as_objects_is_not_taken_for_classes():
+    with pytest.raises(ValueError, match="continuous"):
+        CGBoostClassifier(n_estimators=1).fit(X, (X[:, 0] / 7).astype(object))
+    assert len(CGBoostClassifier(n_estimators=1).fit(X, Y.astype(object)).classes_) == 2
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(12) / 7])
+def test_a_missed_constant_target_scores_zero(weights):
+    model = CGBoostRegressor(n_estimators=1).fit(X, Y)
+    assert model.score(X, np.full(12, 0.1), weights) == 0
+
+
+def test_a_series_as_the_table_gets_advice_that_works_on_it():
+    with pytest.raises(ValueError, match="to_frame"):
+        CGBoostRegressor().fit(pd.Series(Y), Y)

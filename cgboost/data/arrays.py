@@ -20,6 +20,11 @@ def as_table_array(X: Any) -> Array:
         raise ValueError(f"X must have the same number of values in every row: {error}") from error
     if not array.ndim and array.dtype.kind in "OU":
         raise TypeError(f"X must be a frame, an array or a list of rows, not {type(X).__name__}")
+    if array.ndim == 1 and hasattr(X, "to_frame"):
+        raise ValueError(
+            "X must be a table of rows and columns, not a Series. Reshape your data with "
+            "X.to_frame() for one column, or give one row to predict_one."
+        )
     check_form(array.shape, array.dtype)
     if isinstance(X, list | tuple):
         # NumPy turns numbers beside strings into strings, and rounds large integers beside floats.

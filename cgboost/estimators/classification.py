@@ -6,6 +6,7 @@ import copy
 from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
@@ -63,14 +64,15 @@ class Classification(Supervised, ABC):
                 "A column-vector y was passed when a 1d array was expected; its one column is used",
                 sklearn_exception("DataConversionWarning", UserWarning),
             )
-        if classes.dtype.kind in "fc" and np.any(vectors.as_numbers(classes, "y") % 1):
+        if _has_fractions(classes):
             raise ValueError(
                 "Unknown label type: continuous. y has fractions, so use a regressor, or give "
                 "the classes as integers or strings"
             )
         if len(classes) < 2:
             raise ValueError(
-                f"y has only one class, {classes.tolist()[0]!r}; at least 2 are needed"
+                f"y has only one class, {classes.tolist()[0]!r}, in its rows of positive weight; "
+                "at least 2 are needed"
             )
         if len(classes) > vectors.MAX_CLASSES:
             raise ValueError(
@@ -176,6 +178,14 @@ class Classification(Supervised, ABC):
             raise ValueError(f"y has labels like {found[0]!r}, but the classes are {self.classes_}")
         weights = vectors.read_weights(sample_weight, "sample_weight", len(predicted))
         return float(np.average(predicted == labels, weights=weights))
+
+
+def _has_fractions(classes: Array) -> bool:
+    if classes.dtype.kind == "O":
+        classes = np.array(
+            [c for c in classes if isinstance(c, float | np.floating | Decimal)], float
+        )
+    return classes.dtype.kind in "fc" and bool(np.any(vectors.as_numbers(classes, "y") % 1))
 
 
 def _decision(raw: Floats) -> Floats:

@@ -117,6 +117,8 @@ class Regression(Supervised, Intervals, ABC):
         target = self._read_target(vectors.read_column(y, "y", n_rows), "y").T
         weights = vectors.read_weights(sample_weight, "sample_weight", n_rows)
         error = np.average((target - predicted.reshape(target.shape)) ** 2, 0, weights)
+        # Measured from one of its own values, a constant target has no spread even after rounding.
+        target = target - target[0 if weights is None else weights.argmax()]
         spread = np.average((target - np.average(target, 0, weights)) ** 2, 0, weights)
         unexplained = np.divide(error, spread, out=np.sign(error), where=spread > 0)
         return float(1 - unexplained.mean())
