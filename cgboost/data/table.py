@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from cgboost.runtime._matrix import Matrix
 from cgboost.runtime.arrays import Array
 
@@ -19,6 +21,22 @@ class Table:
         self.values = values
         self.matrix = Matrix(values)
         self.n_rows = self.matrix.n_rows
+        self._indicated: Table | None = None
 
     def take(self, rows: Array) -> Table:
         return Table(self.values[rows])
+
+    def with_indicators(self, n_levels: Array) -> Table:
+        """Each categorical column becomes one of 0 and 1 for each level, since codes have no order.
+
+        `n_levels` is that of the schema which read this table, so the result can be kept.
+        """
+        if not n_levels.any():
+            return self
+        if self._indicated is None:
+            parts = [
+                column[:, None] == np.arange(count) if count else column[:, None]
+                for column, count in zip(self.values.T, n_levels, strict=True)
+            ]
+            self._indicated = Table(np.hstack(parts, dtype=np.float64))
+        return self._indicated

@@ -15,6 +15,7 @@ from cgboost.boosting.recipe import Recipe
 from cgboost.boosting.template import Template
 from cgboost.boosting.trees import TreeLearner
 from cgboost.data.dataset import Dataset
+from cgboost.data.table import Table
 from cgboost.estimators.classification import Classification
 from cgboost.estimators.defaults import Settings
 from cgboost.estimators.documentation import documented
@@ -35,6 +36,7 @@ _DEFAULT_TREE = TreeSettings(
     max_depth=3, max_leaf_nodes=None, min_samples_leaf=1, min_hessian_leaf=0.01
 )
 _ESTIMATOR = with_methods("fit", "predict")
+_MAX_INDICATORS = 2**28  # 2 GiB of float64
 _FALLBACK_SHARE = 0.01  # of the mean target, where a log link meets a prediction of 0 or less
 
 
@@ -70,18 +72,31 @@ class GenericBoosting(Exporting, ABC):
 
     def _empty_model(self, data: Dataset, rows: Rows | None, link: str) -> Mixture:
         model = Mixture(np.zeros(self._count_outputs()), link, [])
+        model.n_levels = self._schema.n_levels
         if not isinstance(self.init, str):
             init = Template(self.init, "init")
             seen = data if rows is None else data.take(rows)
+            seen = seen._replace(table=self._table_for(init, seen))
             model.prior = self._fit_prior(init, seen, link, random_key(self.random_state))
         return model
+
+    def _table_for(self, template: Template, data: Dataset) -> Table:
+        n_levels = self._schema.n_levels
+        if data.table.n_rows * int(n_levels.sum()) > _MAX_INDICATORS:
+            raise ValueError(
+                f"{template.parameter} gets a column for each level, and {data.table.n_rows:,} "
+                f"rows of {n_levels.sum():,} levels pass the limit of {_MAX_INDICATORS:,} cells; "
+                f"drop or encode {self._schema.label(int(n_levels.argmax()))}, which has the most"
+            )
+        return data.table.with_indicators(n_levels)
 
     def _learner_factory(
         self, data: Dataset, pool: Pool
     ) -> Callable[[Settings, Recipe], Learner[Any]]:
         if self.base_learner is not None:
             template = Template(self.base_learner, "base_learner")
-            return lambda _, recipe: PredictorLearner(template, data.table)
+            table = self._table_for(template, data)
+            return lambda _, recipe: PredictorLearner(template, table)
         columns = kernels.Columns(data.table.matrix, self._schema.n_levels, pool)
         return lambda _, recipe: TreeLearner(columns, _DEFAULT_TREE, recipe, data.weights, pool)
 

@@ -84,6 +84,7 @@ def read_mixture(
     terms, rest = _read_terms(fields.part("learners"), len(grown), reader), iter(grown)
     members = [terms[i] if i in terms else next(rest) for i in range(len(grown) + len(terms))]
     model = Mixture(*_start_link_and_rounds(fields, members, links))
+    model.n_levels = n_levels
     if (prior := fields.optional_part("prior")) is not None:
         model.prior = _read_prior(prior, reader)
     return model

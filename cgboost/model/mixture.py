@@ -11,7 +11,7 @@ from cgboost.model import _route, links
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.tree import Tree
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Floats
+from cgboost.runtime.arrays import Array, Floats
 
 _LEAST_PROBABILITY = 2.0**-52
 
@@ -51,18 +51,19 @@ class ClassPrior(NamedTuple):
 
 class Mixture(Ensemble[Term | Tree]):
     prior: RegressionPrior | ClassPrior | None = None
+    n_levels: Array  # for each column, as in the schema
 
     def start_scores(self, table: Table, offset: Floats | None) -> Floats:
         scores = super().start_scores(table, offset)
         if self.prior is not None:
-            scores += self.prior.scores(table, self.link)
+            scores += self.prior.scores(table.with_indicators(self.n_levels), self.link)
         return scores
 
     def add_member(self, member: Term | Tree, table: Table, scores: Floats, pool: Pool) -> None:
         if isinstance(member, Tree):
             _route.add_tree(member, table.matrix, scores, pool)
         else:
-            scores += member.output(table)
+            scores += member.output(table.with_indicators(self.n_levels))
 
 
 def lent(values: Any) -> Any:
