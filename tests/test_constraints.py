@@ -84,3 +84,17 @@ def test_a_monotone_column_may_part_its_numbers_from_nan_either_way(direction, l
         n_estimators=1, learning_rate=1, l2_regularization=0, loss=loss, monotonic_cst=[direction]
     )
     assert model.fit(X, y).predict([[1.0], [np.nan]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "message"),
+    [
+        ({"monotonic_cst": {1, -1}}, "is a set"),
+        ({"monotonic_cst": np.eye(2)}, "must be -1, 0 or 1"),
+        ({"monotonic_cst": {"a": 1, 0: -1}}, "'a' two directions"),
+        ({"interaction_cst": [[False, True]]}, "has False, which is not a position"),
+    ],
+)
+def test_an_ambiguous_constraint_is_refused(constraint, message):
+    with pytest.raises(ValueError, match=message):
+        estimator("squared_error", **constraint).fit({"a": [0, 1], "b": [1, 0]}, [0, 1])

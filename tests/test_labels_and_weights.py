@@ -107,3 +107,16 @@ def test_a_missed_constant_target_scores_zero(weights):
 def test_a_series_as_the_table_gets_advice_that_works_on_it():
     with pytest.raises(ValueError, match="to_frame"):
         CGBoostRegressor().fit(pd.Series(Y), Y)
+
+
+@pytest.mark.parametrize("kind", [CGBoostRegressor, CGBoostClassifier])
+def test_no_rows_can_be_predicted_but_not_scored(kind):
+    model = kind(n_estimators=1).fit(X, Y)
+    assert model.predict(X[:0], offset=Y[:0]).shape == (0,)
+    with pytest.raises(ValueError, match="no rows"):
+        model.score(X[:0], Y[:0])
+
+
+def test_a_target_beyond_float64_is_named():
+    with pytest.raises(ValueError, match="y must hold numbers"):
+        CGBoostRegressor().fit(X, [10**400] * 12)

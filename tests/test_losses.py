@@ -76,3 +76,8 @@ def test_exp_and_log_match_numpy():
 def test_a_loss_that_does_not_suit_is_refused(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(np.eye(3), y)
+
+
+def test_only_the_log_loss_takes_many_scores_for_a_row():
+    with pytest.raises(ValueError, match="one raw score for each row"):
+        losses.Poisson().gradient(np.zeros(3), np.zeros((3, 2)))

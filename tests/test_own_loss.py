@@ -112,3 +112,17 @@ def test_a_faulty_loss_is_reported(method, broken, message, generic):
     loss = type("Broken", (Squared,), {method: broken})()
     with pytest.raises(ValueError, match=message):
         estimator("squared_error", generic, loss=loss).fit(*sample("squared_error"))
+
+
+@pytest.mark.parametrize("method", ["newton", "friedman"])
+@pytest.mark.parametrize("curvature", [0.0, -1.0])
+def test_a_hessian_that_allows_no_newton_step_is_done_without(method, curvature):
+    def predictions(hessian):
+        loss = type("Own", (Squared,), {"hessian": hessian})()
+        X, y = sample("squared_error")
+        return estimator("squared_error", loss=loss, method=method).fit(X, y).predict(X)
+
+    assert_allclose(
+        predictions(lambda self, y, raw: np.full(len(y), curvature)),
+        predictions(lambda self, y, raw: None),
+    )

@@ -94,7 +94,8 @@ class Schema:
         """The position of a column that `parameter` gives by name or by position."""
         if isinstance(column, str) and column in self._keys:
             return self._keys.index(column)
-        if isinstance(column, int | np.integer) and 0 <= column < self.n_columns:
+        is_integer = isinstance(column, int | np.integer) and not isinstance(column, bool)
+        if is_integer and 0 <= column < self.n_columns:
             return int(column)
         names = "" if self.names is None else " or a column name"
         raise ValueError(

@@ -31,6 +31,8 @@ def read_column(values: Any, name: str, n_rows: int) -> Array:
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(array)} rows"
         )
+    if not n_rows:
+        raise ValueError(f"X and {name} have no rows; at least one is needed")
     return array
 
 
@@ -41,7 +43,7 @@ def as_numbers(array: Array, name: str) -> Floats:
         raise ValueError(f"{name} must hold numbers, but its dtype is {array.dtype}")
     try:
         numbers = np.require(array, np.float64, ["C", "A"])
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold numbers, with none missing: {error}") from error
     if numbers.size and not max(numbers.max(), -numbers.min()) <= MAX_MAGNITUDE:
         where = np.argwhere(~(np.abs(numbers) <= MAX_MAGNITUDE))[0]
@@ -84,6 +86,8 @@ def normalised(weights: Floats | None, n_rows: int) -> Weights:
 def read_offset(values: Any, name: str, n_rows: int, n_outputs: int) -> Floats | None:
     """Shaped (outputs, rows)."""
     if values is None:
+        return None
+    if not n_rows and not np.size(values):  # an empty batch to predict
         return None
     offset = as_numbers(read_column(values, name, n_rows), name).reshape(n_rows, -1)
     if offset.shape[1] not in (1, n_outputs):

@@ -16,6 +16,8 @@ _MAX_PAIRWISE_COLUMNS = 500
 def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Array | None:
     if constraints is None:
         return None
+    if isinstance(constraints, set | frozenset):
+        raise ValueError("monotonic_cst is a set, which has no order; give a list or a dict")
     if not hasattr(constraints, "items"):  # a pandas Series goes by its index, like a dict
         if len(constraints) != schema.n_columns:
             raise ValueError(
@@ -25,12 +27,15 @@ def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Arr
         constraints = dict(enumerate(constraints))
     directions = np.zeros(schema.n_columns, np.int8)
     n_levels = schema.n_levels
+    given: dict[int, Any] = {}
     for column, direction in constraints.items():
         position = schema.position(column, "monotonic_cst")
-        if direction not in (-1, 0, 1):
+        if np.ndim(direction) or direction not in (-1, 0, 1):
             raise ValueError(
                 f"monotonic_cst must be -1, 0 or 1, but has {direction!r} for {column!r}"
             )
+        if given.setdefault(position, direction) != direction:
+            raise ValueError(f"monotonic_cst gives {schema.label(position)} two directions")
         if direction and n_levels[position]:
             raise ValueError(f"monotonic_cst names {column!r}, whose categories have no order")
         directions[position] = direction

@@ -86,6 +86,10 @@ class CompiledLoss(Loss):
     def _evaluated(self, y: Floats, raw: Floats) -> tuple[Floats, CompiledObjective]:
         y = np.ascontiguousarray(y, np.float64)
         scores = np.atleast_2d(np.asarray(raw, np.float64).T)
+        if scores.ndim > 2 or (len(scores) > 1 and self.name != "log_loss"):
+            raise ValueError(
+                f"the {self.name} loss takes one raw score for each row, not shape {np.shape(raw)}"
+            )
         objective = self._objective(self, Targets(y, Weights.unit(len(y)), len(scores)), Pool(1))
         values = np.empty(len(y))
         objective.evaluate(scores, values)

@@ -56,6 +56,8 @@ class Objective:
             )
         hessian = self.loss.hessian(_by_row(self.y[None]), _by_row(raw))
         self.hessian = None if hessian is None else self._checked("hessian", hessian, raw)
+        if self.hessian is not None and (self.hessian.min() < 0 or not self.hessian.any()):
+            self.hessian = None  # a Newton step would run away, so this round's leaves are searched
         return self.value_at(raw, self.weights)
 
     def value_at(self, raw: Floats, weights: Weights) -> float:
