@@ -23,9 +23,12 @@ _HOMES = {
     "GenericBoostingRegressor": "estimators.generic",
     "load": "estimators.saving",
 }
+# These need extras, so `import *` and `dir` leave them out.
+_OPTIONAL = ("plot",)
 
 if TYPE_CHECKING:
     from cgboost import losses
+    from cgboost import plot as plot
     from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostingRegressor
     from cgboost.estimators.ranking import CGBoostRanker
     from cgboost.estimators.saving import load
@@ -33,7 +36,7 @@ if TYPE_CHECKING:
 else:  # hidden from type checkers, which would then accept any name
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name not in __all__ and name not in _OPTIONAL:
             raise AttributeError(f"module 'cgboost' has no attribute {name!r}")
         module = import_module(f"cgboost.{_HOMES.get(name, name)}")
         globals()[name] = getattr(module, name) if name in _HOMES else module

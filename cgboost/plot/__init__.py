@@ -1,0 +1,7 @@
+"""Pictures of a fitted model, by matplotlib. Each function takes `ax=` and returns the axes."""
+
+from cgboost.plot._explanations import effect, waterfall
+from cgboost.plot._fit import importances, learning_curves
+from cgboost.plot._tree import tree
+
+__all__ = ["effect", "importances", "learning_curves", "tree", "waterfall"]

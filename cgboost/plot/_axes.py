@@ -1,0 +1,73 @@
+"""What the plots share: new axes, rows of labels, and checks on their arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cgboost.data.messages import listed
+from cgboost.plot._text import literal
+from cgboost.runtime.arrays import Floats
+
+BLUE, RED, GREY = "#2a6fb0", "#d1495b", "#777777"
+
+
+def axes(ax: Axes | None, width: float = 7.0, height: float = 4.0) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    made = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
+    made.spines[["top", "right"]].set_visible(False)
+    return made
+
+
+def labelled_rows(ax: Axes | None, labels: list[str]) -> Axes:
+    """Axes with label i at height i, from the top down."""
+    ax = axes(ax, 8.0, 1.2 + 0.28 * len(labels))
+    ax.set_yticks(range(len(labels)), labels, **literal(labels))
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    return ax
+
+
+def position(choice: Any, parameter: str, count: int, names: Sequence[str] = ()) -> int:
+    """`choice` is one of `names`, or a position, which may count from the end."""
+    if isinstance(choice, str) and choice in names:
+        return names.index(choice)
+    if isinstance(choice, Integral) and -count <= int(choice) < count:
+        return int(choice) % count
+    raise ValueError(
+        f"{parameter} must be a position below {count}"
+        + (f" or one of {listed(names)}" if names else "")
+        + f", not {choice!r}"
+    )
+
+
+def check_count(value: Any, parameter: str) -> None:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{parameter} must be an integer of at least 1, not {value!r}")
+
+
+def check_model(model: Any, needed: str, kind: str) -> None:
+    if not hasattr(type(model), needed):
+        raise TypeError(f"model must be a fitted {kind}, not a {type(model).__name__}")
+    model._check_fitted()
+
+
+def check_trees(model: Any) -> None:
+    check_model(model, "_forest", "CGBoostRegressor, CGBoostClassifier or CGBoostRanker")
+
+
+def largest_first(labels: list[str], values: Floats, most: int) -> tuple[list[str], list[float]]:
+    """The columns whose values are the `most` largest in size, then the sum of the others."""
+    order = np.argsort(-np.abs(values), kind="stable")
+    if len(order) <= most + 1:
+        most = len(order)
+    kept, sizes = [labels[index] for index in order[:most]], values[order[:most]].tolist()
+    if len(others := order[most:]):
+        return [*kept, f"{len(others):,} other columns"], [*sizes, float(values[others].sum())]
+    return kept, sizes

@@ -1,0 +1,174 @@
+"""Plots of SHAP values."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+
+from cgboost.model.explanation import Explanation
+from cgboost.plot._axes import (
+    BLUE,
+    GREY,
+    RED,
+    axes,
+    check_count,
+    labelled_rows,
+    largest_first,
+    position,
+)
+from cgboost.plot._text import literal, shown
+from cgboost.runtime.arrays import Array, Floats
+
+_DOTS: dict[str, Any] = {"s": 10, "alpha": 0.5, "linewidths": 0, "rasterized": True}
+
+
+def effect(
+    explanation: Explanation,
+    feature: str | int,
+    *,
+    output: str | int | None = None,
+    max_levels: int = 20,
+    ax: Axes | None = None,
+) -> Axes:
+    """What one column adds to each row's raw score, against the column's value.
+
+    Args:
+        explanation: The result of `model.explain(X)`.
+        feature: The column's name or position.
+        output: With many outputs, one of `explanation.output_names`, or a position.
+        max_levels: How many of a category's commonest levels get a line. The rest share one.
+        ax: Where to draw; by default, in a new figure.
+    """
+    values, _, score = _one_output(explanation, output)
+    check_count(max_levels, "max_levels")
+    names = explanation.feature_names
+    column = position(feature, "feature", len(names), names)
+    data, name, label = explanation.data[:, column], shown(names[column]), f"effect on {score}"
+    if _is_ordered(data):
+        ax = _by_value(axes(ax), data, values[:, column])
+        in_hours = any(isinstance(each, dt.time | dt.timedelta) for each in data)
+        across, up = name + " (hours)" * in_hours, label
+    else:
+        ax = _by_level(ax, data, values[:, column], max_levels)
+        across, up = label, name
+    ax.set_xlabel(across, **literal([across]))
+    ax.set_ylabel(up, **literal([up]))
+    return ax
+
+
+def _is_ordered(data: Array) -> bool:
+    """A numeric column holds floats; an `int` is a level."""
+    return all(isinstance(each, float | dt.datetime | dt.time | dt.timedelta) for each in data)
+
+
+def _by_value(ax: Axes, data: Array, values: Floats) -> Axes:
+    is_placed = np.array([not isinstance(each, float) or np.isfinite(each) for each in data])
+    places = [_place(each) for each in data[is_placed]]
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.scatter(places, values[is_placed], color=BLUE, **_DOTS)
+    if places and isinstance(places[0], dt.datetime):
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    kinds, others = np.array([shown(each) for each in data[~is_placed]]), values[~is_placed]
+    for strip, kind in enumerate(sorted(set(kinds.tolist()))):
+        _strip(ax, 1.06 + 0.08 * strip, kind, others[kinds == kind])
+    return ax
+
+
+def _place(value: Any) -> Any:
+    """Durations and times of day are drawn in hours."""
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(dt.date.min, value) - dt.datetime.min
+    return value / dt.timedelta(hours=1) if isinstance(value, dt.timedelta) else value
+
+
+def _strip(ax: Axes, middle: float, label: str, values: Floats) -> None:
+    """Rows with no place on the scale, to the right of it."""
+    across = middle + 0.025 * _jitter(len(values))
+    ax.scatter(
+        across, values, color=RED, transform=ax.get_yaxis_transform(), clip_on=False, **_DOTS
+    )
+    ax.text(middle, -0.03, label, transform=ax.transAxes, ha="center", va="top", color=RED)
+    ax.update_datalim([(0, values.min()), (0, values.max())], updatex=False)
+    ax.autoscale_view(scalex=False)
+
+
+def _by_level(ax: Axes | None, data: Array, values: Floats, max_levels: int) -> Axes:
+    rows_of = defaultdict(list)
+    for row, level in enumerate(data):
+        rows_of[level if level == level else np.nan].append(row)
+    commonest = sorted(rows_of, key=lambda level: -len(rows_of[level]))
+    kept = sorted(commonest[:max_levels], key=lambda level: -values[rows_of[level]].mean())
+    labels, groups = [shown(level) for level in kept], [rows_of[level] for level in kept]
+    if others := commonest[max_levels:]:
+        labels.append(f"{len(others):,} more")
+        groups.append([row for level in others for row in rows_of[level]])
+    ax = labelled_rows(ax, labels)
+    ax.axvline(0, color=GREY, linewidth=0.6)
+    for line, rows in enumerate(groups):
+        ax.scatter(values[rows], line + 0.3 * _jitter(len(rows)), color=BLUE, **_DOTS)
+    return ax
+
+
+def _jitter(count: int) -> Floats:
+    return np.random.default_rng(0).uniform(-1, 1, count)
+
+
+def waterfall(
+    explanation: Explanation,
+    row: int = 0,
+    *,
+    output: str | int | None = None,
+    max_features: int = 10,
+    ax: Axes | None = None,
+) -> Axes:
+    """How the columns take one row from the base value to its raw score.
+
+    Args:
+        explanation: The result of `model.explain(X)`.
+        row: The row's position in `X`.
+        output: With many outputs, one of `explanation.output_names`, or a position.
+        max_features: How many columns get a bar of their own. The rest share one.
+        ax: Where to draw; by default, in a new figure.
+    """
+    values, base_values, score = _one_output(explanation, output)
+    check_count(max_features, "max_features")
+    row = position(row, "row", len(values))
+    cells = zip(explanation.feature_names, explanation.data[row], strict=True)
+    labels = [f"{shown(name, 28)} = {shown(value, 25)}" for name, value in cells]
+    labels, steps = largest_first(labels, values[row], max_features)
+    totals = base_values[row] + np.cumsum([0, *steps])
+    ax = labelled_rows(
+        ax, [f"base value: {shown(totals[0])}", *labels, f"sum: {shown(totals[-1])}"]
+    )
+    lines = np.arange(1, len(steps) + 1)
+    colours = [RED if step > 0 else BLUE for step in steps]
+    bars = ax.barh(lines, steps, 0.7, totals[:-1], color=colours)
+    ax.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3, fontsize="small")
+    ax.vlines(totals, [0, *lines], [*lines, len(totals)], color=GREY, linewidth=0.6)
+    ax.plot(totals[[0, -1]], [0, len(totals)], "o", color="black")
+    ax.use_sticky_edges = False
+    ax.margins(x=0.2)
+    ax.set_xlabel(score, **literal([score]))
+    return ax
+
+
+def _one_output(explanation: Explanation, output: str | int | None) -> tuple[Floats, Floats, str]:
+    """Its values and base values, and what to call it."""
+    if not isinstance(explanation, Explanation):
+        raise TypeError(
+            f"explanation must come from model.explain(X), not a {type(explanation).__name__}"
+        )
+    values, base_values = explanation.values, explanation.base_values
+    if not len(values):
+        raise ValueError("explanation has no rows; explain at least one")
+    if (names := explanation.output_names) is None:
+        if output not in (None, 0):
+            raise ValueError(f"output is {output!r}, but the model has one raw score; leave it out")
+        return values, base_values, "raw score"
+    place = position(output, "output", len(names), names)
+    return values[..., place], base_values[:, place], f"raw score for {shown(names[place], 20)}"

@@ -1,0 +1,50 @@
+site_name: cgboost
+theme:
+  name: readthedocs
+exclude_docs: |
+  live_docstrings.py
+  __pycache__
+validation:
+  anchors: warn
+
+nav:
+  - index.md
+  - tutorial.md
+  - input.md
+  - training.md
+  - losses.md
+  - ranking.md
+  - prediction.md
+  - explanations.md
+  - plots.md
+  - model-files.md
+  - export.md
+  - scikit-learn.md
+  - parameters.md
+  - api.md
+  - algorithm.md
+  - split-search.md
+  - development.md
+
+markdown_extensions:
+  - pymdownx.arithmatex:
+      generic: true
+extra_javascript:
+  - https://cdn.jsdelivr.net/npm/mathjax@3/es5/tex-mml-chtml.js
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            extensions: [docs/live_docstrings.py]
+            docstring_options:
+              warn_missing_types: false
+              warn_unknown_params: false # a dataclass's are spread over its bases
+            docstring_section_style: list
+            filters: ["!^_"]
+            inherited_members: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
