@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from matplotlib import font_manager, rcParams
+from matplotlib.textpath import text_to_path
 
 
 def shown(value: Any, width: int = 36) -> str:
@@ -45,6 +46,13 @@ def literal(texts: Iterable[str]) -> dict[str, Any]:
             families.append(font.name)
             lacking -= found
     return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def inches(text: str, size: float) -> float:
+    """The width of its longest line."""
+    font = font_manager.FontProperties(family=literal([text])["fontfamily"], size=size)
+    measure = text_to_path.get_text_width_height_descent
+    return max(measure(line, font, ismath=False)[0] for line in text.split("\n")) / 72
 
 
 def _preference(font: font_manager.FontEntry) -> tuple[bool, bool, str]:

@@ -13,11 +13,10 @@ from cgboost.data.shown import shown_number
 from cgboost.model.dump import feature_names
 from cgboost.model.tree import Tree
 from cgboost.plot._axes import GREY, axes, check_count, check_trees, position
-from cgboost.plot._text import literal, shown, width_of
+from cgboost.plot._text import inches, literal, shown, width_of
 
 _FONT_SIZE = 9.0
-_DEPTH_INCHES, _LINE_INCHES = 2.9, 0.48  # the room for a node at that size
-_BOX_SHARE = 0.72  # of a depth's room; the rest is for the branches
+_LINE, _GAP, _BRANCH = 0.48, 0.2, 0.85  # inches at that size: a box's line, and what follows it
 _MOST_LINES = 128
 _LEVELS_WIDTH = 19  # in characters
 
@@ -39,21 +38,33 @@ def tree(
     trees = model._forest.trees
     chosen = trees[position(index, "index", len(trees))]
     places = _places(chosen, position(node, "node", len(chosen.nodes)), max_depth)
-    n_depths = max(depth for depth, _ in places.values()) + 1
-    n_lines = max(line for _, line in places.values()) + 1
-    size = np.array([n_depths * _DEPTH_INCHES, n_lines * _LINE_INCHES])
-    is_given, ax = ax is not None, axes(ax, *(size + 0.2))
-    ax.set(xlim=(-0.03, n_depths - 0.03), ylim=(n_lines - 0.5, -0.5))
-    ax.set_axis_off()
-    font_size = _FONT_SIZE * (min(1.0, *(ax.bbox.size / size / ax.figure.dpi)) if is_given else 1.0)
-    for each, place in places.items():
-        is_open = chosen.nodes["left"][each] in places
-        text, colour = _box(chosen, each, is_open, model._schema)
+    left = chosen.nodes["left"]
+    boxes = {each: _box(chosen, each, left[each] in places, model._schema) for each in places}
+    widths = np.zeros(max(depth for depth, _ in places.values()) + 1)
+    for each, (depth, _) in places.items():
+        widths[depth] = max(widths[depth], inches(boxes[each][0], _FONT_SIZE))
+    starts = np.cumsum([0, *(widths + _GAP + _BRANCH)])
+    ax, font_size = _canvas(ax, starts[-1] - _BRANCH, max(line for _, line in places.values()) + 1)
+    for each, (depth, line) in places.items():
+        text, colour = boxes[each]
         box = {"boxstyle": "round,pad=0.3", "facecolor": colour, "edgecolor": GREY}
-        ax.text(*place, text, va="center", fontsize=font_size, bbox=box, **literal([text]))
-        if is_open:
-            _draw_branches(ax, chosen.nodes[each], place, places, font_size)
+        ax.text(starts[depth], line, text, va="center", size=font_size, bbox=box, **literal([text]))
+        for side in (0, 1) if left[each] in places else ():
+            answer = ("yes", "no")[side]
+            answer += ", missing" if side != chosen.nodes["missing_left"][each] else ""
+            end = starts[depth + 1], places[left[each] + side][1]
+            _draw_branch(ax, (starts[depth], line), end, answer, font_size)
     return ax
+
+
+def _canvas(given: Axes | None, width: float, n_lines: float) -> tuple[Axes, float]:
+    """Axes in inches across and lines down, and the size of font that fits them."""
+    size = np.array([width + 0.1, n_lines * _LINE])
+    ax = axes(given, *(size + 0.1))
+    ax.set(xlim=(-0.1, width), ylim=(n_lines - 0.5, -0.5))
+    ax.set_axis_off()
+    scale = 1.0 if given is None else min(1.0, *(ax.bbox.size / size / ax.figure.dpi))
+    return ax, _FONT_SIZE * scale
 
 
 def _places(chosen: Tree, root: int, max_depth: int) -> dict[int, tuple[int, float]]:
@@ -107,18 +118,10 @@ def _value(column: Column, value: Any, width: int) -> str:
     return shown(shown_number(column.kind, value), width)
 
 
-def _draw_branches(
-    ax: Axes,
-    record: Any,
-    place: tuple[int, float],
-    places: dict[int, tuple[int, float]],
-    font_size: float,
+def _draw_branch(
+    ax: Axes, start: tuple[float, float], end: tuple[float, float], answer: str, font_size: float
 ) -> None:
-    depth, line = place
-    fork = depth + _BOX_SHARE
-    for side, answer in enumerate(["yes", "no"]):
-        _, child_line = places[record["left"] + side]
-        across, down = [depth, fork, fork, depth + 1], [line, line, child_line, child_line]
-        ax.plot(across, down, color=GREY, linewidth=0.8)
-        label = f" {answer}, missing" if side != record["missing_left"] else f" {answer}"
-        ax.text(fork, child_line, label, va="top" if side else "bottom", fontsize=0.8 * font_size)
+    fork = end[0] - _BRANCH
+    ax.plot([start[0], fork, fork, end[0]], [start[1], start[1], end[1], end[1]], c=GREY, lw=0.8)
+    side = "top" if end[1] > start[1] else "bottom"
+    ax.text(fork, end[1], f" {answer}", va=side, size=0.8 * font_size)
