@@ -79,6 +79,13 @@ def test_quantiles_are_sorted_in_onnx_and_refused_in_treelite():
         model.to_treelite()
 
 
+def test_a_roots_children_never_share_a_number():
+    """Older ONNX Runtimes take such a root for a leaf."""
+    [node] = [n for n in fitted(*CASES["logit"]).to_onnx().graph.node if n.domain]
+    lists = {attribute.name: np.array(attribute.ints) for attribute in node.attribute}
+    assert (lists["nodes_truenodeids"] != lists["nodes_falsenodeids"])[lists["tree_roots"]].all()
+
+
 def shops(n_rows, n_levels):
     return pd.DataFrame(
         {

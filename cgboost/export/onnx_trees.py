@@ -1,6 +1,6 @@
 """The middle of an ONNX graph: from numbers and level codes to raw scores.
 
-Category splits do not use `BRANCH_MEMBER`, which ONNX Runtime unrolls into a test for each level.
+Category splits do not use `BRANCH_MEMBER`, which takes ONNX Runtime 1.22 exponential time to load.
 Each looks its answer up in a table of bits instead, and the trees read that as one more column.
 """
 
@@ -20,6 +20,8 @@ from cgboost.model.tree import Tree
 from cgboost.runtime.arrays import Array
 
 _CATEGORY_SPLITS_AT_ONCE = 256  # each takes 8 bytes for every row of a batch
+# ONNX Runtime 1.22 misreads a root whose children, a leaf and a split, have the same number.
+_UNUSED_LEAVES = 2
 
 
 def raw_scores(graph: Graph, inputs: Inputs, forest: Forest, schema: Schema) -> str:
@@ -86,7 +88,7 @@ def _attributes(tables: list[Array], outputs: Array) -> dict[str, Any]:
     nodes, sizes = np.concatenate(tables), [len(table) for table in tables]
     roots = np.cumsum(sizes) - sizes
     is_leaf = nodes["left"] < 0
-    numbers = np.where(is_leaf, is_leaf.cumsum(), (~is_leaf).cumsum()) - 1  # each kind from 0
+    numbers = np.where(is_leaf, is_leaf.cumsum() + _UNUSED_LEAVES, (~is_leaf).cumsum()) - 1
     splits = nodes[~is_leaf]
     left = (nodes["left"] + np.repeat(roots, sizes))[~is_leaf]
     return {
@@ -99,6 +101,6 @@ def _attributes(tables: list[Array], outputs: Array) -> dict[str, Any]:
         "nodes_trueleafs": is_leaf[left].astype(int).tolist(),
         "nodes_falsenodeids": numbers[left + 1].tolist(),
         "nodes_falseleafs": is_leaf[left + 1].astype(int).tolist(),
-        "leaf_targetids": np.repeat(outputs, sizes)[is_leaf].tolist(),
-        "leaf_weights": nodes["value"][is_leaf],
+        "leaf_targetids": [0] * _UNUSED_LEAVES + np.repeat(outputs, sizes)[is_leaf].tolist(),
+        "leaf_weights": np.pad(nodes["value"][is_leaf], (_UNUSED_LEAVES, 0)),
     }
