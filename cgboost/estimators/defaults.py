@@ -28,6 +28,7 @@ _ENOUGH_HELD_ROWS = 8_000
 _MOST_HELD_ROWS = 100_000
 _TRIAL_RATE = 0.1
 _MAX_TRIAL_ROUNDS = 1_200
+_MAX_REPEATS = 2
 # No further trial starts after this many trees, or cells times trees, over all folds.
 _TRIAL_TREES, _TRIAL_WORK = 4_000, 2e9
 _FINAL_WORK = 3e9  # cells times trees; sets the final count between 400 and 1,000 rounds
@@ -35,7 +36,7 @@ _ROUNDS_WITHOUT_VALIDATION = 100
 
 # For each setting that trials vary: a change, and its opposite, tried if the first does not help.
 _MOVES: dict[str, list[Callable[[Any], float]]] = {
-    "max_depth": [lambda depth: min(depth + 3, 15), lambda depth: max(depth - 2, 2)],
+    "max_depth": [lambda depth: depth + 3, lambda depth: max(depth - 2, 2)],
     "l2_regularization": [lambda l2: l2 * 6, lambda l2: l2 / 6],
     "min_samples_leaf": [lambda rows: max(rows // 5, 1), lambda rows: rows * 3],
     "max_features": [lambda share: min(share * 2.5, 1.0), lambda share: share / 2.5],
@@ -130,9 +131,10 @@ class Defaults:
                 continue
             for move in moves:
                 best = start
-                while best is best_of(trials) and _rounds_run(trials) < budget:
+                for _ in range(_MAX_REPEATS):
                     settings = best.settings | {name: move(best.settings[name])}
-                    if settings == best.settings:
+                    is_promising = best is best_of(trials) and settings != best.settings
+                    if not is_promising or _rounds_run(trials) >= budget:
                         break
                     trials.append(best := attempt(settings))
         return trials

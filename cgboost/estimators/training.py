@@ -56,7 +56,9 @@ class Training:
         self._finish(self._empty_model(None), Record(), settings, best if folds else None)
         if best is not None and folds:
             rows, first = np.unique(np.concatenate([f.held for f in folds]), return_index=True)
-            raw = np.hstack(best.record.best_scores)[:, first]
+            # One quick trial errs more than the final model will; a mean of the best comes closer.
+            leaders = sorted(trials, key=lambda trial: trial.record.best_cost)[:3]
+            raw = np.mean([np.hstack(trial.record.best_scores)[:, first] for trial in leaders], 0)
             self.estimator._note_held_out(self.data, rows, raw, self.pool)
 
     def resume(self) -> None:
