@@ -60,7 +60,7 @@ cdef enum:
     PACK = 32  # columns gathered together: one cache line of codes
     GROUP = 8  # columns added to in one pass
     PACK_GROUPS = 4
-    CHUNK = 1024  # rows gathered together
+    CHUNK = 512  # rows gathered together
     LOOKAHEAD = 24  # rows between a prefetch and its use; row lists are padded by this much
     OVERREAD = 16  # padding after cells, for loops that work eight at a time
 
