@@ -1,6 +1,7 @@
 """`n_estimators="auto"`: the folds, the trials and the final fit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, cross_val_score
@@ -86,7 +87,7 @@ def test_folds_are_stratified_and_cover_every_row():
 
 @pytest.mark.parametrize(("n_rows", "n_held"), [(10, 10), (20_000, 8000), (600_000, 100_000)])
 def test_large_tables_hold_out_a_smaller_share(n_rows, n_held):
-    folds = automatic_folds(Deck(n_rows, None, None, 0), n_rows)
+    folds = automatic_folds(Deck(n_rows, None, None, 0), n_rows, 1)
     assert sum(len(held) for _, held in folds) == pytest.approx(n_held, abs=1)
 
 
@@ -169,6 +170,27 @@ def test_x_val_stops_the_final_fit_at_its_best_round():
     model = CGBoostRegressor(**SHAPE).fit(X, y, X_val=X_val, y_val=y_val)
     losses = model.history_["validation_loss"]
     assert model.n_estimators_ == losses.argmin() + 1 < len(losses)
+
+
+def test_a_scorer_sees_the_held_rows_as_the_user_gave_them():
+    X, y = problem(100)
+    frame = pd.DataFrame({"x": X[:, 0], "side": np.where(X[:, 1] > 0, "up", "down"), "y": y})
+
+    def scorer(model, X, y, sample_weight):
+        assert set(X["side"]) == {"up", "down"}
+        assert_array_equal(X["y"], y)
+        assert_array_equal(model.predict(X[:3]), model.predict(X)[:3])
+        return model.score(X, y, sample_weight)
+
+    model = CGBoostRegressor(**QUICK, scoring=scorer, validation=0.3, n_iter_no_change=1)
+    assert model.fit(frame, y, np.arange(100) % 3).trials_[0]["validation_score"] > 0.8
+
+
+def test_a_scorer_that_needs_every_class_gives_way_to_the_loss():
+    X, y = problem(60)
+    with pytest.warns(UserWarning, match="too rare"):
+        model = CGBoostClassifier(**QUICK, scoring="neg_log_loss").fit(X, np.r_[2, y[1:] > 0])
+    assert model.classes_.tolist() == [0, 1, 2]
 
 
 def test_ctrl_c_in_a_trial_keeps_its_rounds():

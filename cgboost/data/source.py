@@ -115,6 +115,19 @@ def _read_vector(vector: Any, label: str) -> Cells:
     return Source(vector.to_frame())._read(0, label)
 
 
+def rows_of(X: Any, rows: Array) -> Any:
+    """Some rows of a user's table, in the form that they gave it."""
+    if sparse.is_sparse(X):
+        return X.tocsr()[rows]
+    if hasattr(type(X), "columns"):
+        import narwhals
+
+        return narwhals.from_native(X).lazy().collect()[rows].to_native()
+    if isinstance(X, Mapping):
+        return {name: rows_of(column, rows) for name, column in X.items()}
+    return [X[row] for row in rows] if isinstance(X, list | tuple) else np.asanyarray(X)[rows]
+
+
 def _columns_of_records(records: Sequence[Any]) -> dict[Any, list[Any]]:
     """A key that only some rows have is missing in the others."""
     if not all(isinstance(record, Mapping) for record in records):

@@ -20,11 +20,12 @@ from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
 from cgboost.data.messages import warn
 from cgboost.data.schema import Schema, Source
+from cgboost.data.source import rows_of
 from cgboost.data.table import Table
 from cgboost.estimators.defaults import Settings, automatic_folds
 from cgboost.estimators.parameters import RULES, Rule, check_parameters, is_auto, random_key
 from cgboost.estimators.protocol import Estimator
-from cgboost.estimators.training import Training
+from cgboost.estimators.training import Held, Training
 from cgboost.losses.base import Loss
 from cgboost.model.ensemble import Ensemble
 from cgboost.runtime._pool import Pool
@@ -140,18 +141,18 @@ class Boosting(Estimator, ABC):
         self._check_settings(held_out)
         resumes = self.warm_start and self.__sklearn_is_fitted__()
         data, is_kept = self._read(train, learns=not resumes)
-        held = None if held_out.X is None else self._read(held_out, learns=False)[0]
+        held = [] if held_out.X is None else [Held(self._read(held_out, False)[0], held_out.X)]
         if resumes:
             self._check_resumable(self._make_losses())
-        needs_folds = is_auto(self.n_estimators) and held is None
+        needs_folds = is_auto(self.n_estimators) and not held
         folds = self._make_folds(train, data, is_kept) if needs_folds else []
         with Pool(thread_count(self.n_jobs, data.table.matrix.n_entries)) as pool:
-            training = Training(self, data, held, held_out.X, pool)
+            training = Training(self, data, held, pool)
             with closing(training.bar):
                 if resumes:
                     training.resume()
                 else:
-                    training.start(folds)
+                    training.start(folds, lambda rows: rows_of(train.X, is_kept.nonzero()[0][rows]))
 
     def _make_folds(self, given: Given, data: Dataset, is_kept: Array) -> list[Fold]:
         classes, wanted = self._strata(data), self.validation
@@ -160,7 +161,8 @@ class Boosting(Estimator, ABC):
         else:
             deck = Deck(data.table.n_rows, classes, data.groups, random_key(self.random_state))
             if is_auto(wanted):
-                return usable(automatic_folds(deck, data.table.n_rows), classes)
+                n_outputs = self._count_outputs()
+                return usable(automatic_folds(deck, data.table.n_rows, n_outputs), classes)
             if wanted > deck.n_units:
                 raise ValueError(
                     f"validation={wanted} asks for more folds than the {deck.n_units} "

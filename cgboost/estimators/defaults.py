@@ -29,6 +29,7 @@ _MOST_HELD_ROWS = 100_000
 _TRIAL_RATE = 0.1
 _MAX_TRIAL_ROUNDS = 1_200
 _MAX_REPEATS = 2
+_HEAVY_ROUND = 4e6  # cells times outputs, above which trials take double steps
 # No further trial starts after this many trees, or cells times trees, over all folds.
 _TRIAL_TREES, _TRIAL_WORK = 4_000, 2e9
 _FINAL_WORK = 3e9  # cells times trees; sets the final count between 400 and 1,000 rounds
@@ -67,12 +68,13 @@ class Trial(NamedTuple):
         return curves
 
 
-def automatic_folds(deck: Deck, n_rows: int) -> list[Fold]:
+def automatic_folds(deck: Deck, n_rows: int, n_outputs: int) -> list[Fold]:
     """Five folds, but only as many of them as it takes to hold out enough rows."""
     if n_rows > _N_FOLDS * _MOST_HELD_ROWS:
         return deck.hold_out(_MOST_HELD_ROWS / n_rows)
     n_folds = min(_N_FOLDS, deck.n_units)
-    return deck.folds(n_folds, min(n_folds, math.ceil(_ENOUGH_HELD_ROWS * n_folds / n_rows)))
+    n_enough = _ENOUGH_HELD_ROWS / math.sqrt(n_outputs)  # each output's trees cost, and inform
+    return deck.folds(n_folds, min(n_folds, math.ceil(n_enough * n_folds / n_rows)))
 
 
 class Defaults:
@@ -104,13 +106,16 @@ class Defaults:
         )
 
     def _first_trial(self) -> Settings:
-        rate = self.given.get("learning_rate", _TRIAL_RATE)
+        is_heavy = self.tree_work * self.n_outputs > _HEAVY_ROUND
+        rate = self.given.get("learning_rate", _TRIAL_RATE * (2 if is_heavy else 1))
         # With few rows for each column, the best of many columns is too often a fluke.
         breadth = (1 + math.log10(max(self.n_rows / self.n_columns, 1))) / 2
         return self._complete(
             self._plain()
             | {
-                "n_estimators": math.ceil(_MAX_TRIAL_ROUNDS * min(max(_TRIAL_RATE / rate, 1), 20)),
+                "n_estimators": math.ceil(
+                    _MAX_TRIAL_ROUNDS * min(max(_TRIAL_RATE / rate, 0.5), 20)
+                ),
                 "learning_rate": rate,
                 "subsample": 0.85,
                 "max_depth": 6 if self.n_rows < 100_000 else 9,
@@ -124,7 +129,7 @@ class Defaults:
         trials = [attempt(self._first_trial())]
         n_trees = min(_TRIAL_WORK / self.tree_work, _TRIAL_TREES, 15 * self.n_rows)
         budget = n_trees / self.n_outputs / max(n_folds, 1)
-        budget *= _TRIAL_RATE / trials[0].settings["learning_rate"]
+        budget *= min(_TRIAL_RATE / trials[0].settings["learning_rate"], 20)
         for name, moves in _MOVES.items():
             start = best_of(trials)
             if name in self.given or not start.settings.get(name):
@@ -145,7 +150,7 @@ class Defaults:
             return self._plain()
         n_rounds, trial_rate = max(trial.record.best_round, 1), trial.settings["learning_rate"]
         wanted = min(max(_FINAL_WORK / self.tree_work / self.n_outputs, 400), 1000)
-        rate = min(max(round(trial_rate * n_rounds / wanted, 3), 0.015), 0.05)
+        rate = min(max(round(trial_rate * n_rounds / wanted, 3), 0.015), trial_rate / 2)
         rate = self.given.get("learning_rate", rate)
         if folds:  # more rows bear a little more fitting
             unused = 1 - sum(len(fold.train) for fold in folds) / (len(folds) * self.n_rows)
@@ -161,7 +166,7 @@ class Defaults:
         patience = self.parameters["n_iter_no_change"]
         if not is_auto(patience):
             return Stopping(settings["n_estimators"], patience)
-        patience = min(max(math.ceil(2.5 / settings["learning_rate"]), 20), 250)
+        patience = math.ceil(min(max(2.5 / settings["learning_rate"], 20), 250))
         # Few rows cannot tell small improvements apart, and separable ones improve for ever.
         tolerance = 0.0 if "n_estimators" in self.given else max(0.3 / self.n_rows, 3e-5)
         return Stopping(settings["n_estimators"], patience, 0.1, tolerance)

@@ -37,10 +37,10 @@ def integer(least: float) -> Rule:
     )  # fmt: skip
 
 
-def number(accepts: Callable[[float], bool], description: str) -> Rule:
+def number(accepts: Callable[[Any], bool], description: str) -> Rule:
     return Rule(
         lambda value: isinstance(value, Real) and not isinstance(value, bool)
-        and accepts(float(value)),
+        and bool(accepts(value)),
         f"a number {description}",
     )  # fmt: skip
 
@@ -71,11 +71,11 @@ CALLABLE = Rule(callable, "a function")
 LOSS = Rule(lambda value: isinstance(value, Loss), "a cgboost.losses.Loss instance")
 SHARE = number(lambda x: 0 < x <= 1, "above 0 and at most 1")
 LEVEL = number(lambda x: 0 < x < 1, "between 0 and 1")
-NOT_NEGATIVE = number(lambda x: 0 <= x < math.inf, "of at least 0")
+NOT_NEGATIVE = number(lambda x: 0 <= x < 2**127, "of at least 0")
 
 RULES = {
     "n_estimators": AUTO | integer(1),
-    "learning_rate": AUTO | number(lambda x: 0 < x < math.inf, "above 0"),
+    "learning_rate": AUTO | number(lambda x: 0 < x < 2**127, "above 0"),
     "quantile": LEVEL | list_of(LEVEL, "a list of such numbers"),
     "huber_quantile": SHARE,
     "tweedie_power": number(lambda x: 1 < x < 2, "between 1 and 2"),

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import itertools
-from typing import TYPE_CHECKING, Any
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -25,14 +27,20 @@ if TYPE_CHECKING:
     from cgboost.estimators.base import Boosting
 
 
+class Held(NamedTuple):
+    """Rows to validate on."""
+
+    data: Dataset
+    X: Any  # as the user gave them, for a scorer
+    rows: Rows | None = None  # where they are among the training rows, if they are
+
+
 class Training:
     """Leaves its results on `estimator`, also when it is interrupted."""
 
-    def __init__(
-        self, estimator: Boosting, data: Dataset, held: Dataset | None, X_val: Any, pool: Pool
-    ) -> None:
+    def __init__(self, estimator: Boosting, data: Dataset, held: list[Held], pool: Pool) -> None:
         self.estimator, self.data, self.pool = estimator, data, pool
-        self.held, self.X_val = held, X_val
+        self.held = held  # X_val, if there is one
         self.losses, self.key = estimator._make_losses(), random_key(estimator.random_state)
         self.link = estimator._link_for(self.losses[0])
         self.make_learner = estimator._learner_factory(data, pool)  # presorts, once for all folds
@@ -41,14 +49,18 @@ class Training:
         )
         self.bar = ProgressBar(estimator.verbose)
 
-    def start(self, folds: list[Fold]) -> None:
+    def start(self, folds: list[Fold], given_rows: Callable[[Rows], Any]) -> None:
         """`folds` is empty unless the count is "auto" and there is no X_val."""
         trials: list[Trial] = []
-        if is_auto(self.estimator.n_estimators) and (folds or self.held is not None):
-            held = [self.data.take(fold.held) for fold in folds]
+        if is_auto(self.estimator.n_estimators) and (folds or self.held):
+            has_scorer = self.estimator.scoring is not None
+            held = [
+                Held(self.data.take(rows), given_rows(rows) if has_scorer else None, rows)
+                for _, rows in folds
+            ]
             names = (f"Trial {number}" for number in itertools.count(1))
             trials = self.defaults.search(
-                lambda each: self._try(each, folds, held, next(names)), len(folds)
+                lambda each: self._try(each, folds, held or self.held, next(names)), len(folds)
             )
         self.estimator.trials_ = [trial.summary() for trial in trials]
         best = best_of(trials) if trials else None
@@ -74,15 +86,12 @@ class Training:
         model.rounds = list(model.rounds)
         self._finish(model, record, estimator.settings_ | self.defaults.given, None)
 
-    def _try(self, settings: Settings, folds: list[Fold], held: list[Dataset], name: str) -> Trial:
+    def _try(self, settings: Settings, folds: list[Fold], held: list[Held], name: str) -> Trial:
         learns_from: list[Rows | None] = [fold.train for fold in folds] or [None]
         boosters = self._boosters(settings, [(self._empty_model(r), r) for r in learns_from])
-        validations = [
-            self._validation(booster, data, data.table.values, fold.held)
-            for booster, data, fold in zip(boosters, held, folds, strict=False)
-        ]
-        if self.held is not None:
-            validations = [self._validation(boosters[0], self.held, self.X_val, None)]
+        validations = [self._validation(*pair) for pair in zip(boosters, held, strict=True)]
+        if folds:
+            self._drop_impossible_scoring(validations)
         record, stopping = Record(), self.defaults.stopping(settings)
         start_loss = sum(booster.loss for booster in boosters) / len(boosters)
         try:
@@ -97,10 +106,10 @@ class Training:
         self, model: Ensemble[Any], record: Record, settings: Settings, trial: Trial | None
     ) -> None:
         [booster] = self._boosters(settings, [(model, None)])
-        validations, stopping = [], Stopping(settings["n_estimators"])
-        if self.held is not None:
-            validations = [self._validation(booster, self.held, self.X_val, None)]
-            stopping = self.defaults.stopping(settings)
+        validations = [self._validation(booster, held) for held in self.held]
+        stopping = (
+            self.defaults.stopping(settings) if self.held else Stopping(settings["n_estimators"])
+        )
         own = self.estimator.callbacks
         callbacks = [own] if callable(own) else list(own or [])
         callbacks += self.bar.stage("Fit", not validations, None if trial is None else trial.loss)
@@ -111,9 +120,9 @@ class Training:
             self._keep(model, record, settings, n_rounds)
         if trial is not None:
             self.estimator.history_ |= trial.curves(settings["learning_rate"])
-        if self.held is not None:
+        for held in self.held:
             raw = validations[0].scores if stopping.patience is None else record.best_scores[0]
-            self.estimator._note_held_out(self.held, np.arange(raw.shape[1]), raw, self.pool)
+            self.estimator._note_held_out(held.data, np.arange(raw.shape[1]), raw, self.pool)
 
     def _keep(
         self, model: Ensemble[Any], record: Record, settings: Settings, n_rounds: int
@@ -149,9 +158,26 @@ class Training:
         learner = self.make_learner(settings, recipe)
         return [Booster(each, learner, recipe, self.data, self.pool, rows) for each, rows in models]
 
-    def _validation(
-        self, booster: Booster[Any], data: Dataset, X: Any, rows: Rows | None
-    ) -> Validation:
+    def _validation(self, booster: Booster[Any], held: Held) -> Validation:
         judged = copy.copy(self.estimator)  # what a scorer sees: this booster's model so far
         judged._model = booster.model
-        return Validation(booster, data, judged._metric(X), rows)
+        return Validation(booster, held.data, judged._metric(held.X), held.rows)
+
+    def _drop_impossible_scoring(self, validations: list[Validation]) -> None:
+        classes = self.estimator._strata(self.data)
+        if self.estimator.scoring is None or classes is None:
+            return
+        if all(np.isin(classes, each.data.y).all() for each in validations):
+            return
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                for validation in validations:
+                    validation.measure()
+        except ValueError:
+            warnings.warn(
+                f"scoring={self.estimator.scoring!r} needs every class in each validation fold, "
+                "but one is too rare for that; the loss is used instead",
+                stacklevel=2,
+            )
+            for validation in validations:
+                validation.metric = None
