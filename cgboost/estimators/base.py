@@ -11,26 +11,27 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from cgboost.boosting.folds import Deck, Fold, from_splits, usable
-from cgboost.boosting.learner import Learner
-from cgboost.boosting.progress import Callback
-from cgboost.boosting.recipe import Recipe
-from cgboost.boosting.validation import Metric
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
 from cgboost.data.messages import warn
 from cgboost.data.schema import Schema, Source
 from cgboost.data.source import rows_of
-from cgboost.data.table import Table
-from cgboost.estimators.defaults import Settings, automatic_folds
 from cgboost.estimators.parameters import RULES, Rule, check_parameters, is_auto, random_key
 from cgboost.estimators.protocol import Estimator
-from cgboost.estimators.training import Held, Training
-from cgboost.losses.base import Loss
-from cgboost.model.ensemble import Ensemble
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.cpus import thread_count
+
+if TYPE_CHECKING:
+    from cgboost.boosting.folds import Fold
+    from cgboost.boosting.learner import Learner
+    from cgboost.boosting.progress import Callback
+    from cgboost.boosting.recipe import Recipe
+    from cgboost.boosting.validation import Metric
+    from cgboost.data.table import Table
+    from cgboost.estimators.defaults import Settings
+    from cgboost.losses.base import Loss
+    from cgboost.model.ensemble import Ensemble
+    from cgboost.runtime.arrays import Array, Floats, Rows
 
 
 class Given(NamedTuple):
@@ -138,6 +139,9 @@ class Boosting(Estimator, ABC):
         return self
 
     def _train(self, train: Given, held_out: Given) -> None:
+        # Imported here so that a process that only predicts never loads the code for training.
+        from cgboost.estimators.training import Held, Training
+
         self._check_settings(held_out)
         resumes = self.warm_start and self.__sklearn_is_fitted__()
         data, is_kept = self._read(train, learns=not resumes)
@@ -155,6 +159,9 @@ class Boosting(Estimator, ABC):
                     training.start(folds, lambda rows: rows_of(train.X, is_kept.nonzero()[0][rows]))
 
     def _make_folds(self, given: Given, data: Dataset, is_kept: Array) -> list[Fold]:
+        from cgboost.boosting.folds import Deck, from_splits, usable
+        from cgboost.estimators.defaults import automatic_folds
+
         classes, wanted = self._strata(data), self.validation
         if hasattr(wanted, "split") and not isinstance(wanted, str):
             folds = from_splits(wanted.split(given.X, given.y, given.groups), is_kept)

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from cgboost.boosting import spread
 from cgboost.data.dataset import Dataset
 from cgboost.estimators.base import Boosting, Given
 from cgboost.estimators.parameters import LEVEL, check_parameters, random_key
@@ -23,6 +22,8 @@ class Intervals(Boosting, ABC):
     def _note_held_out(self, data: Dataset, rows: Array, raw: Floats, pool: Pool) -> None:
         self._calibration = None
         if len(rows) and len(raw) == 1:
+            from cgboost.boosting import spread
+
             key = random_key(self.random_state)
             used = spread.calibration_rows(len(rows), key)
             self._calibration = spread.calibrate(

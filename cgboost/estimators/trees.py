@@ -5,26 +5,25 @@ from __future__ import annotations
 from abc import ABC
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cgboost.boosting.recipe import Recipe
-from cgboost.boosting.trees import TreeLearner
-from cgboost.data.dataset import Dataset
-from cgboost.estimators import constraints
 from cgboost.estimators.classification import Classification
-from cgboost.estimators.defaults import Settings
 from cgboost.estimators.documentation import documented
 from cgboost.estimators.exporting import Exporting
 from cgboost.estimators.inspection import Inspection
 from cgboost.estimators.regression import Regression
 from cgboost.estimators.saving import published
 from cgboost.model.forest import Forest
-from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Rows
-from cgboost.tree import kernels
-from cgboost.tree.settings import TreeSettings
+
+if TYPE_CHECKING:
+    from cgboost.boosting.recipe import Recipe
+    from cgboost.boosting.trees import TreeLearner
+    from cgboost.data.dataset import Dataset
+    from cgboost.estimators.defaults import Settings
+    from cgboost.runtime._pool import Pool
+    from cgboost.runtime.arrays import Rows
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -50,6 +49,11 @@ class TreeBoosting(Inspection, Exporting, ABC):
     def _learner_factory(
         self, data: Dataset, pool: Pool
     ) -> Callable[[Settings, Recipe], TreeLearner]:
+        from cgboost.boosting.trees import TreeLearner
+        from cgboost.estimators import constraints
+        from cgboost.tree import kernels
+        from cgboost.tree.settings import TreeSettings
+
         n_classes = self._count_outputs() // len(self._make_losses())
         monotone = constraints.monotone_directions(self.monotonic_cst, self._schema, n_classes)
         interactions = constraints.interaction_groups(self.interaction_cst, self._schema)
