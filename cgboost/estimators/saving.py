@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 Class = TypeVar("Class", bound=type)
@@ -27,7 +26,7 @@ class Saving:
         from cgboost.estimators import state
         from cgboost.files import storage
 
-        storage.write(state.for_file(self), Path(path))
+        storage.write(state.for_file(self), path)
 
     def __getstate__(self) -> dict[str, Any]:
         from cgboost.estimators import state
@@ -62,6 +61,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     from cgboost.files import storage
 
     try:
-        return state.from_file(storage.read(Path(path)))
+        return state.from_file(storage.read(path))
     except (ValueError, OverflowError) as error:  # JSON has integers of any size
         raise ValueError(f"cannot load {os.fspath(path)!r} as a cgboost model: {error}") from error

@@ -25,10 +25,11 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
-def write(document: dict[str, Any], path: Path) -> None:
+def write(document: dict[str, Any], where: str | os.PathLike[str]) -> None:
     text = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     # A lone surrogate has no UTF-8, and this gives JSON's own escape for it.
     content = f"{text}\n".encode(errors="backslashreplace")
+    path = Path(where)
     if path.name.lower().endswith(".gz"):
         _check_size(len(content))
         content = _compressed(content)
@@ -71,7 +72,8 @@ def _sync_directory(path: Path) -> None:
             os.close(descriptor)
 
 
-def read(path: Path) -> Any:
+def read(where: str | os.PathLike[str]) -> Any:
+    path = Path(where)
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):  # a pipe or a device may never end
         raise ValueError("it is not a regular file")

@@ -58,6 +58,13 @@ static inline int cpu_has_avx2(void) {
 }
 #endif
 
+#ifdef __linux__
+#include <sys/mman.h>
+#define ask_for_huge_pages(memory, size) madvise(memory, size, MADV_HUGEPAGE)
+#else
+#define ask_for_huge_pages(memory, size)
+#endif
+
 static inline int64_t microseconds(void) {
     struct timespec now;
 #ifdef _MSC_VER

@@ -12,6 +12,7 @@ cdef extern from "machine.h" nogil:
     bint atomic_replace(int64_t* word, int64_t expected, int64_t value)
     void yield_core()
     void prefetch(const void* address)
+    void ask_for_huge_pages(void* memory, size_t size)
     bint cpu_has_avx2()
     int64_t microseconds()
 

@@ -5,7 +5,7 @@ cdef enum:
     MAX_TASK_UPDATES = 1 << 27  # keeps Ctrl-C prompt
     MIN_TASK_UPDATES = 1 << 13
     CELL_COST = 4  # in updates: summing, subtracting and bounding one cell
-    PART_ROWS_PER_CELL = 16  # with fewer, merging a part costs too much of what it saves
+    PART_CELLS = 256  # of a column, for each task's rows; with more, merging parts costs too much
 
 
 cdef int accumulate(Growth growth) except -1 nogil:
@@ -35,7 +35,7 @@ cdef int plan_parts(Growth growth) except -1 nogil:
     for i in range(growth.n_families):
         growth.families[i].n_parts = 0
         n_rows += small_of(growth, i).stop - small_of(growth, i).start
-    size = max(ceil_div(n_rows, n_tasks), min(PART_ROWS_PER_CELL * cells, growth.task_rows))
+    size = max(ceil_div(n_rows, n_tasks), ceil_div(cells * growth.task_rows, PART_CELLS))
     if (growth.pool.n_threads == 1 or growth.columns.matrix.is_sparse
             or growth.n_columns >= PACK * n_tasks or n_rows < TASKS_PER_THREAD * size):
         return 0

@@ -102,11 +102,12 @@ cdef int search_numbers(Growth growth, Scratch* scratch, const Search* search,
     for i in range(n):
         if may_pass(&sieve, &search.sums[cells[i] + 1]):
             consider_edge(search, cells[i])
-    needed = excess_needed(gauge, search.best.gain)
+    needed, sieve = excess_needed(gauge, search.best.gain), sieve_for(search)
     for i in range(n):
         cell = cells[i]
         if (bounds[cell] >= needed and rows_in(search, cell) > 1
-                and not is_pure(growth, search, cell)):
+                and not is_pure(growth, search, cell)
+                and not trace_rules_out(growth, search, &sieve, cell)):
             cells[n_open] = cell
             if bounds[cell] > bounds[cells[0]]:
                 cells[0], cells[n_open] = cell, cells[0]
@@ -117,6 +118,7 @@ cdef int search_numbers(Growth growth, Scratch* scratch, const Search* search,
         if bounds[cells[i]] >= excess_needed(gauge, search.best.gain):
             n = collect(growth, scratch, search, &collector, cells[i])
             search_cell(growth, search, cells[i], collector.entries, n)
+            leave_trace(growth, search, cells[i], collector.entries, n)
     return 0
 
 

@@ -50,6 +50,7 @@ cdef class Grower(Growth):
         self.left_rows = np.empty(self.n_rows + 1, np.uint32)
         self.right_rows = np.empty(self.n_rows + 1, np.uint32)
         self.labels = np.empty(self.n_rows, np.uint8)
+        self.traces = np.zeros(len(self.columns.blocks), [("span", "i8"), ("stamp", "i8")])
         self.tallies = np.zeros((n_row_tasks(self), 8), np.int64)
 
     cdef make_batch_tables(self):
@@ -115,8 +116,9 @@ cdef int start_tree(Growth growth, const Cell* total, int64_t n_rows, uint64_t k
     adapt_details(growth)
     budget_sums(growth)
     root = add_node(growth, total[0], -1, key, -INFINITY, INFINITY)
-    root.start, root.stop, root.label = 0, n_rows, 1
-    growth.next_label = 2
+    root.start, root.stop, root.label = 0, n_rows, ROOT_LABEL
+    growth.next_label = ROOT_LABEL + 1
+    growth.n_trees += 1
     growth.n_families = growth.n_searched = 0
     if may_split(growth, root):
         add_family(growth, 0, -1, NULL)

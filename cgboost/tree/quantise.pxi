@@ -132,13 +132,13 @@ cdef void enrol_rows(Growth growth, int64_t task, int64_t start, int64_t stop) n
     cdef const Pair* pairs = &growth.pairs[0]
     cdef Lanes total = lanes_zero()
     cdef int64_t i
-    memset(labels + start, NO_LABEL if growth.has_bag else 1, stop - start)
+    memset(labels + start, NO_LABEL if growth.has_bag else ROOT_LABEL, stop - start)
     if growth.has_bag:
         start = first_at_least(&growth.bag[0], growth.bag.shape[0], start)
         stop = first_at_least(&growth.bag[0], growth.bag.shape[0], stop)
         memcpy(rows + start, &growth.bag[0] + start, (stop - start) * sizeof(row_t))
         for i in range(start, stop):
-            labels[rows[i]] = 1
+            labels[rows[i]] = ROOT_LABEL
     else:
         for i in range(start, stop):
             rows[i] = i

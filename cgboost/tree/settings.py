@@ -33,7 +33,7 @@ class Tuning(NamedTuple):
     collect: Literal["cheaper", "walk", "scan"] = "cheaper"
     cells_per_root_row: float | None = None  # cells over √rows in a node; None adapts by column
     min_cells: int = 16
-    refine_weight: float = 6.0  # how much faster refinement falls than cells rise
+    refine_weight: float = 4.0  # how much faster refinement falls than cells rise
     sums_bytes: int | None = None  # the cap on kept sums; None chooses from the table's size
     task_rows: int = 8192  # the least that is worth a task of its own
 

@@ -48,6 +48,8 @@ cdef class Growth:
     cdef row_t[::1] rows, left_rows, right_rows
     cdef uint8_t[::1] labels
     cdef int next_label
+    cdef Trace[::1] traces  # beside the blocks
+    cdef int64_t n_trees
 
     cdef Node* nodes
     cdef int64_t n_nodes
@@ -123,11 +125,11 @@ cdef int make_scratch(Growth growth) except -1:
     growth.n_scratch = growth.pool.n_threads
     for thread in range(growth.n_scratch):
         scratch = &growth.scratch[thread]
-        scratch.memory.data = calloc(64 + (CHUNK + pack_cells) * sizeof(Cell) + place_bytes
-                                     + 16 * growth.n_columns + 29 * stride, 1)
-        if scratch.memory.data == NULL:
+        scratch.row_cells = <Cell*>allocate_aligned(
+            (CHUNK + pack_cells) * sizeof(Cell) + place_bytes + 16 * growth.n_columns + 29 * stride,
+            &scratch.memory.data)
+        if scratch.row_cells == NULL:
             raise MemoryError
-        scratch.row_cells = <Cell*>on_cache_line(scratch.memory.data)
         scratch.pack_cells = scratch.row_cells + CHUNK
         scratch.row_places = <uint32_t*>(scratch.pack_cells + pack_cells)
         scratch.cell_ends = <int64_t*>(<char*>scratch.row_places + place_bytes)
@@ -139,8 +141,16 @@ cdef int make_scratch(Growth growth) except -1:
     return 0
 
 
-cdef inline void* on_cache_line(void* memory) noexcept nogil:
-    return <char*>memory + (-<size_t>memory & 63)
+cdef void* allocate_aligned(size_t size, void** to_free) noexcept nogil:
+    # Zeroed. Cells are reached at random, and on small pages many would each miss the TLB.
+    cdef size_t alignment = 2 << 20 if size >= 2 << 20 else 64
+    cdef char* memory = <char*>calloc(size + alignment, 1)
+    to_free[0] = memory
+    if memory != NULL:
+        memory += -<size_t>memory & (alignment - 1)
+        if alignment > 64:
+            ask_for_huge_pages(memory, size)
+    return memory
 
 
 cdef inline int out_of_memory() except -1 nogil:

@@ -22,12 +22,11 @@ cdef Cell* take_sums(Growth growth, int detail) except NULL nogil:
         growth.stocks[size] = (<void**>sums)[0]
     else:
         if reserve(&growth.allocations, (growth.n_allocations + 1) * sizeof(void*)) != NULL:
-            sums = malloc((1ULL << size) + 64)
+            sums = allocate_aligned(1ULL << size,
+                                    <void**>growth.allocations.data + growth.n_allocations)
         if sums == NULL:
             out_of_memory()
-        (<void**>growth.allocations.data)[growth.n_allocations] = sums
         growth.n_allocations += 1
-        sums = on_cache_line(sums)
     growth.bytes_in_use += bytes_of(growth, detail)
     return <Cell*>sums
 

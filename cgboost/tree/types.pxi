@@ -26,6 +26,7 @@ from cgboost.runtime.primitives cimport (
     Lanes,
     Pair,
     any_at_least,
+    ask_for_huge_pages,
     bits_double,
     bits_float,
     ceil_div,
@@ -56,6 +57,7 @@ cdef enum:
     N_SIZES = 48  # of sums, in powers of two
     ROW_BITS = 0x7FFFFFFF  # of an entry of the presorted order
     NO_LABEL = 0
+    ROOT_LABEL = 1
     LAST_LABEL = 255
     PACK = 32  # columns gathered together: one cache line of codes
     GROUP = 8  # columns added to in one pass
@@ -91,6 +93,10 @@ cdef struct Node:
     uint8_t* sides  # after a split on categories: a Side for the missing cell, then each block
     int32_t parent, left, depth, detail, label
     int32_t slot  # its row in the batch's tables, or -1 if it is not being searched
+
+
+cdef struct Trace:
+    int64_t span, stamp
 
 
 cdef enum Side:
