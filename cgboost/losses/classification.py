@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from cgboost.losses.compiled import CompiledLoss, CompiledObjective, loops
 from cgboost.model import links
 from cgboost.runtime.arrays import Floats
-
-_MAX_STEP = 1e6
 
 
 class ClassObjective(CompiledObjective):
     def first_guess(self) -> Floats:
         shares = [self.weights.mean(self.y == k) for k in range(max(self.n_outputs, 2))]
         return links.class_scores(loops.log(shares), self.loss.link or "logit")
-
-    def damped(self, newton_steps: Floats, rate: float) -> Floats:
-        # With no penalty, a leaf of confident mistakes has a hessian near 0 and a step without end.
-        return np.minimum(np.maximum(newton_steps * rate, -_MAX_STEP), _MAX_STEP)
 
 
 class LogLoss(CompiledLoss):

@@ -53,7 +53,8 @@ cdef class Columns:
         if wanted is None and self.matrix.is_sparse:
             wanted = np.maximum(np.sqrt(lengths) * 0.7, 4)
         elif wanted is None:
-            wanted = max(np.sqrt(self.n_rows) * 8, 64)
+            root = np.sqrt(self.n_rows)  # on long tables, the finest cells would outgrow the cache
+            wanted = max(min(8 * root, 2000 + 3 * root), 64)
         wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS * 3 // 4))
         self.wanted_blocks = wanted = wanted.astype(np.int64)
         # Room too for a sparse column's zero block, or the empty ones around a common value.

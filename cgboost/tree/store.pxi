@@ -48,7 +48,7 @@ cdef void budget_sums(Growth growth) noexcept nogil:
     cdef int64_t root = bytes_of(growth, 0)
     growth.max_bytes_kept = growth.forced_bytes
     if growth.forced_bytes < 0:
-        growth.max_bytes_kept = max(24 << 20, 16 * growth.n_rows, 12 * root)
+        growth.max_bytes_kept = max(12 << 20, 12 * growth.n_rows, 6 * root)
     growth.batch_size = min(max(growth.max_bytes_kept // (3 * root), 1), growth.max_batch)
 
 
