@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import tables
 from benchmarks.workloads import WORKLOADS, Workload
 
-ROUNDS, RATE, MIN_LEAF, L2 = 100, 0.1, 20, 1.0
+RATE, MIN_LEAF, L2 = 0.1, 20, 1.0
 QUANTILE, TWEEDIE_POWER = 0.9, 1.5
 HUBER_DELTA = 2.0  # LightGBM's is fixed; the others take a quantile of the residuals
 
@@ -42,7 +42,7 @@ class UnsupportedError(Exception):
 
 
 def _shared_settings(work: Workload) -> dict[str, Any]:
-    return {"n_estimators": work.untimed_rounds + ROUNDS, "learning_rate": RATE}
+    return {"n_estimators": work.untimed_rounds + work.rounds, "learning_rate": RATE}
 
 
 def _cgboost(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
@@ -130,6 +130,25 @@ def _sklearn(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: H
     return model.fit(X, y, monitor=(lambda *_: hook()) if hook else None)
 
 
+def _ydf(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
+    """For timing plain classification only: its models do not predict as scikit-learn's do."""
+    import ydf
+
+    learner = ydf.GradientBoostedTreesLearner(
+        label="y",
+        num_trees=work.rounds,
+        shrinkage=RATE,
+        max_depth=work.max_depth + 1,  # it counts the leaves as a level
+        min_examples=MIN_LEAF,
+        l2_regularization=L2,
+        use_hessian_gain=True,
+        early_stopping="NONE",
+        validation_ratio=0.0,
+        num_threads=threads,
+    )
+    return learner.train({"y": y} | {f"x{i}": column for i, column in enumerate(X.T)}, verbose=0)
+
+
 LIBRARIES = {
     "cgboost": _cgboost,
     "lightgbm": _lightgbm,
@@ -148,7 +167,7 @@ def fit(
     after_round: Hook | None = None,
 ) -> Any:
     """The library's fitted estimator."""
-    return LIBRARIES[library](work, X, y, threads, after_round)
+    return (LIBRARIES | {"ydf-exact": _ydf})[library](work, X, y, threads, after_round)
 
 
 def warm_up(library: str) -> None:

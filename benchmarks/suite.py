@@ -11,7 +11,7 @@ MEMORY_ROWS = 200_000
 
 class Fit:
     param_names = ("workload",)
-    params = (("flights", "deep-100k", "wide-20k", *SUITES["losses"]),)
+    params = (("flights", "deep-100k", "wide-20k", *SUITES["losses"], *SUITES["hard"]),)
     number, repeat, rounds, warmup_time, timeout = 1, 3, 1, 0, 300
 
     def setup(self, name):

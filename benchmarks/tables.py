@@ -4,6 +4,8 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
 from sklearn import datasets
 
 Table = tuple[np.ndarray, np.ndarray]
@@ -31,12 +33,24 @@ def friedman(n_rows: int) -> Table:
     return X.astype(np.float32), y
 
 
-def flights(n_rows: int) -> Table:
+def flights_frame(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "flights.py"))
     X, y = example["load_flights"]()
-    for name in example["NAMES"]:
-        X[name] = X[name].factorize(sort=True)[0]
-    return np.ascontiguousarray(X[:n_rows], np.float32), y.to_numpy()[:n_rows]
+    return X[:n_rows].astype(dict.fromkeys(example["NAMES"], "category")), y.to_numpy()[:n_rows]
+
+
+def flights(n_rows: int) -> Table:
+    X, y = flights_frame(n_rows)
+    codes = {name: X[name].cat.codes for name in X.select_dtypes("category")}
+    return np.ascontiguousarray(X.assign(**codes), np.float32), y
+
+
+def sparse(n_rows: int) -> tuple[csr_matrix, np.ndarray]:
+    """50,000 columns, of which a row has about 50."""
+    rng = np.random.default_rng(0)
+    places = np.repeat(np.arange(n_rows), 50), rng.integers(0, 50_000, 50 * n_rows)
+    X = csr_matrix((rng.random(50 * n_rows), places), shape=(n_rows, 50_000))
+    return X, (X @ rng.normal(size=50_000) ** 3 > 0).astype(int)
 
 
 def counts(n_rows: int) -> Table:

@@ -16,6 +16,7 @@ class Workload:
     n_rows: int = 100_000
     max_depth: int | None = 6
     max_leaves: int | None = None  # if set, the best leaf is split first
+    rounds: int = 100
     untimed_rounds: int = 0
 
     @property
@@ -64,6 +65,10 @@ SUITES = {
         "1000-leaves": Workload(tables.classes, "log_loss", max_depth=None, max_leaves=1000),
         "late-rounds": Workload(tables.classes, "log_loss", untimed_rounds=900),
         "200-rows": Workload(tables.classes, "log_loss", 200),
+    },
+    "input": {
+        "flights-frame": Workload(tables.flights_frame, "squared_error", 327_346),
+        "sparse": Workload(tables.sparse, "log_loss", 200_000),
     },
 }
 WORKLOADS = {name: workload for suite in SUITES.values() for name, workload in suite.items()}

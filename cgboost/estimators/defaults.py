@@ -31,7 +31,7 @@ _MAX_TRIAL_ROUNDS = 1_200
 _MAX_REPEATS = 2
 _HEAVY_ROUND = 4e6  # cells times outputs, above which trials take double steps
 # No further trial starts after this many trees, or cells times trees, over all folds.
-_TRIAL_TREES, _TRIAL_WORK = 4_000, 2e9
+_TRIAL_TREES, _TRIAL_WORK = 4_000, 8e8
 _FINAL_WORK = 3e9  # cells times trees; sets the final count between 400 and 1,000 rounds
 _ROUNDS_WITHOUT_VALIDATION = 100
 
@@ -84,6 +84,7 @@ class Defaults:
         self.given = {n: parameters[n] for n in self.names if not is_auto(parameters[n])}
         self.n_columns = data.table.matrix.n_columns
         self.n_outputs, self.tree_work = n_outputs, data.table.matrix.n_entries + 10 * self.n_rows
+        self.is_heavy = self.tree_work * n_outputs > _HEAVY_ROUND
         self.row_hessian = _row_hessian(data, loss) if parameters.get("method") == "newton" else 0.0
 
     def _complete(self, chosen: Settings) -> Settings:
@@ -106,8 +107,7 @@ class Defaults:
         )
 
     def _first_trial(self) -> Settings:
-        is_heavy = self.tree_work * self.n_outputs > _HEAVY_ROUND
-        rate = self.given.get("learning_rate", _TRIAL_RATE * (2 if is_heavy else 1))
+        rate = self.given.get("learning_rate", _TRIAL_RATE * (2 if self.is_heavy else 1))
         # With few rows for each column, the best of many columns is too often a fluke.
         breadth = (1 + math.log10(max(self.n_rows / self.n_columns, 1))) / 2
         return self._complete(
@@ -150,7 +150,9 @@ class Defaults:
             return self._plain()
         n_rounds, trial_rate = max(trial.record.best_round, 1), trial.settings["learning_rate"]
         wanted = min(max(_FINAL_WORK / self.tree_work / self.n_outputs, 400), 1000)
-        rate = min(max(round(trial_rate * n_rounds / wanted, 3), 0.015), trial_rate / 2)
+        rate = min(
+            max(round(trial_rate * n_rounds / wanted, 3), 0.015), 0.2 if self.is_heavy else 0.05
+        )
         rate = self.given.get("learning_rate", rate)
         if folds:  # more rows bear a little more fitting
             unused = 1 - sum(len(fold.train) for fold in folds) / (len(folds) * self.n_rows)
