@@ -108,3 +108,12 @@ def test_many_outputs_are_refused():
     model = CGBoostRegressor(n_estimators=1).fit(X, np.column_stack([y, y]))
     with pytest.raises(ValueError, match="one target"):
         model.predict_interval(X)
+
+
+def test_a_default_fit_that_a_callback_cut_short_needs_calibrate():
+    X, y = uneven(200, 0)
+    model = CGBoostRegressor(**QUICK, callbacks=lambda progress: progress.round == 2).fit(X, y)
+    with pytest.raises(ValueError, match=r"cut short.*calibrate"):
+        model.predict_interval(X)
+    model.set_params(callbacks=lambda progress: False).fit(X, y)
+    assert covers(model.predict_interval(X), y).mean() > 0.85

@@ -55,8 +55,9 @@ class Intervals(Boosting, ABC):
         check_parameters({"coverage": coverage}, {"coverage": LEVEL})
         if self._calibration is None:
             raise ValueError(
-                "the fit held out no rows, so its errors are unknown; call calibrate(X, y) with "
-                "rows that it did not learn from, or fit with n_estimators='auto'"
+                "the fit held out no rows or was cut short, so its errors are unknown; call "
+                "calibrate(X, y) with rows that it did not learn from, or let a fit with "
+                "n_estimators='auto' finish"
             )
         margins = self._calibration.margins(coverage)
         table, offsets = self._read_new(X, offset)

@@ -66,7 +66,8 @@ class Training:
         best = best_of(trials) if trials else None
         settings = self.defaults.final(best, folds)
         self._finish(self._empty_model(None), Record(), settings, best if folds else None)
-        if best is not None and folds:
+        # The trials' errors say nothing about a final fit that a callback cut short.
+        if best is not None and folds and self.estimator.n_estimators_ == settings["n_estimators"]:
             rows, first = np.unique(np.concatenate([f.held for f in folds]), return_index=True)
             # One quick trial errs more than the final model will; a mean of the best comes closer.
             leaders = sorted(trials, key=lambda trial: trial.record.best_cost)[:3]
