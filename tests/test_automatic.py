@@ -8,7 +8,12 @@ from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, cross_val_
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor
+from cgboost import (
+    CGBoostClassifier,
+    CGBoostRanker,
+    CGBoostRegressor,
+    load,
+)
 from cgboost.boosting.folds import Deck
 from cgboost.estimators.defaults import automatic_folds
 from cgboost.tree import kernels
@@ -207,3 +212,17 @@ def test_ctrl_c_in_a_trial_keeps_its_rounds():
         model.fit(X, y)
     assert model.n_estimators_ == 6
     assert model.score(X, y) > 0.2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_warm_start_goes_on_from_a_fit_with_its_own_validation(tmp_path):
+    X, y = problem(100)
+    model = CGBoostRegressor(
+        **QUICK, validation=TimeSeriesSplit(2), scoring="r2", n_iter_no_change=2
+    ).fit(X, y)
+    model.save(tmp_path / "model.json")
+    more = {"n_estimators": model.n_estimators_ + 3}
+    whole = CGBoostRegressor(**model.settings_ | more).fit(X, y)
+    for each in model, load(tmp_path / "model.json"):
+        each.set_params(warm_start=True, **more).fit(X, y)
+        assert_array_equal(each.predict(X), whole.predict(X))
