@@ -226,3 +226,10 @@ def test_a_warm_start_goes_on_from_a_fit_with_its_own_validation(tmp_path):
     for each in model, load(tmp_path / "model.json"):
         each.set_params(warm_start=True, **more).fit(X, y)
         assert_array_equal(each.predict(X), whole.predict(X))
+
+
+def test_a_splitter_divides_the_rows_of_a_dict_of_columns():
+    X, y = problem(100)
+    model = CGBoostRegressor(**QUICK, validation=TimeSeriesSplit(2))
+    expected = model.fit(X, y).trials_
+    assert model.fit(dict(zip("abcd", X.T, strict=True)), y).trials_ == expected

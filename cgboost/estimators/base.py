@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -164,7 +164,9 @@ class Boosting(Estimator, ABC):
 
         classes, wanted = self._strata(data), self.validation
         if hasattr(wanted, "split") and not isinstance(wanted, str):
-            folds = from_splits(wanted.split(given.X, given.y, given.groups), is_kept)
+            # A splitter would take the length of a dict of columns for its number of rows.
+            X = np.zeros((len(is_kept), 1)) if isinstance(given.X, Mapping) else given.X
+            folds = from_splits(wanted.split(X, given.y, given.groups), is_kept)
         else:
             deck = Deck(data.table.n_rows, classes, data.groups, random_key(self.random_state))
             if is_auto(wanted):
