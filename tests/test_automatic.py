@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -12,6 +13,7 @@ from cgboost import (
     CGBoostClassifier,
     CGBoostRanker,
     CGBoostRegressor,
+    GenericBoostingClassifier,
     load,
 )
 from cgboost.boosting.folds import Deck
@@ -233,3 +235,13 @@ def test_a_splitter_divides_the_rows_of_a_dict_of_columns():
     model = CGBoostRegressor(**QUICK, validation=TimeSeriesSplit(2))
     expected = model.fit(X, y).trials_
     assert model.fit(dict(zip("abcd", X.T, strict=True)), y).trials_ == expected
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_classifier_as_init_meets_a_class_of_one_row(n_classes):
+    X, y = problem(40)
+    labels = np.r_[2, (y[1:] > 0) * (n_classes - 2)]
+    model = GenericBoostingClassifier(init=LogisticRegression(), learning_rate=0.5).fit(X, labels)
+    probabilities = model.predict_proba(X)
+    assert probabilities.shape == (40, n_classes)
+    assert probabilities[0, -1] > np.median(probabilities[:, -1])

@@ -26,7 +26,7 @@ from cgboost.estimators.saving import published
 from cgboost.model import links
 from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Rows
+from cgboost.runtime.arrays import Array, Rows
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
 
@@ -75,10 +75,16 @@ class GenericBoosting(Exporting, ABC):
         model.n_levels = self._schema.n_levels
         if not isinstance(self.init, str):
             init = Template(self.init, "init")
-            seen = data if rows is None else data.take(rows)
+            seen = data if rows is None else data.take(self._with_every_class(data, rows))
             seen = seen._replace(table=self._table_for(init, seen))
             model.prior = self._fit_prior(init, seen, link, random_key(self.random_state))
         return model
+
+    def _with_every_class(self, data: Dataset, rows: Rows) -> Array:
+        """`init` must meet every class. A fold never validates on those that it lacks."""
+        if (classes := self._strata(data)) is None:
+            return rows
+        return np.union1d(rows, np.flatnonzero(~np.isin(classes, classes[rows])))
 
     def _table_for(self, template: Template, data: Dataset) -> Table:
         n_levels = self._schema.n_levels
