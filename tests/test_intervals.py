@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from cgboost import CGBoostRegressor
+from cgboost import CGBoostRegressor, load, losses
 
 QUICK = {
     "max_depth": 3,
@@ -117,3 +117,13 @@ def test_a_default_fit_that_a_callback_cut_short_needs_calibrate():
         model.predict_interval(X)
     model.set_params(callbacks=lambda progress: False).fit(X, y)
     assert covers(model.predict_interval(X), y).mean() > 0.85
+
+
+def test_calibrate_asks_for_a_loss_that_the_file_left_out(tmp_path):
+    class Mine(losses.SquaredError):
+        pass
+
+    X, y = uneven(50, 0)
+    CGBoostRegressor(loss=Mine(), n_estimators=2).fit(X, y).save(tmp_path / "model.json")
+    with pytest.raises(ValueError, match=r"loss.*Mine.*set_params"):
+        load(tmp_path / "model.json").calibrate(X, y)

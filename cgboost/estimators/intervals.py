@@ -40,6 +40,7 @@ class Intervals(Boosting, ABC):
     ) -> Self:
         """Base `predict_interval` on these rows, which the model must not have learned from."""
         self._check_one_output("calibrate")
+        check_parameters(self.get_params(deep=False), {"loss": self._rules()["loss"]})
         data, _ = self._read(Given(X, y, sample_weight, offset, groups), learns=False)
         with self._pool_for(data.table) as pool:
             raw = self._model.scores(data.table, data.offset, pool)
