@@ -142,8 +142,8 @@ class Boosting(Estimator, ABC):
         # Imported here so that a process that only predicts never loads the code for training.
         from cgboost.estimators.training import Held, Training
 
-        resumes = self.warm_start and self.__sklearn_is_fitted__()
-        self._check_settings(held_out, resumes)
+        self._check_settings(held_out)
+        resumes = self._resumes()
         data, is_kept = self._read(train, learns=not resumes)
         held = [] if held_out.X is None else [Held(self._read(held_out, False)[0], held_out.X)]
         if resumes:
@@ -184,14 +184,17 @@ class Boosting(Estimator, ABC):
             )
         return folds
 
-    def _check_settings(self, held_out: Given, resumes: bool) -> None:
+    def _resumes(self) -> bool:
+        return self.warm_start and self.__sklearn_is_fitted__()
+
+    def _check_settings(self, held_out: Given) -> None:
         parameters = self.get_params(deep=False)
-        if resumes:  # it chose the first fit's count, and a model file may have left it out
+        if self._resumes():  # it chose the first fit's count, and a model file may have left it out
             del parameters["validation"]
         check_parameters(parameters, self._rules())
         if held_out.X is None and any(argument is not None for argument in held_out[1:-1]):
             raise ValueError("y_val and the other validation arguments need X_val")
-        if not resumes:
+        if not self._resumes():
             self._check_validation_is_used(held_out)
 
     def _check_validation_is_used(self, held_out: Given) -> None:
