@@ -127,3 +127,11 @@ def test_calibrate_asks_for_a_loss_that_the_file_left_out(tmp_path):
     CGBoostRegressor(loss=Mine(), n_estimators=2).fit(X, y).save(tmp_path / "model.json")
     with pytest.raises(ValueError, match=r"loss.*Mine.*set_params"):
         load(tmp_path / "model.json").calibrate(X, y)
+
+
+def test_rows_of_negligible_weight_do_not_narrow_an_interval():
+    X, y = np.zeros((99, 1)), np.r_[np.arange(19) - 9.0, np.zeros(80)]
+    model = CGBoostRegressor(n_estimators=1).fit(X, np.zeros(99))
+    alone = model.calibrate(X[:19], y[:19]).predict_interval(X[:1], 0.75)
+    model.calibrate(X, y, np.where(np.arange(99) < 19, 1.0, 1e-9))
+    assert_allclose(model.predict_interval(X[:1], 0.75), alone)

@@ -25,7 +25,9 @@ class Calibration(NamedTuple):
                 f"coverage={coverage} needs at least {needed} held-out rows, but the model has "
                 f"{n_rows}; ask for less, or call calibrate(X, y) with more rows"
             )
-        reach = (1 - tail) * (n_rows + 1) - 1e-9
+        # Rows are met in proportion to their weight, so this is the new one's on average.
+        new_weight = np.square(self.weights).mean()
+        reach = (1 - tail) * (n_rows + new_weight) - 1e-9
         high, from_top = (
             min(int(np.searchsorted(np.cumsum(weights), reach)), n_rows - 1)
             for weights in (self.weights, self.weights[::-1])
