@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
@@ -230,11 +231,12 @@ def test_a_warm_start_goes_on_from_a_fit_with_its_own_validation(tmp_path):
         assert_array_equal(each.predict(X), whole.predict(X))
 
 
-def test_a_splitter_divides_the_rows_of_a_dict_of_columns():
+@pytest.mark.parametrize("table", [dict, pl.LazyFrame])
+def test_a_splitter_divides_the_rows_of_a_table_with_no_shape(table):
     X, y = problem(100)
     model = CGBoostRegressor(**QUICK, validation=TimeSeriesSplit(2))
     expected = model.fit(X, y).trials_
-    assert model.fit(dict(zip("abcd", X.T, strict=True)), y).trials_ == expected
+    assert model.fit(table(dict(zip("abcd", X.T, strict=True))), y).trials_ == expected
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -164,8 +164,9 @@ class Boosting(Estimator, ABC):
 
         classes, wanted = self._strata(data), self.validation
         if hasattr(wanted, "split") and not isinstance(wanted, str):
-            # A splitter would take the length of a dict of columns for its number of rows.
-            X = np.zeros((len(is_kept), 1)) if isinstance(given.X, Mapping) else given.X
+            # A splitter cannot count the rows of a lazy frame, and miscounts a dict of columns.
+            is_countable = hasattr(given.X, "shape") or isinstance(given.X, Sequence)
+            X = given.X if is_countable else np.zeros((len(is_kept), 1))
             folds = from_splits(wanted.split(X, given.y, given.groups), is_kept)
         else:
             deck = Deck(data.table.n_rows, classes, data.groups, random_key(self.random_state))
