@@ -11,6 +11,8 @@ nav:
   - index.md
   - tutorial.md
   - input.md
+  - defaults.md
+  - intervals.md
   - training.md
   - losses.md
   - ranking.md
@@ -24,6 +26,7 @@ nav:
   - api.md
   - algorithm.md
   - split-search.md
+  - performance.md
   - development.md
 
 markdown_extensions:
