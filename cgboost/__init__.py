@@ -24,7 +24,7 @@ _HOMES = {
     "load": "estimators.saving",
 }
 # These need extras, so `import *` and `dir` leave them out.
-_OPTIONAL = ("plot",)
+_OPTIONAL = ("dask", "plot")
 
 if TYPE_CHECKING:
     from cgboost import losses

@@ -30,7 +30,7 @@ class Booster(Generic[Member]):
         rows: Rows | None = None,
     ) -> None:
         self.model, self.learner, self.recipe, self.pool = model, learner, recipe, pool
-        self.n_rows = data.table.n_rows
+        self.n_rows, self.numbers = data.table.n_rows, data.numbers
         self.weights = data.weights.only(rows, self.n_rows)
         self.heads = recipe.heads(data._replace(weights=self.weights), pool)
         self.eligible, self.every_row = None, Bag()
@@ -63,8 +63,10 @@ class Booster(Generic[Member]):
     def _draw_bag(self, key: int) -> Bag:
         if self.recipe.subsample == 1:
             return self.every_row
-        rows, others = sample_rows(key, self.recipe.subsample, self.eligible, self.lists)
-        return Bag(rows, others) if len(rows) else self.every_row
+        rows, others = sample_rows(
+            key, self.recipe.subsample, self.eligible, self.lists, self.numbers
+        )
+        return Bag(rows, others) if self.weights.peers.sum(len(rows)) else self.every_row
 
     def _descend(self, head: Head, bag: Bag, key: int) -> tuple[list[Member], float]:
         objective, raw = head.objective, self.scores[head.outputs]

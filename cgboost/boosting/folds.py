@@ -9,6 +9,7 @@ import numpy as np
 
 from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Rows
+from cgboost.runtime.peers import ALONE, Peers
 
 
 class Fold(NamedTuple):
@@ -60,8 +61,13 @@ def from_splits(splits: Iterable[tuple[Any, Any]], is_kept: Array) -> list[Fold]
     return folds
 
 
-def usable(folds: list[Fold], classes: Array | None) -> list[Fold]:
+def usable(folds: list[Fold], classes: Array | None, peers: Peers = ALONE) -> list[Fold]:
     """Leaves out held rows whose class the fold cannot learn, and folds with an empty side."""
     if classes is not None:
-        folds = [Fold(train, held[np.isin(classes[held], classes[train])]) for train, held in folds]
-    return [fold for fold in folds if len(fold.train) and len(fold.held)]
+        folds = [_learnable(fold, classes, peers) for fold in folds]
+    return [fold for fold in folds if peers.sum(len(fold.train)) and peers.sum(len(fold.held))]
+
+
+def _learnable(fold: Fold, classes: Array, peers: Peers) -> Fold:
+    learned = peers.combine(np.unique(classes[fold.train]), np.union1d)
+    return Fold(fold.train, fold.held[np.isin(classes[fold.held], learned)])

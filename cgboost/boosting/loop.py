@@ -90,12 +90,14 @@ def boost(
             record.judge(figures, validations)
         seconds = time.perf_counter() - started
         progress = Progress(len(record.steps), stopping.max_rounds, seconds, **figures)
-        answers = [callback(progress) for callback in callbacks]
-        # Only True stops: a callback that logs may return a count of characters by accident.
-        if any(answer is True or answer is np.True_ for answer in answers):
+        if asks_to_stop(callbacks, progress) or patience.has_run_out(record):
             break
-        if patience.has_run_out(record):
-            break
+
+
+def asks_to_stop(callbacks: Sequence[Callback], progress: Progress) -> bool:
+    answers = [callback(progress) for callback in callbacks]
+    # Only True stops: a callback that logs may return a count of characters by accident.
+    return any(answer is True or answer is np.True_ for answer in answers)
 
 
 def _pooled(validations: Sequence[Validation]) -> dict[str, float]:

@@ -103,13 +103,18 @@ def from_codes(objects: Sequence[Any], codes: Array, label: str) -> Cells:
     if set(map(type, objects)) == {str}:
         return Cells("text", np.array(objects, object), codes)
     pairs = [scalars.plain(value, label) for value in objects]
-    kinds = {kind for kind, _ in pairs} - {"empty"}
-    if kinds == {"text", "number"}:
-        kinds = {"mixed"}
-    if len(kinds) > 1:
-        found = " and ".join(sorted(scalars.DESCRIPTIONS[kind] for kind in kinds))
-        raise TypeError(f"{label} mixes {found}; convert it to one type")
+    kind = joint_kind({kind for kind, _ in pairs}, label)
     values = [value for _, value in pairs if value is not None]
     is_present = np.array([value is not None for _, value in pairs] + [False])
     places = np.where(is_present, is_present.cumsum() - 1, -1)
-    return Cells(kinds.pop() if kinds else "empty", np.array(values, object), places[codes])
+    return Cells(kind, np.array(values, object), places[codes])
+
+
+def joint_kind(kinds: set[Kind], label: str) -> Kind:
+    kinds = kinds - {"empty"}
+    if len(kinds) <= 1:
+        return kinds.pop() if kinds else "empty"
+    if kinds <= {"text", "number", "mixed"}:
+        return "mixed"
+    found = " and ".join(sorted(scalars.DESCRIPTIONS[kind] for kind in kinds))
+    raise TypeError(f"{label} mixes {found}; convert it to one type")

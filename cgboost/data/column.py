@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from cgboost.data import arrays, levels, scalars
-from cgboost.data.cells import Cells
+from cgboost.data.cells import Cells, joint_kind
 from cgboost.data.messages import listed, warn
 from cgboost.data.scalars import DESCRIPTIONS, Kind, Plain
 from cgboost.runtime.arrays import Array
+from cgboost.runtime.peers import Peers
 
 UNSEEN = -1.0
 
@@ -28,16 +29,20 @@ class Column:
     is_pooled: bool = False  # every other value shares one more level
 
     @classmethod
-    def learn(cls, name: str | None, cells: Cells, is_listed: bool, label: str) -> Column:
+    def learn(
+        cls, name: str | None, cells: Cells, is_listed: bool, label: str, peers: Peers
+    ) -> Column:
         """`is_listed` says whether `categorical_features` has the column."""
-        if cells.is_empty():
-            return cls(name, "empty")
-        is_declared = is_listed or cells.is_categorical
-        if not is_declared and cells.kind not in ("text", "mixed"):
+        own: Kind = "empty" if cells.is_empty() else cells.kind
+        kinds, are_categorical = zip(*peers.gather((own, cells.is_categorical)), strict=True)
+        if (kind := joint_kind(set(kinds), label)) == "empty":
+            return cls(name, kind)
+        is_declared = is_listed or any(are_categorical)
+        if not is_declared and kind not in ("text", "mixed"):
             arrays.check_distinct_integers(cells.used_values(), label)
-            return cls(name, cells.kind)
-        counts = cells.counts()
-        if not is_declared and cells.kind == "mixed":
+            return cls(name, kind)
+        counts = peers.sum(cells.counts())
+        if not is_declared and kind == "mixed":
             examples = {isinstance(value, str): value for value in counts}
             raise TypeError(
                 f"{label} mixes text and numbers, such as {listed(list(examples.values()))}; "
@@ -45,7 +50,7 @@ class Column:
             )
         if not is_declared:
             levels.warn_of_doubtful_text(counts, label)
-        return cls(name, cells.kind, *levels.choose_levels(counts))
+        return cls(name, kind, *levels.choose_levels(counts))
 
     @property
     def n_levels(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from cgboost.data.table import Table
-from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.weights import Weights
 
 
@@ -15,6 +15,7 @@ class Dataset(NamedTuple):
     weights: Weights
     offset: Floats | None  # (outputs, rows)
     groups: Array | None  # a number for each row's group or query
+    numbers: Rows | None = None  # on a cluster: each row's place in the whole table
 
     def take(self, rows: Array) -> Dataset:
         return Dataset(
@@ -23,4 +24,5 @@ class Dataset(NamedTuple):
             self.weights.take(rows),
             None if self.offset is None else self.offset.take(rows, axis=1),
             None if self.groups is None else self.groups[rows],
+            None if self.numbers is None else self.numbers[rows],
         )

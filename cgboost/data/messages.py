@@ -6,9 +6,13 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 _MAX_LISTED = 10
+
+# A cluster's worker collects its warnings here, for the client to give.
+deferred: ContextVar[list[tuple[str, type[Warning]]] | None] = ContextVar("deferred", default=None)
 
 
 def column_label(name: str | None, position: int) -> str:
@@ -27,6 +31,9 @@ def check_unique(names: Sequence[str]) -> None:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package."""
+    if (collected := deferred.get()) is not None:
+        collected.append((message, category))
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("cgboost."):
         frame, level = frame.f_back, level + 1

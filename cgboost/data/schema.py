@@ -12,6 +12,7 @@ from cgboost.data.messages import column_label, listed
 from cgboost.data.source import Source
 from cgboost.data.table import Table
 from cgboost.runtime.arrays import Array
+from cgboost.runtime.peers import ALONE, Peers
 
 __all__ = ["Schema", "Source"]
 
@@ -30,13 +31,13 @@ class Schema:
 
     @classmethod
     def learn(
-        cls, source: Source, categorical_features: Any, rows: Array | None
+        cls, source: Source, categorical_features: Any, rows: Array | None, peers: Peers = ALONE
     ) -> tuple[Schema, Table]:
         """The schema of these rows (or all) of a training table, and those rows read by it."""
         names = source.names
         numeric = cls([Column()] * source.n_columns if names is None else map(Column, names))
         categorical = numeric._listed_positions(categorical_features)
-        if source.numbers is not None and not categorical:
+        if peers.all(source.numbers is not None) and not categorical:
             source.check_distinct_integers(rows)
             return numeric, Table(source.floats(rows))
         if source.is_sparse:
@@ -46,7 +47,7 @@ class Schema:
         columns, values = [], _empty_table(source, rows, source.n_columns)
         for position, blank in enumerate(numeric.columns):
             cells, label = source.cells(position, rows), source.label(position)
-            columns.append(Column.learn(blank.name, cells, position in categorical, label))
+            columns.append(Column.learn(blank.name, cells, position in categorical, label, peers))
             values[:, position] = columns[-1].encode(cells, label)
         return cls(columns), Table(values)
 

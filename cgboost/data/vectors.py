@@ -8,13 +8,14 @@ import numpy as np
 
 from cgboost.data.cells import factorised
 from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.peers import ALONE, Peers
 from cgboost.runtime.weights import Weights, exact_sum
 
 MAX_MAGNITUDE = 1e100  # squares and weighted sums of targets must stay finite
 MAX_CLASSES = 10_000
 
 
-def read_column(values: Any, name: str, n_rows: int) -> Array:
+def read_column(values: Any, name: str, n_rows: int, may_be_empty: bool = False) -> Array:
     """An array with an entry, or a row of entries, for each row of the table."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; drop those rows or fill them")
@@ -31,7 +32,7 @@ def read_column(values: Any, name: str, n_rows: int) -> Array:
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(array)} rows"
         )
-    if not n_rows:
+    if not n_rows and not may_be_empty:
         raise ValueError(f"X and {name} have no rows; at least one is needed")
     return array
 
@@ -62,34 +63,37 @@ def as_flat(array: Array, name: str) -> Array:
     return array.reshape(-1)
 
 
-def read_weights(values: Any, name: str, n_rows: int) -> Floats | None:
+def as_columns(array: Array) -> Array:
+    return array if array.ndim == 2 else array[:, None]
+
+
+def read_weights(values: Any, name: str, n_rows: int, peers: Peers = ALONE) -> Floats | None:
     if values is None:
         return None
-    weights = as_numbers(as_flat(read_column(values, name, n_rows), name), name)
-    if weights.min() < 0:
+    weights = as_numbers(as_flat(read_column(values, name, n_rows, may_be_empty=True), name), name)
+    if weights.min(initial=0) < 0:
         raise ValueError(f"{name} is negative at row {weights.argmin()}: {weights.min():g}")
-    if not weights.any():
+    if peers.all(not weights.any()):
         raise ValueError(f"{name} is zero for every row; at least one weight must be positive")
     return weights
 
 
-def normalised(weights: Floats | None, n_rows: int) -> Weights:
+def normalised(weights: Floats | None, n_rows: int, peers: Peers = ALONE) -> Weights:
     """Weights that average below 1 are scaled up, so that the floors and penalties keep meaning."""
     if weights is None:
-        return Weights.unit(n_rows)
-    if exact_sum(weights) < n_rows:
-        relative = weights / weights.max()  # first, so that equal weights come to exactly 1
-        weights = relative * (n_rows / exact_sum(relative))
-    return Weights.of(weights)
+        return Weights.unit(n_rows, peers)
+    if exact_sum(weights, peers) < (all_rows := peers.sum(n_rows)):
+        # First, so that equal weights come to exactly 1.
+        relative = weights / peers.max(weights.max(initial=0))
+        weights = relative * (all_rows / exact_sum(relative, peers))
+    return Weights.of(weights, peers)
 
 
 def read_offset(values: Any, name: str, n_rows: int, n_outputs: int) -> Floats | None:
     """Shaped (outputs, rows)."""
     if values is None:
         return None
-    if not n_rows and not np.size(values):  # an empty batch to predict
-        return None
-    offset = as_numbers(read_column(values, name, n_rows), name).reshape(n_rows, -1)
+    offset = as_columns(as_numbers(read_column(values, name, n_rows, may_be_empty=True), name))
     if offset.shape[1] not in (1, n_outputs):
         raise ValueError(
             f"{name} has {offset.shape[1]} columns, but the model has {n_outputs} raw scores a row"
@@ -104,7 +108,7 @@ def read_groups(values: Any, name: str, n_rows: int) -> Array | None:
     return distinct(as_flat(read_column(values, name, n_rows), name), name)[1]
 
 
-def distinct(array: Array, name: str) -> tuple[Array, Array]:
+def distinct(array: Array, name: str, peers: Peers = ALONE) -> tuple[Array, Array]:
     """The sorted distinct labels, and each row's position among them."""
     try:
         # Sorting objects is slow, so only the distinct ones are sorted.
@@ -113,6 +117,10 @@ def distinct(array: Array, name: str) -> tuple[Array, Array]:
             row = missing[codes].argmax()
             raise ValueError(f"{name} contains NaN or a missing value at row {row}")
         labels, positions = np.unique(labels, return_inverse=True)
+        if peers.size > 1:
+            found = [each for each in peers.gather(labels) if len(each)] or [labels]
+            own, labels = labels, np.unique(np.concatenate(found))
+            positions = np.searchsorted(labels, own)[positions]
     except TypeError as error:
         raise ValueError(f"{name} mixes labels of different types: {error}") from error
     return labels, positions[codes]

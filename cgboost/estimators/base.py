@@ -20,15 +20,17 @@ from cgboost.estimators.parameters import RULES, Rule, check_parameters, is_auto
 from cgboost.estimators.protocol import Estimator
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.cpus import thread_count
+from cgboost.runtime.peers import ALONE, Peers
 
 if TYPE_CHECKING:
-    from cgboost.boosting.folds import Fold
+    from cgboost.boosting.folds import Deck, Fold
     from cgboost.boosting.learner import Learner
     from cgboost.boosting.progress import Callback
     from cgboost.boosting.recipe import Recipe
     from cgboost.boosting.validation import Metric
     from cgboost.data.table import Table
     from cgboost.estimators.defaults import Settings
+    from cgboost.estimators.training import Held, Training
     from cgboost.losses.base import Loss
     from cgboost.model.ensemble import Ensemble
     from cgboost.runtime.arrays import Array, Floats, Rows
@@ -128,6 +130,11 @@ class Boosting(Estimator, ABC):
 
     # Fitting.
 
+    @property
+    def _peers(self) -> Peers:
+        """On a cluster's worker: those that hold the other rows."""
+        return ALONE
+
     def _fit(self, train: Given, held_out: Given) -> Self:
         # A copy does the work, so that bad input leaves an earlier fit as it was.
         draft = copy.copy(self)
@@ -140,7 +147,7 @@ class Boosting(Estimator, ABC):
 
     def _train(self, train: Given, held_out: Given) -> None:
         # Imported here so that a process that only predicts never loads the code for training.
-        from cgboost.estimators.training import Held, Training
+        from cgboost.estimators.training import Held
 
         self._check_settings(held_out)
         resumes = self._resumes()
@@ -151,39 +158,49 @@ class Boosting(Estimator, ABC):
         needs_folds = is_auto(self.n_estimators) and not held
         folds = self._make_folds(train, data, is_kept) if needs_folds else []
         with Pool(thread_count(self.n_jobs, data.table.matrix.n_entries)) as pool:
-            training = Training(self, data, held, pool)
+            training = self._training(data, held, pool)
             with closing(training.bar):
                 if resumes:
                     training.resume()
                 else:
                     training.start(folds, lambda rows: rows_of(train.X, is_kept.nonzero()[0][rows]))
 
+    def _training(self, data: Dataset, held: list[Held], pool: Pool) -> Training:
+        from cgboost.estimators.training import Training
+
+        return Training(self, data, held, pool)
+
     def _make_folds(self, given: Given, data: Dataset, is_kept: Array) -> list[Fold]:
-        from cgboost.boosting.folds import Deck, from_splits, usable
+        from cgboost.boosting.folds import from_splits, usable
         from cgboost.estimators.defaults import automatic_folds
 
-        classes, wanted = self._strata(data), self.validation
+        classes, wanted, peers = self._strata(data), self.validation, self._peers
         if hasattr(wanted, "split") and not isinstance(wanted, str):
             # A splitter cannot count the rows of a lazy frame, and miscounts a dict of columns.
             is_countable = hasattr(given.X, "shape") or isinstance(given.X, Sequence)
             X = given.X if is_countable else np.zeros((len(is_kept), 1))
             folds = from_splits(wanted.split(X, given.y, given.groups), is_kept)
         else:
-            deck = Deck(data.table.n_rows, classes, data.groups, random_key(self.random_state))
+            deck = self._deck(data, classes)
             if is_auto(wanted):
-                n_outputs = self._count_outputs()
-                return usable(automatic_folds(deck, data.table.n_rows, n_outputs), classes)
+                n_rows, n_outputs = peers.sum(data.table.n_rows), self._count_outputs()
+                return usable(automatic_folds(deck, n_rows, n_outputs), classes, peers)
             if wanted > deck.n_units:
                 raise ValueError(
                     f"validation={wanted} asks for more folds than the {deck.n_units} "
                     f"{'rows' if data.groups is None else 'groups'} that there are"
                 )
             folds = deck.hold_out(wanted) if wanted < 1 else deck.folds(wanted, wanted)
-        if not (folds := usable(folds, classes)):
+        if not (folds := usable(folds, classes, peers)):
             raise ValueError(
                 f"validation={wanted!r} leaves no rows to learn from, or to validate on"
             )
         return folds
+
+    def _deck(self, data: Dataset, classes: Array | None) -> Deck:
+        from cgboost.boosting.folds import Deck
+
+        return Deck(data.table.n_rows, classes, data.groups, random_key(self.random_state))
 
     def _resumes(self) -> bool:
         return self.warm_start and self.__sklearn_is_fitted__()
@@ -218,26 +235,29 @@ class Boosting(Estimator, ABC):
         if given.y is None:
             raise ValueError(f"{name} requires {y_name} to be passed, but the target y is None")
         source = Source(given.X)
-        n_rows = source.n_rows
-        if not n_rows or not source.n_columns:
+        n_rows, peers = source.n_rows, self._peers
+        if not peers.sum(n_rows) or not source.n_columns:
             lack = "0 feature(s)" if n_rows else "no rows, 0 sample(s)"
             raise ValueError(
                 f"X{given.suffix} has {lack} (shape=({n_rows}, {source.n_columns})) while a "
                 "minimum of 1 is required."
             )
-        y = vectors.read_column(given.y, y_name, n_rows)
-        weights = vectors.read_weights(given.sample_weight, f"sample_weight{given.suffix}", n_rows)
+        y = vectors.read_column(given.y, y_name, n_rows, may_be_empty=True)
+        weights = vectors.read_weights(
+            given.sample_weight, f"sample_weight{given.suffix}", n_rows, peers
+        )
         weights = self._weigh(y, weights, learns)
         rows = None if weights is None or weights.all() else np.flatnonzero(weights)
         kept = slice(None) if rows is None else rows
         if learns:
             self._learn_target(y[kept])
-            self._schema, table = Schema.learn(source, self.categorical_features, rows)
+            self._schema, table = Schema.learn(source, self.categorical_features, rows, peers)
         else:
             table = self._schema.read(source, rows, name)
         target = self._read_target(y[kept], y_name)
         for loss in self._make_losses():
-            loss.check_target(target.reshape(-1))
+            if target.size:  # a shard may have no rows
+                loss.check_target(target.reshape(-1))
         offset = vectors.read_offset(
             given.offset, f"offset{given.suffix}", n_rows, self._count_outputs()
         )
@@ -245,7 +265,7 @@ class Boosting(Estimator, ABC):
         data = Dataset(
             table,
             target,
-            vectors.normalised(None if weights is None else weights[kept], table.n_rows),
+            vectors.normalised(None if weights is None else weights[kept], table.n_rows, peers),
             None if offset is None else offset[:, kept],
             None if groups is None else groups[kept],
         )

@@ -58,7 +58,7 @@ class Classification(Supervised, ABC):
         return super()._rules() | {"loss": one_of(*_LOSSES) | LOSS}
 
     def _learn_target(self, y: Array) -> None:
-        classes, _ = vectors.distinct(vectors.as_flat(y, "y"), "y")
+        classes, _ = vectors.distinct(vectors.as_flat(y, "y"), "y", self._peers)
         if y.ndim == 2:
             warn(
                 "A column-vector y was passed when a 1d array was expected; its one column is used",
@@ -94,10 +94,12 @@ class Classification(Supervised, ABC):
     def _weigh(self, y: Array, weights: Floats | None, learns: bool) -> Floats | None:
         if self.class_weight is None:
             return weights
-        labels, positions = vectors.distinct(vectors.as_flat(y, "y"), "y")
+        labels, positions = vectors.distinct(vectors.as_flat(y, "y"), "y", self._peers)
         base = np.ones(len(y)) if weights is None else weights
         if isinstance(self.class_weight, str):
-            totals = np.array([exact_sum(base[positions == k]) for k in range(len(labels))])
+            totals = np.array(
+                [exact_sum(base[positions == k], self._peers) for k in range(len(labels))]
+            )
             share = totals.sum() / np.count_nonzero(totals)
             return np.asarray(base * (share / np.where(totals > 0, totals, 1.0))[positions])
         known = labels.tolist()
@@ -108,7 +110,7 @@ class Classification(Supervised, ABC):
             if not NOT_NEGATIVE.accepts(weight):
                 raise ValueError(f"class_weight must be finite and at least 0, but has {weight!r}")
         factors = np.array([self.class_weight.get(label, 1.0) for label in known])
-        return vectors.read_weights(base * factors[positions], "class_weight", len(y))
+        return vectors.read_weights(base * factors[positions], "class_weight", len(y), self._peers)
 
     def _strata(self, data: Dataset) -> Array:
         return np.asarray(data.y[0])

@@ -79,11 +79,15 @@ def automatic_folds(deck: Deck, n_rows: int, n_outputs: int) -> list[Fold]:
 
 class Defaults:
     def __init__(self, parameters: dict[str, Any], data: Dataset, loss: Loss, n_outputs: int):
-        self.parameters, self.n_rows = parameters, data.table.n_rows
+        self.parameters, self.count = parameters, data.weights.peers.sum  # over a cluster's shards
+        self.n_rows, n_entries = (
+            self.count(data.table.n_rows),
+            self.count(data.table.matrix.n_entries),
+        )
         self.names = [name for name in _NAMES if name in parameters]
         self.given = {n: parameters[n] for n in self.names if not is_auto(parameters[n])}
         self.n_columns = data.table.matrix.n_columns
-        self.n_outputs, self.tree_work = n_outputs, data.table.matrix.n_entries + 10 * self.n_rows
+        self.n_outputs, self.tree_work = n_outputs, n_entries + 10 * self.n_rows
         self.is_heavy = self.tree_work * n_outputs > _HEAVY_ROUND
         self.row_hessian = _row_hessian(data, loss) if parameters.get("method") == "newton" else 0.0
 
@@ -155,7 +159,9 @@ class Defaults:
         )
         rate = self.given.get("learning_rate", rate)
         if folds:  # more rows bear a little more fitting
-            unused = 1 - sum(len(fold.train) for fold in folds) / (len(folds) * self.n_rows)
+            unused = 1 - self.count(sum(len(fold.train) for fold in folds)) / (
+                len(folds) * self.n_rows
+            )
             n_rounds = round(n_rounds * trial_rate / rate * (1 + unused / 2))
         else:  # X_val stops it
             n_rounds = math.ceil(trial.settings["n_estimators"] * trial_rate / rate)

@@ -61,7 +61,7 @@ class Regression(Supervised, Intervals, ABC):
         return None
 
     def _read_target(self, y: Array, name: str) -> Floats:
-        target = vectors.as_numbers(y, name).reshape(len(y), -1)
+        target = vectors.as_columns(vectors.as_numbers(y, name))
         if target.shape[1] != np.prod(self._target_shape):
             raise ValueError(
                 f"{name} has {target.shape[1]} columns, but the model has "

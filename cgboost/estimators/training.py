@@ -13,7 +13,7 @@ import numpy as np
 from cgboost.boosting.booster import Booster
 from cgboost.boosting.folds import Fold
 from cgboost.boosting.loop import Record, Stopping, boost
-from cgboost.boosting.progress import ProgressBar
+from cgboost.boosting.progress import Callback, ProgressBar
 from cgboost.boosting.recipe import Recipe
 from cgboost.boosting.validation import Validation
 from cgboost.data.dataset import Dataset
@@ -25,6 +25,8 @@ from cgboost.runtime.arrays import Rows
 
 if TYPE_CHECKING:
     from cgboost.estimators.base import Boosting
+
+FINAL_STAGE = "Fit"
 
 
 class Held(NamedTuple):
@@ -48,6 +50,7 @@ class Training:
             estimator.get_params(deep=False), data, self.losses[0], estimator._count_outputs()
         )
         self.bar = ProgressBar(estimator.verbose)
+        self.make_booster: Callable[..., Booster[Any]] = Booster
 
     def start(self, folds: list[Fold], given_rows: Callable[[Rows], Any]) -> None:
         """`folds` is empty unless the count is "auto" and there is no X_val."""
@@ -111,9 +114,10 @@ class Training:
         stopping = (
             self.defaults.stopping(settings) if self.held else Stopping(settings["n_estimators"])
         )
-        own = self.estimator.callbacks
-        callbacks = [own] if callable(own) else list(own or [])
-        callbacks += self.bar.stage("Fit", not validations, None if trial is None else trial.loss)
+        callbacks = own_callbacks(self.estimator)
+        callbacks += self.bar.stage(
+            FINAL_STAGE, not validations, None if trial is None else trial.loss
+        )
         try:
             boost([booster], validations, record, stopping, callbacks)
         finally:
@@ -128,16 +132,9 @@ class Training:
     def _keep(
         self, model: Ensemble[Any], record: Record, settings: Settings, n_rounds: int
     ) -> None:
-        if not record.steps:
-            return
-        estimator, n_rounds = self.estimator, max(n_rounds, 1)
-        model.rounds = model.rounds[:n_rounds]
-        steps = np.array(record.steps[:n_rounds])
-        estimator._model, estimator.n_estimators_ = model, n_rounds
-        estimator.settings_ = settings | {"n_estimators": n_rounds}
-        estimator.step_sizes_ = steps[:, 0] if steps.shape[1] == 1 else steps
-        estimator._note_held_out(self.data, np.empty(0), np.empty((0, 0)), self.pool)
-        estimator.history_ = {name: np.array(past) for name, past in record.history.items()}
+        if record.steps:
+            self.estimator._note_held_out(self.data, np.empty(0), np.empty((0, 0)), self.pool)
+            keep_rounds(self.estimator, model, record, settings, n_rounds)
 
     def _empty_model(self, rows: Rows | None) -> Ensemble[Any]:
         return self.estimator._empty_model(self.data, rows, self.link)
@@ -157,7 +154,10 @@ class Training:
             fits_start=isinstance(init, str) and init == "constant",
         )
         learner = self.make_learner(settings, recipe)
-        return [Booster(each, learner, recipe, self.data, self.pool, rows) for each, rows in models]
+        return [
+            self.make_booster(each, learner, recipe, self.data, self.pool, rows)
+            for each, rows in models
+        ]
 
     def _validation(self, booster: Booster[Any], held: Held) -> Validation:
         judged = copy.copy(self.estimator)  # what a scorer sees: this booster's model so far
@@ -182,3 +182,20 @@ class Training:
             )
             for validation in validations:
                 validation.metric = None
+
+
+def own_callbacks(estimator: Boosting) -> list[Callback]:
+    own = estimator.callbacks
+    return [own] if callable(own) else list(own or [])
+
+
+def keep_rounds(
+    estimator: Boosting, model: Ensemble[Any], record: Record, settings: Settings, n_rounds: int
+) -> None:
+    n_rounds = max(n_rounds, 1)
+    model.rounds = model.rounds[:n_rounds]
+    steps = np.array(record.steps[:n_rounds])
+    estimator._model, estimator.n_estimators_ = model, n_rounds
+    estimator.settings_ = settings | {"n_estimators": n_rounds}
+    estimator.step_sizes_ = steps[:, 0] if steps.shape[1] == 1 else steps
+    estimator.history_ = {name: np.array(past) for name, past in record.history.items()}

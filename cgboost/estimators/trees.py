@@ -57,7 +57,9 @@ class TreeBoosting(Inspection, Exporting, ABC):
         n_classes = self._count_outputs() // len(self._make_losses())
         monotone = constraints.monotone_directions(self.monotonic_cst, self._schema, n_classes)
         interactions = constraints.interaction_groups(self.interaction_cst, self._schema)
-        columns = kernels.Columns(data.table.matrix, self._schema.n_levels, pool)
+        columns = kernels.Columns(
+            data.table.matrix, self._schema.n_levels, pool, data.weights.peers
+        )
 
         def make_learner(chosen: Settings, recipe: Recipe) -> TreeLearner:
             settings = TreeSettings(

@@ -70,6 +70,9 @@ def evaluate(name, double parameter, y, raw, weights, gradient, hessian, Pool po
         pool.run(evaluate_task, <void*>job, ceil_div(job.y.shape[0], TASK_ROWS))
     for thread in range(pool.n_threads):
         merge_total(&total, (<Total*>&job.totals[thread, 0])[0])
+    if weights.peers.size > 1:
+        (<Total*>&job.totals[0, 0])[0] = total
+        return float(shared_values(np.asarray(job.totals)[:1, :4], weights.peers)[0])
     return total_value(&total)
 
 

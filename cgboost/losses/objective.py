@@ -56,9 +56,14 @@ class Objective:
             )
         hessian = self.loss.hessian(_by_row(self.y[None]), _by_row(raw))
         self.hessian = None if hessian is None else self._checked("hessian", hessian, raw)
-        if self.hessian is not None and (self.hessian.min() < 0 or not self.hessian.any()):
+        if self.hessian is not None and not self._is_convex(self.hessian):
             self.hessian = None  # a Newton step would run away, so this round's leaves are searched
         return self.value_at(raw, self.weights)
+
+    def _is_convex(self, hessian: Floats) -> bool:
+        return (
+            self.weights.peers.all(not (hessian < 0).any()) and self.weights.largest(hessian) != 0
+        )
 
     def value_at(self, raw: Floats, weights: Weights) -> float:
         values = self.loss.value(_by_row(self.y[None]), _by_row(raw))
@@ -103,7 +108,7 @@ class Objective:
 
     def best_step(self, raw: Floats, direction: Floats, weights: Weights) -> float:
         """The multiple of `direction` that minimises the loss."""
-        longest = float(np.abs(direction).max())
+        longest = weights.largest(direction)
         if longest == 0:
             return 0.0
         unit = direction / longest

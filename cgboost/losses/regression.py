@@ -20,7 +20,7 @@ class SquaredObjective(CompiledObjective):
         return np.array([mean + self.weights.mean(residuals - mean)])  # exact for a constant y
 
     def best_step(self, raw: Floats, direction: Floats, weights: Weights) -> float:
-        longest = float(np.abs(direction).max()) or 1.0
+        longest = weights.largest(direction) or 1.0
         unit = direction[0] / longest
         length = weights.mean(unit * unit)
         return weights.mean((self.y - raw[0]) * unit) / length / longest if length else 0.0

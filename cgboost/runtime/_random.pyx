@@ -24,18 +24,31 @@ def random_words(uint64_t key, int64_t n):
     return words
 
 
-def sample_rows(uint64_t key, double share, const uint8_t[::1] eligible, lists):
+def words_at(uint64_t key, const row_t[::1] counters):
+    """The draws for these counters."""
+    words = np.empty(counters.shape[0], np.uint64)
+    cdef uint64_t[::1] out = words
+    cdef int64_t i
+    with nogil:
+        for i in range(counters.shape[0]):
+            out[i] = random_word(key, counters[i])
+    return words
+
+
+def sample_rows(uint64_t key, double share, const uint8_t[::1] eligible, lists,
+                const row_t[::1] numbers=None):
     """Each eligible row, with probability `share`; and all the other rows.
 
-    They are written to `lists`, shaped (2, rows).
+    They are written to `lists`, shaped (2, rows). A shard gives its rows' `numbers` in the table.
     """
     cdef row_t[:, ::1] out = lists
     cdef uint64_t limit = <uint64_t>(share * 2.0 ** 53)
-    cdef bint everyone = eligible is None
+    cdef bint everyone = eligible is None, is_shard = numbers is not None
     cdef int64_t row, n = 0, n_rows = out.shape[1]
     with nogil:
         for row in range(n_rows):
             out[0, n] = row
             out[1, row - n] = row
-            n += (random_word(key, row) >> 11 < limit) & (everyone or eligible[row] != 0)
+            n += ((random_word(key, numbers[row] if is_shard else row) >> 11 < limit)
+                  & (everyone or eligible[row] != 0))
     return lists[0, :n], lists[1, : n_rows - n]

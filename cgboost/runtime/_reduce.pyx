@@ -18,6 +18,7 @@ cdef class Reduction:
     cdef bint has_weights, are_whole, every_row
     cdef double parameter, weight_scale
     cdef double[::1] results
+    cdef int64_t[:, ::1] totals  # of sums: a Total for each result
 
     def __init__(self, values, weights, segments, double parameter=0):
         cdef int exponent
@@ -41,7 +42,11 @@ cdef class Reduction:
 
 
 def sums(values, weights, segments, Pool pool):
-    return Reduction(values, weights, segments).run(sum_task, pool)
+    """Over every shard's rows. The other reductions see only the rows at hand."""
+    cdef Reduction job = Reduction(values, weights, segments)
+    job.totals = totals = np.empty((job.bounds.shape[0], 4), np.int64)
+    results = job.run(sum_task, pool)
+    return results if weights.peers.size == 1 else shared_values(totals, weights.peers)
 
 
 def quantiles(values, double level, weights, segments, Pool pool):
@@ -82,6 +87,7 @@ cdef double segment_sum(Reduction job, int64_t segment) noexcept nogil:
         gather(job, start, n, terms, weights)
         add_terms(&total, terms, &weights[0] if job.has_weights else NULL, job.are_whole, n)
         start += n
+    (<Total*>&job.totals[segment, 0])[0] = total
     return total_value(&total)
 
 

@@ -49,6 +49,20 @@ cdef double total_value(const Total* total) noexcept nogil:
     return ldexp(ldexp(low, -SLICE) + total.slices[0], SLICE * total.top)
 
 
+cdef object shared_values(totals, peers):
+    # `totals` has a Total in each row. Gives their values once every shard's are merged in.
+    cdef const int64_t[:, :, ::1] parts = np.array(peers.gather(totals))
+    cdef double[::1] values = np.empty(parts.shape[1])
+    cdef Total total
+    cdef int64_t i, shard
+    for i in range(parts.shape[1]):
+        total = empty_total()
+        for shard in range(parts.shape[0]):
+            merge_total(&total, (<Total*>&parts[shard, i, 0])[0])
+        values[i] = total_value(&total)
+    return np.asarray(values)
+
+
 cdef void add_terms(Total* total, double* terms, const double* weights, bint are_whole,
                     int64_t n) noexcept nogil:
     # Overwrites the terms. Whole weights multiply the slices, to equal repeated terms to the bit.

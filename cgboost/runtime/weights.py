@@ -9,6 +9,7 @@ import numpy as np
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.dispatch import load_kernels
+from cgboost.runtime.peers import ALONE, Peers
 
 if TYPE_CHECKING:
     from cgboost.runtime import _reduce as reduce
@@ -31,17 +32,19 @@ class Weights(NamedTuple):
     values: Floats | None  # None means 1 for every row
     total: float
     are_whole: bool  # if so, they act exactly as repeated rows
+    peers: Peers = ALONE  # on a cluster `values` is a shard's, and all sums are the whole table's
 
     @classmethod
-    def unit(cls, n_rows: int) -> Weights:
-        return cls(None, float(n_rows), True)
+    def unit(cls, n_rows: int, peers: Peers = ALONE) -> Weights:
+        return cls(None, float(peers.sum(n_rows)), True, peers)
 
     @classmethod
-    def of(cls, values: Floats) -> Weights:
-        if np.all(values == 1):
-            return cls.unit(len(values))
-        total = exact_sum(values)
-        return cls(values, total, total < _MAX_REPEATS and bool(np.all(values == np.rint(values))))
+    def of(cls, values: Floats, peers: Peers = ALONE) -> Weights:
+        if peers.all(np.all(values == 1)):
+            return cls.unit(len(values), peers)
+        total = exact_sum(values, peers)
+        are_whole = total < _MAX_REPEATS and peers.all(np.all(values == np.rint(values)))
+        return cls(values, total, are_whole, peers)
 
     def only(self, rows: Rows | None, n_rows: int) -> Weights:
         """The same weights on `rows`, and 0 elsewhere."""
@@ -49,15 +52,21 @@ class Weights(NamedTuple):
             return self
         values = np.zeros(n_rows)
         values[rows] = 1.0 if self.values is None else self.values[rows]
-        return Weights(values, exact_sum(values), self.are_whole)
+        return self._replace(values=values, total=exact_sum(values, self.peers))
 
     def take(self, rows: Array) -> Weights:
-        return Weights.unit(len(rows)) if self.values is None else Weights.of(self.values[rows])
+        if self.values is None:
+            return Weights.unit(len(rows), self.peers)
+        return Weights.of(self.values[rows], self.peers)
 
     def mean(self, values: Array) -> float:
         terms = np.ascontiguousarray(values, np.float64)
         return float(reduce.sums(terms, self, None, Pool(1))[0]) / self.total
 
+    def largest(self, values: Floats) -> float:
+        """The greatest magnitude in any row, whatever its weight."""
+        return float(self.peers.max(np.abs(values).max(initial=0.0)))
 
-def exact_sum(values: Floats) -> float:
-    return float(reduce.sums(values, Weights.unit(len(values)), None, Pool(1))[0])
+
+def exact_sum(values: Floats, peers: Peers = ALONE) -> float:
+    return float(reduce.sums(values, Weights.unit(len(values), peers), None, Pool(1))[0])

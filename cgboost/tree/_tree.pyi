@@ -2,13 +2,14 @@ from cgboost.model.tree import Tree
 from cgboost.runtime._matrix import Matrix
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats, Rows
+from cgboost.runtime.peers import Peers
 from cgboost.runtime.weights import Weights
 from cgboost.tree.settings import TreeSettings
 
 class Columns:
     @property
     def matrix(self) -> Matrix: ...
-    def __init__(self, matrix: Matrix, n_levels: Array, pool: Pool) -> None: ...
+    def __init__(self, matrix: Matrix, n_levels: Array, pool: Pool, peers: Peers = ...) -> None: ...
 
 class Grower:
     def __init__(

@@ -10,6 +10,8 @@ Glossary
     family  A node to accumulate and, where the parent's sums were kept, its larger sibling.
     label   A byte for each row, naming the large node that holds it.
     units   Gradients and hessians are integers, in units that each tree chooses.
+    shard   On a cluster, one worker's rows. All shards grow the same tree in step: sums and
+            `all_rows` are the whole table's, while row lists and `n_rows` are the shard's own.
 
 Outline
     presort     once for each table: sort, cut into blocks, give each row its codes
@@ -28,6 +30,7 @@ whole can be built once for each instruction set.
 include "types.pxi"
 include "sorting.pxi"
 include "presort.pxi"
+include "shard_blocks.pxi"
 include "state.pxi"
 include "details.pxi"
 include "store.pxi"
@@ -37,10 +40,13 @@ include "allowed.pxi"
 include "bound.pxi"
 include "adding.pxi"
 include "accumulate.pxi"
+include "shard_sums.pxi"
 include "refine.pxi"
 include "traces.pxi"
 include "categories.pxi"
 include "choose.pxi"
+include "shard_spans.pxi"
+include "shard_search.pxi"
 include "partition.pxi"
 include "finish.pxi"
 include "scoring.pxi"

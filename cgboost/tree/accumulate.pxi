@@ -15,6 +15,9 @@ cdef int accumulate(Growth growth) except -1 nogil:
     n_parts = growth.n_jobs
     if n_parts:
         growth.pool.run(part_task, <void*>growth, n_parts)
+    if growth.is_shard:
+        with gil:
+            share_cells(growth)
     plan_stripes(growth)
     growth.pool.run(stripe_task, <void*>growth, growth.n_jobs - n_parts)
     for i in range(n_parts):
@@ -36,7 +39,9 @@ cdef int plan_parts(Growth growth) except -1 nogil:
         growth.families[i].n_parts = 0
         n_rows += small_of(growth, i).stop - small_of(growth, i).start
     size = max(ceil_div(n_rows, n_tasks), ceil_div(cells * growth.task_rows, PART_CELLS))
-    if (growth.pool.n_threads == 1 or growth.columns.matrix.is_sparse
+    if growth.is_shard:  # always in parts, since those are what the shards add up
+        size = size if growth.pool.n_threads > 1 else n_rows + 1
+    elif (growth.pool.n_threads == 1 or growth.columns.matrix.is_sparse
             or growth.n_columns >= PACK * n_tasks or n_rows < TASKS_PER_THREAD * size):
         return 0
     for i in range(growth.n_families):
@@ -52,7 +57,7 @@ cdef int plan_parts(Growth growth) except -1 nogil:
 
 cdef inline int64_t stripe_work(Growth growth, int64_t family) noexcept nogil:
     cdef const Node* node = small_of(growth, family)
-    cdef int64_t per_row = ceil_div(growth.columns.matrix.n_entries, growth.n_rows)
+    cdef int64_t per_row = ceil_div(growth.columns.matrix.n_entries, max(growth.n_rows, 1))
     cdef int64_t n_rows = 0 if growth.families[family].n_parts else node.stop - node.start
     return n_rows * per_row + CELL_COST * all_cells_of(growth, growth.families[family].detail)
 

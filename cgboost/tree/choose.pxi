@@ -102,6 +102,8 @@ cdef int search_numbers(Growth growth, Scratch* scratch, const Search* search,
     for i in range(n):
         if may_pass(&sieve, &search.sums[cells[i] + 1]):
             consider_edge(search, cells[i])
+    if growth.is_shard:  # `search_shards` looks inside the cells
+        return 0
     needed, sieve = excess_needed(gauge, search.best.gain), sieve_for(search)
     for i in range(n):
         cell = cells[i]
@@ -158,7 +160,7 @@ cdef inline double midpoint(double below, double above) noexcept nogil:
 cdef int settle(Growth growth, Scratch* scratch, Node* node) noexcept nogil:
     # Works out what the winning split left open: its levels, or the values either side of its edge.
     cdef Search search
-    cdef int32_t below = node.split.edge, above = node.split.edge + 1
+    cdef int32_t below = node.split.edge, above
     cdef double low, high
     if node.split.column < 0 or node.split.edge < 0:
         return 0
@@ -166,16 +168,24 @@ cdef int settle(Growth growth, Scratch* scratch, Node* node) noexcept nogil:
     if growth.columns.n_levels[search.column]:
         node.sides = list_sides(&search)
         return -1 if node.sides == NULL else 0
-    while above < search.n_cells and rows_in(&search, above) == 0:
-        above += 1
+    above = next_filled(&search, below)
     if above == search.n_cells:  # every number goes left, and NaN right
         node.split.threshold = INFINITY
+        return 0
+    if growth.is_shard:  # `search_shards` finds the two values
         return 0
     if (end_value(growth, scratch, &search, below, True, &low) != 0
             or end_value(growth, scratch, &search, above, False, &high) != 0):
         return -1
     node.split.threshold = midpoint(low, high)
     return 0
+
+
+cdef inline int32_t next_filled(const Search* search, int32_t cell) noexcept nogil:
+    cell += 1
+    while cell < search.n_cells and rows_in(search, cell) == 0:
+        cell += 1
+    return cell
 
 
 cdef int end_value(Growth growth, Scratch* scratch, const Search* search, int32_t cell,

@@ -3,6 +3,7 @@
 # it by the work that the last one counted. None of this can change the model.
 
 cdef double FIRST_DENSITY = 1.0, LOWEST_DENSITY = -4.0, HIGHEST_DENSITY = 4.5
+cdef double FIRST_SHARD_DENSITY = -1.0  # a cell that must be sent costs more
 
 
 cdef int start_details(Growth growth, choices) except -1:
@@ -11,11 +12,11 @@ cdef int start_details(Growth growth, choices) except -1:
     may_merge = (np.asarray(growth.columns.n_levels) == 0) & (not growth.columns.matrix.is_sparse)
     max_shifts = np.maximum(np.log2(n_blocks / choices.min_cells), 0) * may_merge
     growth.max_shifts = max_shifts.astype(np.int32)
-    growth.n_details = exponent_above(growth.n_rows) if max_shifts.max() >= 1 else 1
-    growth.full_densities = np.log2(n_blocks / np.sqrt(growth.n_rows))
+    growth.n_details = exponent_above(growth.all_rows) if max_shifts.max() >= 1 else 1
+    growth.full_densities = np.log2(n_blocks / np.sqrt(growth.all_rows))
     density = choices.cells_per_root_row
-    growth.densities = np.full(growth.n_columns,
-                               FIRST_DENSITY if density is None else np.log2(density))
+    first = FIRST_SHARD_DENSITY if growth.is_shard else FIRST_DENSITY
+    growth.densities = np.full(growth.n_columns, first if density is None else np.log2(density))
     growth.adaptation = 0.4 if density is None else 0
     growth.refine_weight = choices.refine_weight
     growth.shifts = np.zeros((growth.n_details, growth.n_columns), np.int32)
@@ -56,7 +57,7 @@ cdef void lay_out_cells(Growth growth) noexcept nogil:
 
 cdef int detail_for(Growth growth, int64_t n_rows) noexcept nogil:
     cdef int detail = 0
-    while detail + 1 < growth.n_details and n_rows <= growth.n_rows >> (detail + 1):
+    while detail + 1 < growth.n_details and n_rows <= growth.all_rows >> (detail + 1):
         detail += 1
     return detail
 

@@ -92,4 +92,4 @@ cdef object node_weights(Growth growth):
             else:
                 for i in range(node.start, node.stop):
                     view[index] += max(<int64_t>(growth.weights[growth.rows[i]] * scale), 1)
-    return weights
+    return growth.columns.peers.sum(weights) if growth.has_weights else weights

@@ -9,6 +9,7 @@ cdef class Grower(Growth):
     def __init__(self, Columns columns, settings, weights, Pool pool):
         self.columns, self.settings, self.pool = columns, settings, pool
         self.n_rows, self.n_columns = columns.n_rows, columns.n_columns
+        self.all_rows, self.is_shard = columns.all_rows, columns.peers.size > 1
         self.has_categories = np.any(columns.n_levels)
         self.has_weights = weights.values is not None
         self.weights, self.total_weight = weights.values, weights.total
@@ -16,10 +17,13 @@ cdef class Grower(Growth):
         self.weight_bits = max(exponent_above(weights.total), <int>MIN_WEIGHT_BITS)
         choices = tuning.get()
         self.task_rows, self.bound_scale = choices.task_rows, choices.bound_scale
+        self.open_rows, self.sent_rows = choices.open_rows * columns.peers.size, choices.sent_rows
         self.walk_cost = {"cheaper": 1.5, "walk": 0, "scan": INFINITY}[choices.collect]
         if columns.matrix.is_sparse:  # a scan must search each row for the column
             self.walk_cost /= 16
         self.forced_bytes = -1 if choices.sums_bytes is None else choices.sums_bytes
+        if self.is_shard and self.forced_bytes < 0:
+            self.forced_bytes = SHARD_SUMS_BYTES
         self.read_settings(settings)
         start_details(self, choices)
         make_scratch(self)
@@ -27,10 +31,10 @@ cdef class Grower(Growth):
         self.make_batch_tables()
 
     cdef read_settings(self, settings):
-        self.rules.min_count = min(settings.min_samples_leaf, self.n_rows)
-        self.max_depth = min(self.n_rows if settings.max_depth is None else settings.max_depth,
-                             self.n_rows)
-        self.max_leaves = min(settings.max_leaf_nodes or 0, self.n_rows)
+        self.rules.min_count = min(settings.min_samples_leaf, self.all_rows)
+        self.max_depth = min(self.all_rows if settings.max_depth is None else settings.max_depth,
+                             self.all_rows)
+        self.max_leaves = min(settings.max_leaf_nodes or 0, self.all_rows)
         self.max_features = settings.max_features
         self.subtracts = self.max_features > DIRECT_SHARE or self.columns.matrix.is_sparse
         self.deck = np.empty(self.n_columns + 1, np.int32)
@@ -54,7 +58,7 @@ cdef class Grower(Growth):
         self.tallies = np.zeros((n_row_tasks(self), 8), np.int64)
 
     cdef make_batch_tables(self):
-        cdef int64_t most_leaves = min(self.n_rows // self.rules.min_count,
+        cdef int64_t most_leaves = min(self.all_rows // self.rules.min_count,
                                        1LL << min(self.max_depth, 40))
         if self.max_leaves:
             most_leaves = min(most_leaves, self.max_leaves)
@@ -81,6 +85,8 @@ cdef class Grower(Growth):
         self.has_hessian, self.has_bag = hessian is not None, bag is not None
         choose_units(self)
         quantise(self, &total)
+        if self.is_shard:
+            share_costs(self)
         with nogil:
             start_tree(self, &total, self.bag.shape[0] if self.has_bag else self.n_rows, key)
             while self.n_frontier and has_room(self):
@@ -248,6 +254,9 @@ cdef int search_batch(Growth growth) except -1 nogil:
         return 0
     accumulate(growth)
     choose_splits(growth)
+    if growth.is_shard:
+        with gil:
+            search_shards(growth)
     for i in range(growth.n_families):
         file_node(growth, growth.families[i].small)
         if growth.families[i].large >= 0:

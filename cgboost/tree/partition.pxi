@@ -6,6 +6,8 @@ cdef int partition(Growth growth, int64_t n_parents) except -1 nogil:
     cdef Node* node
     for i in range(n_parents):
         n_rows += growth.nodes[growth.batch[i]].stop - growth.nodes[growth.batch[i]].start
+    if n_rows == 0:  # on a shard
+        return 0
     size = min(size, max(ceil_div(n_rows, 2 * growth.pool.n_threads), growth.task_rows // 4 + 1))
     growth.n_jobs = 0
     for i in range(n_parents):

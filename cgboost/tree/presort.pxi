@@ -12,7 +12,8 @@ cdef class Columns:
     """A table presorted for tree growth. `n_levels` is 0 for a numeric column."""
 
     cdef readonly Matrix matrix
-    cdef int64_t n_rows, n_columns
+    cdef object peers
+    cdef int64_t n_rows, all_rows, n_columns
     cdef const int64_t[::1] n_levels
     cdef int64_t[::1] first_entry  # each column's stretch of `order`
     cdef row_t[::1] order  # rows by value, without NaN or a sparse column's zeros
@@ -24,8 +25,8 @@ cdef class Columns:
     cdef int64_t[::1] entry_positions  # sparse, while sorting: the entries column by column
     cdef row_t[::1] entry_rows
 
-    def __init__(self, Matrix matrix, n_levels, Pool pool):
-        self.matrix = matrix
+    def __init__(self, Matrix matrix, n_levels, Pool pool, peers=ALONE):
+        self.matrix, self.peers, self.all_rows = matrix, peers, peers.sum(matrix.n_rows)
         self.n_rows, self.n_columns = matrix.n_rows, matrix.n_columns
         self.n_levels = n_levels.astype(np.int64)
         if matrix.is_sparse:
@@ -34,7 +35,7 @@ cdef class Columns:
             self.entry_codes = np.empty(matrix.n_entries, np.int16)
             self.list_entries_by_column()
         else:
-            lengths = np.full(self.n_columns, self.n_rows)
+            lengths = np.full(self.n_columns, self.all_rows)
             self.first_entry = np.arange(self.n_columns + 1) * self.n_rows
             self.codes_by_column = np.empty((self.n_columns, self.n_rows), np.int16)
         self.order = np.empty(matrix.n_entries + 1, np.uint32)
@@ -42,6 +43,8 @@ cdef class Columns:
         with nogil:
             pool.run(presort_task, <void*>self, self.n_columns)
         self.entry_positions = self.entry_rows = None
+        if peers.size > 1:
+            agree_blocks(self)
         if not matrix.is_sparse:
             # The extra rows are for reading a group of codes past the end of the last.
             self.codes_by_row = np.zeros((self.n_rows + GROUP, self.n_columns), np.int16)
@@ -53,7 +56,7 @@ cdef class Columns:
         if wanted is None and self.matrix.is_sparse:
             wanted = np.maximum(np.sqrt(lengths) * 0.7, 4)
         elif wanted is None:
-            root = np.sqrt(self.n_rows)  # on long tables, the finest cells would outgrow the cache
+            root = np.sqrt(self.all_rows)  # on long tables, finer cells would outgrow the cache
             wanted = max(min(8 * root, 2000 + 3 * root), 64)
         wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS * 3 // 4))
         self.wanted_blocks = wanted = wanted.astype(np.int64)

@@ -17,6 +17,8 @@ cdef int choose_units(Growth growth) except -1:
     for task in range(n_row_tasks(growth)):
         largest_g = max(largest_g, growth.tallies[task, 0])
         largest_h = max(largest_h, growth.tallies[task, 1])
+    if growth.is_shard:
+        largest_g, largest_h = growth.columns.peers.max([largest_g, largest_h])
     if max(largest_g, largest_h) >= double_bits(INFINITY):
         raise ValueError("the loss gave a gradient or hessian that is NaN or infinite; "
                          "check the loss, and the scale of y, offset and learning_rate")
@@ -60,6 +62,9 @@ cdef int quantise(Growth growth, Cell* total) except -1:
     for task in range(n_row_tasks(growth)):
         total[0] = plus(total, <Cell*>&growth.tallies[task, 0])
         squares += growth.tallies[task, SQUARES]
+    if growth.is_shard:
+        own = np.array([total.g, total.h, total.count, total.positive, squares])
+        total.g, total.h, total.count, total.positive, squares = growth.columns.peers.sum(own)
     set_rules(growth, total, squares)
     return 0
 
@@ -133,7 +138,9 @@ cdef void enrol_rows(Growth growth, int64_t task, int64_t start, int64_t stop) n
     cdef Lanes total = lanes_zero()
     cdef int64_t i
     memset(labels + start, NO_LABEL if growth.has_bag else ROOT_LABEL, stop - start)
-    if growth.has_bag:
+    if growth.has_bag and growth.bag.shape[0] == 0:  # only a shard's can be empty
+        stop = start
+    elif growth.has_bag:
         start = first_at_least(&growth.bag[0], growth.bag.shape[0], start)
         stop = first_at_least(&growth.bag[0], growth.bag.shape[0], stop)
         memcpy(rows + start, &growth.bag[0] + start, (stop - start) * sizeof(row_t))

@@ -34,17 +34,18 @@ cdef struct Collector:
 cdef int prepare_cells(Growth growth, Scratch* scratch, const Search* search, const int32_t* cells,
                        int64_t n_cells, Collector* collector) noexcept nogil:
     cdef int64_t i, n_wanted = 0, fullest = 0, n_walked = 0
+    cdef int64_t n_rows = search.node.stop - search.node.start
     for i in range(n_cells):
         n_wanted += rows_in(search, cells[i])
         fullest = max(fullest, rows_in(search, cells[i]))
         n_walked += (last_block_of(growth, search, cells[i]).stop
                      - first_block_of(growth, search, cells[i]).start)
     collector.walks = search.node.label != NO_LABEL and (
-        growth.walk_cost * n_walked < search.node.total.count + SORT_COST * n_wanted)
+        growth.walk_cost * n_walked < n_rows + SORT_COST * n_wanted)
     # In cycles, roughly.
     scratch.refine_costs[search.column] += 100 * n_cells + (
         3 * n_walked + 8 * n_wanted if collector.walks
-        else 2.5 * search.node.total.count + 40 * n_wanted)
+        else 2.5 * n_rows + 40 * n_wanted)
     collector.entries = <Entry*>reserve(&scratch.entries, 2 * (fullest + 1) * sizeof(Entry))
     if collector.entries == NULL:
         return -1
@@ -54,17 +55,21 @@ cdef int prepare_cells(Growth growth, Scratch* scratch, const Search* search, co
 cdef int64_t collect(Growth growth, Scratch* scratch, const Search* search,
                      const Collector* collector, int64_t cell) noexcept nogil:
     # Fills the collector's entries for one of the prepared cells, and returns their number.
-    cdef int64_t i, n = rows_in(search, cell)
-    cdef const row_t* rows
+    cdef int64_t n = rows_in(search, cell)
     if collector.walks:
         return walk_order(growth, search, cell, collector.entries)
-    rows = <row_t*>scratch.rows.data + scratch.cell_ends[cell] - n
+    sort_rows(growth, search, <row_t*>scratch.rows.data + scratch.cell_ends[cell] - n, n,
+              collector.entries)
+    return n
+
+
+cdef inline void sort_rows(Growth growth, const Search* search, const row_t* rows, int64_t n,
+                           Entry* entries) noexcept nogil:
+    cdef int64_t i
     for i in range(n):
         prefetch(&growth.pairs[rows[i]])
-        collector.entries[i] = Entry(value_at(growth.columns.matrix, rows[i], search.column),
-                                     rows[i])
-    sort_entries(collector.entries, collector.entries + n, n)
-    return n
+        entries[i] = Entry(value_at(growth.columns.matrix, rows[i], search.column), rows[i])
+    sort_entries(entries, entries + n, n)
 
 
 cdef int64_t walk_order(Growth growth, const Search* search, int64_t cell,

@@ -33,7 +33,9 @@ cdef class Growth:
     cdef Pool pool
     cdef object settings
     cdef Rules rules
-    cdef int64_t n_rows, n_columns, max_depth, max_leaves, task_rows
+    cdef int64_t n_rows, all_rows, n_columns, max_depth, max_leaves, task_rows
+    cdef bint is_shard
+    cdef int64_t open_rows, sent_rows
 
     # This tree's units: a gradient of 1 is 2**g_exponent of them.
     cdef int g_exponent, h_exponent, weight_bits

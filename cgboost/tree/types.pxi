@@ -3,6 +3,7 @@
 import numpy as np
 
 from cgboost.model.tree import NODE, Tree
+from cgboost.runtime.peers import ALONE
 from cgboost.tree.settings import tuning
 
 from libc.math cimport INFINITY, NAN, cos, fabs, frexp, ldexp, llrint

@@ -1,0 +1,182 @@
+"""The estimators that train on a Dask cluster."""
+
+from __future__ import annotations
+
+import copy
+import os
+from abc import ABC
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client, get_client
+
+from cgboost import losses
+from cgboost.dask import cluster, partitions
+from cgboost.dask.journal import Journal
+from cgboost.dask.shard import Order, fitted_attributes
+from cgboost.data.messages import warn
+from cgboost.estimators.base import Given
+from cgboost.estimators.parameters import random_key
+from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor, TreeBoosting
+
+_NEED_QUANTILES = (losses.AbsoluteError, losses.Huber, losses.Quantile)
+
+
+@dataclass(kw_only=True, repr=False, eq=False, init=False)
+class _OnCluster(TreeBoosting, ABC):
+    client: Client | None = None
+
+    _local_class: ClassVar[type[CGBoostRegressor | CGBoostClassifier]]
+
+    def to_local(self) -> Any:
+        """The same parameters and model, as an estimator that does not need Dask."""
+        local = self._local_class(**self._local_parameters())
+        vars(local).update(fitted_attributes(self))
+        return local
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model. It loads as an ordinary estimator, with or without Dask."""
+        self.to_local().save(path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        twin = copy.copy(self)
+        twin.client = None  # a connection cannot be pickled
+        return TreeBoosting.__getstate__(twin)
+
+    def __sklearn_clone__(self) -> Any:
+        from sklearn.base import clone
+
+        parameters = clone(self.to_local()).get_params(deep=False)
+        return type(self)(client=self.client, **parameters)  # type: ignore[call-arg]
+
+    def _local_parameters(self) -> dict[str, Any]:
+        return {name: it for name, it in self.get_params(deep=False).items() if name != "client"}
+
+    def _train(self, train: Given, held_out: Given) -> None:
+        self._check_settings(held_out)
+        self._check_possible(train)
+        journal = Journal(self)
+        agreed = {"callbacks": None, "random_state": random_key(self.random_state)}
+        order = Order(
+            self._local_class is CGBoostClassifier,
+            self._local_parameters() | agreed,
+            fitted_attributes(self) if self.warm_start else {},
+            past=[],
+            has_callbacks=bool(journal.callbacks),
+        )
+        with closing(journal.bar):
+            try:
+                outcome = cluster.fit(self._client(), order, journal, [train, held_out])
+            except BaseException:
+                journal.keep_finished_rounds()
+                raise
+        vars(self).update(outcome.attributes)
+        for warning in outcome.warnings:
+            warn(*warning)
+
+    def _check_possible(self, train: Given) -> None:
+        loss = self.get_params(deep=False)["loss"]
+        if isinstance(loss, _NEED_QUANTILES) or loss in [each.name for each in _NEED_QUANTILES]:
+            raise ValueError(
+                f"loss={loss!r} needs quantiles of the residuals, which a cluster cannot take; "
+                "use a smooth loss, or fit on one machine"
+            )
+        if self.scoring is not None:
+            raise ValueError(
+                "scoring needs every validation row in one place, so a cluster cannot use it; "
+                "leave it as None to validate by the loss"
+            )
+        if hasattr(self.validation, "split") and not isinstance(self.validation, str):
+            raise ValueError(
+                "validation cannot be a splitter on a cluster; give a share or a number of "
+                "folds, or pass X_val"
+            )
+        if train.groups is not None:
+            raise ValueError("groups cannot be kept together on a cluster; pass X_val instead")
+
+    def _client(self) -> Client:
+        try:
+            client = get_client() if self.client is None else self.client
+        except ValueError:
+            raise ValueError("there is no Dask client; start one, or pass it as client") from None
+        if not isinstance(client, Client) or client.asynchronous:
+            raise TypeError(f"client must be a synchronous distributed.Client, not {client!r}")
+        return client
+
+    def _lazily(self, method: str, X: Any, offset: Any) -> Any:
+        local = self.to_local()
+        if not partitions.is_collection(X):
+            return getattr(local, method)(X, offset=offset)
+        self._check_fitted()
+        X, offset = partitions.lined_up(X, {"offset": offset})
+        # No rows give the result's form, and show at once if the columns are wrong.
+        form = getattr(local, method)(partitions.without_rows(X))
+        model = dask.delayed(local, pure=False, traverse=False)
+        offsets = [None] * X.npartitions if offset is None else partitions.pieces(offset)
+        results = [
+            dask.delayed(_predict, pure=False)(model, method, part, part_offset)
+            for part, part_offset in zip(partitions.pieces(X), offsets, strict=True)
+        ]
+        if isinstance(X, da.Array):
+            return da.concatenate(
+                [
+                    da.from_delayed(result, (length, *form.shape[1:]), form.dtype)
+                    for result, length in zip(results, X.chunks[0], strict=True)
+                ]
+            )
+        from dask.dataframe import from_delayed
+
+        meta = _beside_frame(form, X._meta)
+        return from_delayed(results, meta, X.divisions, verify_meta=False)
+
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """A lazy Dask array for a Dask array, and a lazy Series or DataFrame for a Dask frame."""
+        return self._lazily("predict", X, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """As on one machine. The predictions and y are brought to the client, but X is not."""
+        predicted, y, sample_weight = dask.compute(self.predict(X, offset=offset), y, sample_weight)
+        local = self.to_local()
+        local.predict = lambda X, offset: np.asarray(predicted)
+        return float(local.score(None, y, sample_weight))
+
+
+def _predict(model: Any, method: str, X: Any, offset: Any) -> Any:
+    result = getattr(model, method)(X, offset=offset)
+    return _beside_frame(result, X) if hasattr(X, "index") else result
+
+
+def _beside_frame(result: Any, frame: Any) -> Any:
+    import pandas as pd
+
+    return (pd.Series if result.ndim == 1 else pd.DataFrame)(result, index=frame.index)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class DaskCGBoostRegressor(_OnCluster, CGBoostRegressor):
+    """`CGBoostRegressor` for Dask arrays and frames. `client=None` uses the current client."""
+
+    _local_class = CGBoostRegressor
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class DaskCGBoostClassifier(_OnCluster, CGBoostClassifier):
+    """`CGBoostClassifier` for Dask arrays and frames. `client=None` uses the current client."""
+
+    _local_class = CGBoostClassifier
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
+        """Lazy, with a column for each of `classes_`."""
+        return self._lazily("predict_proba", X, offset)
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Any:
+        """Lazy, with a column for each of `classes_`."""
+        return self._lazily("predict_log_proba", X, offset)
+
+    def decision_function(self, X: Any, *, offset: Any = None) -> Any:
+        """Lazy raw scores."""
+        return self._lazily("decision_function", X, offset)

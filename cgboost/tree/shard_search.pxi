@@ -1,0 +1,208 @@
+# On a cluster: finishes a search that has scored only the edges. Every shard lists the same *open*
+# cells, whose bounds reach the best so far, and collects its own rows in them.
+
+cdef enum:
+    RUN_COST = 60  # in cycles, roughly, to read one
+
+
+cdef struct Request:  # a cell of a node. Requests for one node and column are neighbours.
+    int32_t node, column, cell
+
+
+cdef int search_shards(Growth growth) except -1:
+    cdef Node* node
+    cdef int64_t i
+    requests = search_some(growth, list_open_cells(growth))
+    while len(requests):
+        requests = search_some(growth, requests)
+    for i in range(growth.n_searched):
+        node = &growth.nodes[growth.searched[i]]
+        if node.sides != NULL and not growth.columns.n_levels[node.split.column]:
+            free(node.sides)  # of a split on categories that has since been beaten
+            node.sides = NULL
+    return 0
+
+
+cdef object search_some(Growth growth, requests):
+    # Returns the requests that are left.
+    now, later = next_requests(growth, requests)
+    runs, spans = own_runs(growth, now)
+    spans = narrowed(growth, runs, spans)
+    ends, is_needed = own_ends(growth)
+    if len(spans) or is_needed.any():
+        answers = growth.columns.peers.gather((runs_within(runs, spans), ends))
+        set_thresholds(growth, is_needed, np.max([answer[1] for answer in answers], axis=0))
+        search_runs(growth, spans, [answer[0] for answer in answers])
+    return later[weigh_requests(growth, later)[0] > 0]
+
+
+cdef inline Search search_for(Growth growth, const Request* request) noexcept nogil:
+    cdef Node* node = &growth.nodes[request.node]
+    return search_of(growth, node, request.column, &node.split)
+
+
+cdef inline float lead_of(Growth growth, const Request* request) noexcept nogil:
+    # The cell's bound over what it needs. It is open from 1.
+    cdef const Node* node = &growth.nodes[request.node]
+    cdef Gauge gauge = gauge_for(growth, node)
+    cdef float bound = bounds_of(growth, node, request.column)[request.cell]
+    cdef float needed = excess_needed(&gauge, node.split.gain)
+    return max(bound / needed, 1) if bound >= needed else 0
+
+
+cdef object list_open_cells(Growth growth):
+    cdef Node* node
+    cdef Gauge gauge
+    cdef Search search
+    cdef const float* bounds
+    cdef float needed
+    cdef int32_t slot, column, cell
+    requests = []
+    for slot in range(growth.n_searched):
+        node = &growth.nodes[growth.searched[slot]]
+        gauge = gauge_for(growth, node)
+        needed = excess_needed(&gauge, node.split.gain)
+        for column in range(growth.n_columns):
+            if (not growth.allowed[slot, column] or growth.columns.n_levels[column]
+                    or growth.ceilings[slot, column] < needed):
+                continue
+            search = search_of(growth, node, column, &node.split)
+            bounds = bounds_of(growth, node, column)
+            for cell in range(search.n_cells):
+                if (bounds[cell] >= needed and rows_in(&search, cell) > 1
+                        and not is_pure(growth, &search, cell)):
+                    requests += growth.searched[slot], column, cell
+    return np.array(requests, np.int32).reshape(-1, 3)
+
+
+cdef tuple weigh_requests(Growth growth, const int32_t[:, ::1] requests):
+    cdef float[::1] leads = np.empty(requests.shape[0], np.float32)
+    cdef int64_t[::1] sizes = np.empty(requests.shape[0], np.int64)
+    cdef Search search
+    cdef int64_t i
+    for i in range(requests.shape[0]):
+        search = search_for(growth, <Request*>&requests[i, 0])
+        leads[i] = lead_of(growth, <Request*>&requests[i, 0])
+        sizes[i] = rows_in(&search, requests[i, 2])
+    return np.asarray(leads), np.asarray(sizes)
+
+
+cdef tuple next_requests(Growth growth, requests):
+    # The likeliest that fit in memory, and the rest, which those may yet rule out.
+    leads, sizes = weigh_requests(growth, requests)
+    order = np.argsort(-leads, kind="stable")
+    fits = np.empty(len(order), bool)
+    fits[order] = np.cumsum(sizes[order]) - sizes[order] < growth.open_rows
+    return requests[fits], requests[~fits]
+
+
+cdef tuple own_runs(Growth growth, requests):
+    # This shard's runs, request after request, and a span for each request.
+    cdef const int32_t[:, ::1] asked = requests
+    cdef const int32_t[::1] cells = requests[:, 2].copy()
+    cdef int64_t n_rows = weigh_requests(growth, requests)[1].sum()
+    cdef int64_t stop, n_runs = 0, first = 0, n = len(requests)
+    runs, spans = np.empty(n_rows + 1, RUN), np.empty(n, SPAN)
+    cdef Run[::1] run_view = runs
+    cdef Span[::1] span_view = spans
+    with nogil:
+        while first < n:
+            stop = first + 1
+            while (stop < n and asked[stop, 0] == asked[first, 0]
+                   and asked[stop, 1] == asked[first, 1]):
+                stop += 1
+            n_runs = list_runs(growth, <Request*>&asked[first, 0], &cells[first], stop - first,
+                               &run_view[0], n_runs, &span_view[first])
+            first = stop
+    return runs, spans
+
+
+cdef int64_t list_runs(Growth growth, const Request* request, const int32_t* cells, int64_t n_cells,
+                       Run* runs, int64_t n_runs, Span* spans) except -1 nogil:
+    # For some cells of one node and column. Returns the new number of runs.
+    cdef Search search = search_for(growth, request)
+    cdef Collector collector
+    cdef const Cell* sums
+    cdef int64_t i, n, passed = 0
+    if prepare_cells(growth, growth.scratch, &search, cells, n_cells, &collector) != 0:
+        out_of_memory()
+    for i in range(n_cells):
+        n = collect_own(growth, &search, &collector, cells[i], passed)
+        growth.scratch.refine_costs[search.column] += RUN_COST * n
+        n = write_runs(growth, search.column, collector.entries, n, runs + n_runs)
+        sums = search.sums + cells[i]
+        spans[i] = Span(request.node, search.column, first_block_of(growth, &search, cells[i]).low,
+                        last_block_of(growth, &search, cells[i]).high, sums[0],
+                        minus(sums + 1, sums), n_runs, n_runs + n)
+        n_runs += n
+        passed += rows_in(&search, cells[i])
+    return n_runs
+
+
+cdef int64_t write_runs(Growth growth, int column, const Entry* entries, int64_t n,
+                        Run* runs) noexcept nogil:
+    cdef int64_t i, last = -1
+    for i in range(n):
+        if i == 0 or entries[i].value != entries[i - 1].value:
+            last += 1
+            runs[last].value = value_at(growth.columns.matrix, entries[i].row, column)
+            lanes_store(&runs[last].sums, lanes_zero())
+        lanes_store(&runs[last].sums, lanes_add(lanes_load(&runs[last].sums),
+                                                lanes_of_row(&growth.pairs[entries[i].row])))
+    return last + 1
+
+
+cdef int64_t collect_own(Growth growth, const Search* search, const Collector* collector,
+                         int64_t cell, int64_t passed) noexcept nogil:
+    # As `collect`. A scan leaves room for every shard's rows, `passed` of them in earlier cells.
+    cdef int64_t n
+    if collector.walks:
+        return walk_order(growth, search, cell, collector.entries)
+    n = growth.scratch.cell_ends[cell] - passed
+    sort_rows(growth, search, <row_t*>growth.scratch.rows.data + passed, n, collector.entries)
+    return n
+
+
+cdef tuple own_ends(Growth growth):
+    # For each node whose best is an edge between numbers: this shard's highest value below the
+    # edge, and the negative of its lowest above. And which nodes those are.
+    cdef double[:, ::1] ends = np.full((growth.n_searched, 2), -np.inf)
+    cdef uint8_t[::1] is_needed = np.zeros(growth.n_searched, np.uint8)
+    cdef Node* node
+    cdef Search search
+    cdef int64_t slot
+    with nogil:
+        for slot in range(growth.n_searched):
+            node = &growth.nodes[growth.searched[slot]]
+            if node.split.column < 0 or node.split.threshold == node.split.threshold:
+                continue
+            search = search_of(growth, node, node.split.column, &node.split)
+            is_needed[slot] = True
+            own_end(growth, &search, node.split.edge, 1, &ends[slot, 0])
+            own_end(growth, &search, next_filled(&search, node.split.edge), -1, &ends[slot, 1])
+    return np.asarray(ends), np.asarray(is_needed)
+
+
+cdef int own_end(Growth growth, const Search* search, int32_t cell, int sign,
+                 double* end) except -1 nogil:
+    cdef Collector collector
+    cdef int64_t n
+    if is_pure(growth, search, cell):
+        end[0] = sign * first_block_of(growth, search, cell).low
+        return 0
+    if prepare_cells(growth, growth.scratch, search, &cell, 1, &collector) != 0:
+        out_of_memory()
+    n = collect_own(growth, search, &collector, cell, 0)
+    if n:
+        end[0] = sign * value_at(growth.columns.matrix,
+                                 collector.entries[n - 1 if sign > 0 else 0].row, search.column)
+    return 0
+
+
+cdef void set_thresholds(Growth growth, const uint8_t[::1] is_needed,
+                         const double[:, ::1] ends) noexcept:
+    cdef int64_t slot
+    for slot in range(growth.n_searched):
+        if is_needed[slot]:
+            growth.nodes[growth.searched[slot]].split.threshold = midpoint(ends[slot, 0],
+                                                                           -ends[slot, 1])

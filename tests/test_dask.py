@@ -1,0 +1,207 @@
+"""Fits on a real cluster of worker processes, on loopback. test_shards.py covers the settings."""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import time
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from problems import assert_same_model, make_problem
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+
+import cgboost
+from cgboost import CGBoostClassifier, CGBoostRegressor
+from cgboost.dask import DaskCGBoostClassifier, DaskCGBoostRegressor
+
+X, y, weights, _ = make_problem(3000, ["smooth", "tied", "few"], weights="whole", missing=0.1)
+CHUNKS = (700, 0, 1500, 300, 500)
+SETTINGS = {"n_estimators": 8, "max_depth": 3, "subsample": 0.7}
+
+
+@pytest.fixture(scope="module")
+def shared_client():
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
+            worker_dashboard_address="127.0.0.1:0", silence_logs="CRITICAL",
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster) as client,
+    ):  # fmt: skip
+        yield client
+
+
+@pytest.fixture
+def client(shared_client):
+    """Every test must leave the workers with nothing."""
+    shared_client.wait_for_workers(2, timeout=60)
+    yield shared_client
+    gc.collect()
+    wait_until(lambda: not any(shared_client.run(holdings).values()))
+
+
+def holdings(dask_worker):
+    return len(dask_worker.data) + len(dask_worker.state.actors) + len(dask_worker.active_threads)
+
+
+def wait_until(holds):
+    deadline = time.monotonic() + 20
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def spread_out(client, array):
+    """In CHUNKS, on both workers."""
+    addresses = sorted(client.nthreads())
+    blocks = da.from_array(array, (CHUNKS, *array.shape[1:])).blocks
+    return da.concatenate(
+        [
+            client.persist(
+                blocks[i].map_blocks(np.copy), workers=addresses[i % 2], allow_other_workers=True
+            )
+            for i in range(len(CHUNKS))
+        ]
+    )
+
+
+def killing_a_worker(client, at_round, seen):
+    def callback(progress):
+        seen.append(progress.round)
+        if progress.round == at_round:
+            os.kill(max(client.run(os.getpid).items())[1], 9)
+
+    return callback
+
+
+def test_arrays_give_the_local_model_and_lazy_predictions(client):
+    rows = spread_out(client, X)
+    model = DaskCGBoostRegressor(**SETTINGS).fit(rows, da.from_array(y, 999), weights, offset=y / 9)
+    local = CGBoostRegressor(**SETTINGS).fit(X, y, weights, offset=y / 9)
+    assert_same_model(model, local, X)
+    assert model.traffic_["bytes_sent"].min() > 0
+    predicted = model.predict(rows.rechunk({1: 2}), offset=y)
+    assert isinstance(predicted, da.Array)
+    assert_array_equal(predicted.compute(), local.predict(X, offset=y))
+    assert model.score(rows, da.from_array(y)) == local.score(X, y)
+
+    model.set_params(warm_start=True, n_estimators=10).fit(rows, y)
+    assert_same_model(model, local.set_params(warm_start=True, n_estimators=10).fit(X, y), X)
+
+
+def test_parquet_with_categories_and_early_stopping(client, tmp_path):
+    frame = pd.DataFrame(X, columns=list("abc")).assign(
+        town=[f"town {n}" for n in np.arange(3000) // 200],
+        label=np.array(["low", "mid", "high"])[np.digitize(y, [-0.3, 0.7])],
+    )
+    frame = frame.sort_values("label", ignore_index=True)
+    dd.from_pandas(frame, npartitions=6).to_parquet(tmp_path)
+    table = dd.read_parquet(tmp_path).astype({"c": "category"})
+    frame = frame.astype({"c": "category"})
+
+    def fitted(kind, rows):
+        train, held = rows[rows.b != 0.1], rows[rows.b == 0.1]
+        model = kind(n_estimators=20, learning_rate=1.0, max_depth=3, n_iter_no_change=2)
+        return model.fit(train.drop(columns="label"), train.label, X_val=held, y_val=held.label)
+
+    model, local = fitted(DaskCGBoostClassifier, table), fitted(CGBoostClassifier, frame)
+    assert_same_model(model, local, frame)
+    assert model.n_estimators_ < 15
+    probabilities = model.predict_proba(table)
+    assert isinstance(probabilities, dd.DataFrame)
+    assert_array_equal(probabilities.compute(), local.predict_proba(frame))
+    assert model.predict(table).compute().tolist() == local.predict(frame).tolist()
+
+
+def test_automatic_count_replays_on_one_machine_and_loads_without_dask(client, tmp_path):
+    model = DaskCGBoostRegressor(client=client, learning_rate=0.9, max_depth=2, n_iter_no_change=1)
+    model.fit(spread_out(client, X), y)
+    assert_same_model(model, CGBoostRegressor(**model.settings_).fit(X, y), X)
+    assert_same_model(pickle.loads(pickle.dumps(model)), model, X)
+    assert clone(model).get_params() == model.get_params()
+    model.save(tmp_path / "model.json")
+    assert_same_model(cgboost.load(tmp_path / "model.json"), model, X)
+    code = (
+        "import sys; sys.modules['dask'] = sys.modules['distributed'] = None; import cgboost; "
+        "print(type(cgboost.load(sys.argv[1])).__name__)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model.json"])
+    assert output.strip() == b"CGBoostRegressor"
+
+
+def test_a_callback_stops_the_fit(client):
+    model = DaskCGBoostRegressor(**SETTINGS, callbacks=lambda progress: progress.round == 3)
+    assert model.fit(spread_out(client, X), y).n_estimators_ == 3
+
+
+def test_ctrl_c_keeps_the_finished_rounds(client):
+    def interrupt(progress):
+        if progress.round == 3:
+            raise KeyboardInterrupt
+
+    model = DaskCGBoostRegressor(**SETTINGS, callbacks=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(spread_out(client, X), y)
+    assert model.n_estimators_ == 3
+    assert_same_model(model, CGBoostRegressor(**model.settings_).fit(X, y), X)
+
+
+def test_a_workers_error_and_warning_reach_the_client(client):
+    model = DaskCGBoostRegressor(n_estimators=1)
+    with pytest.raises(ValueError, match="y contains NaN at row 499 of partition"):
+        model.fit(spread_out(client, X), np.append(y[1:], np.nan))
+    table = dd.from_pandas(pd.DataFrame({"x": X[:, 1].astype(str), "y": y}), npartitions=2)
+    with pytest.warns(UserWarning, match="looks like numbers"):
+        model.fit(table[["x"]], table.y)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "arguments", "message"),
+    [
+        ({"loss": "huber"}, {}, "loss='huber'"),
+        ({"loss": cgboost.losses.Quantile(0.2)}, {}, "loss=Quantile"),
+        ({"scoring": "r2"}, {}, "scoring"),
+        ({"validation": KFold()}, {}, "validation"),
+        ({"client": "tcp"}, {}, "client must be"),
+        ({}, {"groups": y}, "groups"),
+        ({}, {"X": X}, "X must be a Dask array"),
+        ({}, {"X": da.from_array(X).map_blocks(scipy.sparse.csr_matrix)}, "sparse"),
+        ({}, {"y": y[1:]}, "inconsistent numbers"),
+        ({}, {"y": dd.from_pandas(pd.Series(y), npartitions=2)}, "1 partitions and y has 2"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_by_name(shared_client, parameters, arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        DaskCGBoostRegressor(**parameters).fit(**{"X": da.from_array(X), "y": y} | arguments)
+
+
+def test_a_killed_worker_changes_nothing(client):
+    seen = []
+    model = DaskCGBoostRegressor(**SETTINGS, callbacks=killing_a_worker(client, 3, seen))
+    before = set(client.nthreads())
+    model.fit(spread_out(client, X), y)
+    assert not before <= set(client.nthreads())
+    assert seen == list(range(1, 9))
+    assert_same_model(model, CGBoostRegressor(**SETTINGS).fit(X, y), X)
+
+
+def test_rows_that_cannot_be_rebuilt_end_the_fit_and_keep_its_rounds(client):
+    halves = [
+        da.from_delayed(client.scatter(half, workers=address), half.shape, float)
+        for half, address in zip(np.split(X, 2), client.nthreads(), strict=True)
+    ]
+    model = DaskCGBoostRegressor(**SETTINGS, callbacks=killing_a_worker(client, 3, []))
+    with pytest.raises(RuntimeError, match="could not be rebuilt"):
+        model.fit(da.concatenate(halves), y)
+    assert model.n_estimators_ == 3
+    assert_same_model(model, CGBoostRegressor(**model.settings_).fit(X, y), X)
