@@ -1,11 +1,11 @@
 # Builds the sums of a batch of families and bounds each column while its cells are in cache.
 
 cdef enum:
-    TASKS_PER_THREAD = 4
+    TASKS_PER_THREAD = 2
     MAX_TASK_UPDATES = 1 << 27  # keeps Ctrl-C prompt
     MIN_TASK_UPDATES = 1 << 13
     CELL_COST = 4  # in updates: summing, subtracting and bounding one cell
-    PART_CELLS = 256  # of a column, for each task's rows; with more, merging parts costs too much
+    PART_CELLS = 512  # of a column, for each task's rows; with more, merging parts costs too much
 
 
 cdef int accumulate(Growth growth) except -1 nogil:
@@ -42,7 +42,7 @@ cdef int plan_parts(Growth growth) except -1 nogil:
     if growth.is_shard:  # always in parts, since those are what the shards add up
         size = size if growth.pool.n_threads > 1 else n_rows + 1
     elif (growth.pool.n_threads == 1 or growth.columns.matrix.is_sparse
-            or growth.n_columns >= PACK * n_tasks or n_rows < TASKS_PER_THREAD * size):
+            or growth.n_columns >= PACK * n_tasks or n_rows < 2 * size):
         return 0
     for i in range(growth.n_families):
         family, node = &growth.families[i], small_of(growth, i)

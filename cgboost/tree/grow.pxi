@@ -160,7 +160,7 @@ cdef inline bint may_split(Growth growth, const Node* node) noexcept nogil:
 cdef int split_batch(Growth growth) except -1 nogil:
     # Growth by level gives the same tree in any order, so it takes the newest nodes, a few at a
     # time: that caps the sums that must be kept.
-    cdef int64_t i, n_parents = min(growth.n_frontier, growth.batch_size)
+    cdef int64_t i, n_parents = batch_size(growth)
     for i in range(n_parents):
         growth.batch[i] = pop_frontier(growth)
         add_children(growth, growth.batch[i])

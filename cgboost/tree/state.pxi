@@ -60,7 +60,7 @@ cdef class Growth:
     cdef int32_t[::1] listed  # when the tree is done: its nodes in breadth-first order
 
     # The batch.
-    cdef int64_t max_batch, batch_size, n_families, n_searched, n_jobs
+    cdef int64_t max_batch, n_families, n_searched, n_jobs
     cdef int32_t[::1] batch, searched
     cdef Family* families
     cdef Job* jobs

@@ -48,8 +48,15 @@ cdef void budget_sums(Growth growth) noexcept nogil:
     cdef int64_t root = bytes_of(growth, 0)
     growth.max_bytes_kept = growth.forced_bytes
     if growth.forced_bytes < 0:
-        growth.max_bytes_kept = max(12 << 20, 12 * growth.n_rows, 6 * root)
-    growth.batch_size = min(max(growth.max_bytes_kept // (3 * root), 1), growth.max_batch)
+        growth.max_bytes_kept = max(24 << 20, 12 * growth.n_rows, 6 * root)
+
+
+cdef int64_t batch_size(Growth growth) noexcept nogil:
+    # As many of the newest nodes as leave room for their descendants. Threads that have a family
+    # each read each row once, so larger batches scale better.
+    cdef int detail = growth.nodes[growth.frontier[growth.n_frontier - 1]].detail
+    cdef int64_t n_fitting = growth.max_bytes_kept // (2 * bytes_of(growth, detail))
+    return min(max(n_fitting, 1), growth.max_batch, growth.n_frontier)
 
 
 cdef void forget_nodes(Growth growth) noexcept nogil:
