@@ -21,6 +21,7 @@ nav:
   - plots.md
   - model-files.md
   - export.md
+  - dask.md
   - scikit-learn.md
   - parameters.md
   - api.md
