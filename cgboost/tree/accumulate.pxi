@@ -38,11 +38,13 @@ cdef int plan_parts(Growth growth) except -1 nogil:
     for i in range(growth.n_families):
         growth.families[i].n_parts = 0
         n_rows += small_of(growth, i).stop - small_of(growth, i).start
-    size = max(ceil_div(n_rows, n_tasks), ceil_div(cells * growth.task_rows, PART_CELLS))
+    size = max(ceil_div(n_rows, growth.pool.n_threads if growth.n_families == 1 else n_tasks),
+               ceil_div(cells * growth.task_rows, PART_CELLS))
     if growth.is_shard:  # always in parts, since those are what the shards add up
         size = size if growth.pool.n_threads > 1 else n_rows + 1
     elif (growth.pool.n_threads == 1 or growth.columns.matrix.is_sparse
-            or growth.n_columns >= PACK * n_tasks or n_rows < 2 * size):
+            or growth.n_columns >= PACK * n_tasks or growth.n_families >= n_tasks
+            or n_rows + 1 < 2 * size):
         return 0
     for i in range(growth.n_families):
         family, node = &growth.families[i], small_of(growth, i)

@@ -24,6 +24,7 @@ cdef class Columns:
     cdef code_t[::1] entry_codes  # sparse: beside the matrix's entries
     cdef int64_t[::1] entry_positions  # sparse, while sorting: the entries column by column
     cdef row_t[::1] entry_rows
+    cdef uint64_t[:, ::1] sort_space  # while sorting: 20 bytes an item, for each thread
 
     def __init__(self, Matrix matrix, n_levels, Pool pool, peers=ALONE):
         self.matrix, self.peers, self.all_rows = matrix, peers, peers.sum(matrix.n_rows)
@@ -40,9 +41,10 @@ cdef class Columns:
             self.codes_by_column = np.empty((self.n_columns, self.n_rows), np.int16)
         self.order = np.empty(matrix.n_entries + 1, np.uint32)
         self.plan_blocks(lengths, n_levels)
+        self.sort_space = np.empty((pool.n_threads, 5 * lengths.max() // 2 + 1), np.uint64)
         with nogil:
             pool.run(presort_task, <void*>self, self.n_columns)
-        self.entry_positions = self.entry_rows = None
+        self.entry_positions = self.entry_rows = self.sort_space = None
         if peers.size > 1:
             agree_blocks(self)
         if not matrix.is_sparse:
@@ -57,7 +59,7 @@ cdef class Columns:
             wanted = np.maximum(np.sqrt(lengths) * 0.7, 4)
         elif wanted is None:
             root = np.sqrt(self.all_rows)  # on long tables, finer cells would outgrow the cache
-            wanted = max(min(8 * root, 2000 + 3 * root), 64)
+            wanted = max(min(8 * root, 2000 + 2 * root), 64)
         wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS * 3 // 4))
         self.wanted_blocks = wanted = wanted.astype(np.int64)
         # Room too for a sparse column's zero block, or the empty ones around a common value.
@@ -105,13 +107,10 @@ cdef inline code_t sparse_code(Columns columns, int64_t row, int64_t column) noe
     return columns.entry_codes[entry] if entry >= 0 else columns.zero_code[column]
 
 
-cdef int presort_task(void* job, Py_ssize_t column, int _thread) noexcept nogil:
+cdef int presort_task(void* job, Py_ssize_t column, int thread) noexcept nogil:
     cdef int64_t n = (<Columns>job).first_entry[column + 1] - (<Columns>job).first_entry[column]
-    cdef uint64_t* items = <uint64_t*>malloc(n * (2 * sizeof(uint64_t) + sizeof(uint32_t)) + 1)
-    if items == NULL:
-        return -1
+    cdef uint64_t* items = &(<Columns>job).sort_space[thread, 0]
     n = sort_column(<Columns>job, column, n, items, items + n, <uint32_t*>(items + 2 * n))
-    free(items)
     cut_blocks(<Columns>job, column, n)
     isolate_commonest(<Columns>job, column, n)
     describe_blocks(<Columns>job, column)

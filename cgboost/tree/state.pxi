@@ -85,6 +85,7 @@ cdef class Growth:
     cdef int32_t[::1] all_mixed
     cdef void* stocks[N_SIZES]  # sums that no node is using, linked through their first word
     cdef Buffer allocations
+    cdef int root_size
     cdef int64_t n_allocations, bytes_in_use, max_bytes_kept, forced_bytes
 
     cdef Scratch* scratch
@@ -100,8 +101,7 @@ cdef class Growth:
         cdef int64_t i
         for i in range(self.n_nodes):
             free(self.nodes[i].sides)
-        for i in range(self.n_allocations):
-            free((<void**>self.allocations.data)[i])
+        free_sums(self)
         for i in range(self.n_scratch):
             free(self.scratch[i].memory.data)
             free(self.scratch[i].entries.data)
@@ -111,6 +111,14 @@ cdef class Growth:
         free(self.scratch)
         free(self.families)
         free(self.nodes)
+
+
+cdef void free_sums(Growth growth) noexcept nogil:
+    cdef int64_t i
+    for i in range(growth.n_allocations):
+        free((<void**>growth.allocations.data)[i])
+    memset(growth.stocks, 0, sizeof(growth.stocks))
+    growth.n_allocations = growth.bytes_in_use = 0
 
 
 cdef int make_scratch(Growth growth) except -1:

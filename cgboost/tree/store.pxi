@@ -22,11 +22,12 @@ cdef Cell* take_sums(Growth growth, int detail) except NULL nogil:
         growth.stocks[size] = (<void**>sums)[0]
     else:
         if reserve(&growth.allocations, (growth.n_allocations + 1) * sizeof(void*)) != NULL:
-            sums = allocate_aligned(1ULL << size,
-                                    <void**>growth.allocations.data + growth.n_allocations)
+            sums = malloc((1ULL << size) + 64)  # on small pages, so the unused end costs nothing
         if sums == NULL:
             out_of_memory()
+        (<void**>growth.allocations.data)[growth.n_allocations] = sums
         growth.n_allocations += 1
+        sums = <char*>sums + (-<size_t>sums & 63)
     growth.bytes_in_use += bytes_of(growth, detail)
     return <Cell*>sums
 
@@ -48,7 +49,11 @@ cdef void budget_sums(Growth growth) noexcept nogil:
     cdef int64_t root = bytes_of(growth, 0)
     growth.max_bytes_kept = growth.forced_bytes
     if growth.forced_bytes < 0:
-        growth.max_bytes_kept = max(24 << 20, 12 * growth.n_rows, 6 * root)
+        growth.max_bytes_kept = max(16 << 20, 12 * growth.n_rows, 5 * root)
+    # Each size keeps its own stock. When the root's size moves on, the old stocks would only linger.
+    if exponent_above(root) > growth.root_size or exponent_above(root) < growth.root_size - 1:
+        free_sums(growth)
+        growth.root_size = exponent_above(root)
 
 
 cdef int64_t batch_size(Growth growth) noexcept nogil:
