@@ -12,7 +12,7 @@ journal     the finished rounds, sent to the client and replayed after a restart
 from importlib.util import find_spec
 
 if find_spec("distributed") is None:
-    raise ImportError("cgboost.dask needs Dask; install it with: pip install 'cgboost[dask]'")
+    raise ImportError("cgboost.dask needs Dask; install cgboost's dask extra")
 
 from cgboost.dask.estimators import DaskCGBoostClassifier, DaskCGBoostRegressor
 

@@ -49,11 +49,12 @@ cdef class Grower(Growth):
             self.open_groups = np.empty(self.groups.shape[1], np.uint64)
 
     cdef make_row_lists(self):
-        self.pairs = np.empty(self.n_rows, [("g", "i8"), ("h", "i8")])
+        # Each has a spare entry, so that it has an address even on a shard with no rows.
+        self.pairs = np.empty(self.n_rows + 1, [("g", "i8"), ("h", "i8")])
         self.rows = np.zeros(self.n_rows + LOOKAHEAD, np.uint32)
         self.left_rows = np.empty(self.n_rows + 1, np.uint32)
         self.right_rows = np.empty(self.n_rows + 1, np.uint32)
-        self.labels = np.empty(self.n_rows, np.uint8)
+        self.labels = np.empty(self.n_rows + 1, np.uint8)
         self.traces = np.zeros(len(self.columns.blocks), [("span", "i8"), ("stamp", "i8")])
         self.tallies = np.zeros((n_row_tasks(self), 8), np.int64)
 

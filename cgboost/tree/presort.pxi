@@ -38,7 +38,7 @@ cdef class Columns:
         else:
             lengths = np.full(self.n_columns, self.all_rows)
             self.first_entry = np.arange(self.n_columns + 1) * self.n_rows
-            self.codes_by_column = np.empty((self.n_columns, self.n_rows), np.int16)
+            self.codes_by_column = np.empty((self.n_columns, max(self.n_rows, 1)), np.int16)
         self.order = np.empty(matrix.n_entries + 1, np.uint32)
         self.plan_blocks(lengths, n_levels)
         self.sort_space = np.empty((pool.n_threads, 5 * lengths.max() // 2 + 1), np.uint64)
@@ -59,7 +59,7 @@ cdef class Columns:
             wanted = np.maximum(np.sqrt(lengths) * 0.7, 4)
         elif wanted is None:
             root = np.sqrt(self.all_rows)  # on long tables, finer cells would outgrow the cache
-            wanted = max(min(8 * root, 2000 + 2 * root), 64)
+            wanted = max(min(6.5 * root, 2000 + 2 * root), 64)
         wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS * 3 // 4))
         self.wanted_blocks = wanted = wanted.astype(np.int64)
         # Room too for a sparse column's zero block, or the empty ones around a common value.
