@@ -14,6 +14,7 @@ import pytest
 from oracle import Rules
 from problems import COLUMNS, assert_same_model, fingerprint, make_problem
 
+from cgboost import CGBoostRegressor
 from cgboost.runtime import cpus
 from cgboost.runtime.dispatch import INSTRUCTION_SET
 from cgboost.tree.settings import forced
@@ -144,3 +145,17 @@ def test_whole_weights_are_repeated_rows(case):
     weighted = problem._replace(weights=repeats).fit(rules)
     repeated = problem._replace(weights=np.ones(n_rows)).take(np.arange(n_rows).repeat(repeats))
     assert_same_model(weighted, repeated.fit(rules), problem.X, without=["count"])
+
+
+@pytest.mark.parametrize("missing", [0.0, 0.2])
+def test_late_rounds_that_peel_one_large_node(missing):
+    """Cells adapt from tree to tree, and a parent's walk rules them out for its descendants."""
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((6000, 4)) < missing, np.nan, rng.normal(size=(6000, 4)))
+    y = rng.standard_t(3, 6000)
+    settings = {"n_estimators": 40, "learning_rate": 0.5, "max_depth": 8, "min_samples_leaf": 3}
+    with forced(bound_scale=math.inf):
+        unbounded = CGBoostRegressor(**settings).fit(X, y)
+    for choices in {}, {"n_blocks": 40}:
+        with forced(**choices):
+            assert_same_model(CGBoostRegressor(**settings).fit(X, y), unbounded, X)
