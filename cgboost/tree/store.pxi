@@ -50,7 +50,7 @@ cdef void budget_sums(Growth growth) noexcept nogil:
     growth.max_bytes_kept = growth.forced_bytes
     if growth.forced_bytes < 0:
         growth.max_bytes_kept = max(16 << 20, 12 * growth.n_rows, 5 * root)
-    # Each size keeps its own stock. When the root's size moves on, the old stocks would only linger.
+    # Each size has its own stock. When the root's size moves on, the old ones would only linger.
     if exponent_above(root) > growth.root_size or exponent_above(root) < growth.root_size - 1:
         free_sums(growth)
         growth.root_size = exponent_above(root)
