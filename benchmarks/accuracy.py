@@ -14,7 +14,6 @@ from statistics import geometric_mean
 from time import perf_counter
 from typing import Any
 
-import catboost
 import numpy as np
 import pandas as pd
 from sklearn import metrics
@@ -31,6 +30,8 @@ def quarters(n_rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def contenders(task: str, X: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
+    import catboost  # here, because asv imports every module in this folder
+
     text = list(X.select_dtypes(exclude=["number", "bool"]))
     X = X.astype({name: "category" if name in text else float for name in X})
     quiet = {"cat_features": text, "verbose": 0, "allow_writing_files": False}

@@ -8,8 +8,6 @@ import argparse
 from pathlib import Path
 from time import perf_counter
 
-import matplotlib.pyplot as plt
-
 from benchmarks import libraries, tables
 from benchmarks.workloads import Workload
 
@@ -25,6 +23,8 @@ TREES = {
 
 
 def draw(seconds: dict[str, dict[int, float]], path: Path) -> None:
+    import matplotlib.pyplot as plt  # here, because asv imports every module in this folder
+
     figure, ax = plt.subplots(figsize=(6.4, 4), layout="constrained")
     for library, times in seconds.items():
         style = {"color": "black", "linewidth": 2.5} if library == "cgboost" else {}
