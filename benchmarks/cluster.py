@@ -7,7 +7,6 @@ import dask
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
-from xgboost.dask import DaskXGBClassifier
 
 from benchmarks.memory import process_bytes
 from cgboost import CGBoostClassifier
@@ -44,6 +43,7 @@ def timed(label: str, model, X, y):
 
 def compare(client: Client, n_rows: int, n_trees: int, with_xgboost: bool) -> None:
     from xgboost import XGBClassifier  # here, because asv imports every module in this folder
+    from xgboost.dask import DaskXGBClassifier
 
     X, y = table(client, n_rows)
     ours = {"n_estimators": n_trees, "min_samples_leaf": MIN_LEAF, "verbose": False} | SETTINGS
