@@ -49,7 +49,7 @@ def training_loss(model: Any, work: Workload, X: np.ndarray, y: np.ndarray) -> f
     return METRICS[work.loss](y, model.predict(X))
 
 
-def time_fit(library: str, work: Workload, X: np.ndarray, y: np.ndarray, threads: int) -> Result:
+def measure_fit(library: str, work: Workload, X: np.ndarray, y: np.ndarray, threads: int) -> Result:
     clock = [perf_counter()]  # at the start, then after each round if some are not timed
     after_round = (lambda: clock.append(perf_counter())) if work.untimed_rounds else None
     model = libraries.fit(library, work, X, y, threads, after_round)
@@ -68,7 +68,7 @@ def best_results(
     best: dict[str, Result] = {}
     for library in names * repeats:
         with suppress(libraries.UnsupportedError):
-            result = time_fit(library, work, X, y, threads)
+            result = measure_fit(library, work, X, y, threads)
             best[library] = min(result, best.get(library, result))
     return best
 
