@@ -136,6 +136,8 @@ class Boosting(Estimator, ABC):
         return ALONE
 
     def _fit(self, train: Given, held_out: Given) -> Self:
+        if held_out.X is not None and (train.offset is None) != (held_out.offset is None):
+            raise ValueError("offset and offset_val must be given together when there is an X_val")
         # A copy does the work, so that bad input leaves an earlier fit as it was.
         draft = copy.copy(self)
         try:

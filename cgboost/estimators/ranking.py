@@ -72,8 +72,6 @@ class CGBoostRanker(TreeBoosting, SingleRow):
         _require_queries(qid, "qid", "X")
         if X_val is not None:
             _require_queries(qid_val, "qid_val", "X_val")
-            if (offset is None) != (offset_val is None):
-                raise ValueError("with an X_val, offset and offset_val must be given together")
         return self._fit(
             Given(X, y, sample_weight, offset, qid),
             Given(X_val, y_val, sample_weight_val, offset_val, qid_val, "_val"),

@@ -38,8 +38,6 @@ class Supervised(SingleRow, ABC):
             sample_weight_val: Their weights.
             offset_val: Their offsets.
         """
-        if X_val is not None and (offset is None) != (offset_val is None):
-            raise ValueError("offset and offset_val must be given together when there is an X_val")
         return self._fit(
             Given(X, y, sample_weight, offset, groups),
             Given(X_val, y_val, sample_weight_val, offset_val, suffix="_val"),

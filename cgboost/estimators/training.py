@@ -17,6 +17,7 @@ from cgboost.boosting.progress import Callback, ProgressBar
 from cgboost.boosting.recipe import Recipe
 from cgboost.boosting.validation import Validation
 from cgboost.data.dataset import Dataset
+from cgboost.data.messages import warn
 from cgboost.estimators.defaults import Defaults, Settings, Trial, best_of
 from cgboost.estimators.parameters import is_auto, random_key
 from cgboost.model.ensemble import Ensemble
@@ -175,10 +176,9 @@ class Training:
                 for validation in validations:
                     validation.measure()
         except ValueError:
-            warnings.warn(
+            warn(
                 f"scoring={self.estimator.scoring!r} needs every class in each validation fold, "
-                "but one is too rare for that; the loss is used instead",
-                stacklevel=2,
+                "but one is too rare for that; the loss is used instead"
             )
             for validation in validations:
                 validation.metric = None
