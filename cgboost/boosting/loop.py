@@ -36,7 +36,9 @@ class Record:
     def add(self, figures: dict[str, float], steps: list[float]) -> None:
         # After a warm start, a figure may be measured in only some of the rounds.
         for name, figure in (dict.fromkeys(self.history, math.nan) | figures).items():
-            self.history.setdefault(name, [math.nan] * len(self.steps)).append(figure)
+            if name not in self.history:
+                self.history[name] = [math.nan] * len(self.steps)
+            self.history[name].append(figure)
         self.steps.append(steps)
 
     def judge(self, figures: dict[str, float], validations: Sequence[Validation]) -> None:
