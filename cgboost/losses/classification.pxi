@@ -1,16 +1,18 @@
 # Value, gradient and hessian of the classification losses. `y` holds class numbers.
 
 cdef void logistic(Stretch rows) noexcept nogil:
+    # In three loops, because the CPU overlaps more rows when their chains of steps are short.
+    cdef double[TERMS] odds
     cdef int64_t i
-    cdef double sign, margin, odds, likelier
+    cdef double sign, likelier
     for i in range(rows.n):
-        sign = 2 * rows.y[i] - 1
-        margin = sign * rows.raw[i]
-        odds = exp_of(max(-fabs(margin), -700.0))
-        likelier = 1 / (1 + odds)
-        rows.value[i] = max(-margin, 0.0) + log_of_one_plus(odds)
-        rows.gradient[i] = -sign * (odds if margin > 0 else 1.0) * likelier
-        rows.hessian[i] = odds * likelier * likelier
+        odds[i] = exp_of(max(-fabs(rows.raw[i]), -700.0))
+    for i in range(rows.n):
+        rows.value[i] = max((1 - 2 * rows.y[i]) * rows.raw[i], 0.0) + log_of_one_plus(odds[i])
+    for i in range(rows.n):
+        sign, likelier = 2 * rows.y[i] - 1, 1 / (1 + odds[i])
+        rows.gradient[i] = -sign * (odds[i] if sign * rows.raw[i] > 0 else 1.0) * likelier
+        rows.hessian[i] = odds[i] * likelier * likelier
 
 
 cdef void exponential(Stretch rows) noexcept nogil:

@@ -67,7 +67,7 @@ cdef void add_terms(Total* total, double* terms, const double* weights, bint are
                     int64_t n) noexcept nogil:
     # Overwrites the terms. Whole weights multiply the slices, to equal repeated terms to the bit.
     cdef int64_t i
-    cdef int32_t largest = 0
+    cdef int32_t largest = 0, high
     if weights != NULL and are_whole:
         for i in range(n):
             terms[i] = terms[i] if weights[i] > 0 else 0.0
@@ -75,7 +75,8 @@ cdef void add_terms(Total* total, double* terms, const double* weights, bint are
         for i in range(n):
             terms[i] = terms[i] * weights[i] if weights[i] > 0 else 0.0
     for i in range(n):
-        largest = max(largest, <int32_t>(<uint64_t>double_bits(terms[i]) >> 32) & 0x7FFFFFFF)
+        high = (<uint64_t>double_bits(terms[i]) >> 32) & 0x7FFFFFFF
+        largest = max(largest, high)
     # The terms are below 2**(exponent - 1022), and must be below half of the next slice's unit.
     raise_top(total, ((largest >> 20) - 1022 + 35 * SLICE) // SLICE - 35)
     if total.top >= NOT_FINITE:
