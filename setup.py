@@ -22,6 +22,7 @@ X86 = "x86_64" in TARGET or "amd64" in TARGET
 # No contraction into fused multiply-adds: a model must not depend on the CPU.
 FLAGS = ["/O2", "/fp:precise"] if MSVC else [
     "-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fwrapv",
+    "-funroll-loops",
 ]  # fmt: skip
 AVX2 = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi2"]
 if X86 and "arm64" in TARGET:  # one clang command compiles both halves of a universal binary

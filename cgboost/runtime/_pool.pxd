@@ -12,6 +12,9 @@ cdef struct Sleeper:
 
 cdef class Pool:
     cdef readonly int n_threads
+    # The caller's time in tasks, and the least that it could be with those spread over the threads.
+    cdef readonly int64_t task_microseconds, span_microseconds
+    cdef bint is_inner
     cdef list workers
     cdef Sleeper* sleepers
     cdef Task task

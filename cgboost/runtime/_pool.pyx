@@ -6,7 +6,7 @@ no worker gets a core. Idle threads offer their core to others for a moment, the
 
 import threading
 
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.pythread cimport (
     WAIT_LOCK,
     PyThread_acquire_lock,
@@ -27,6 +27,7 @@ from cgboost.runtime.primitives cimport (
 )
 
 cdef enum:
+    BUSY_MICROSECONDS = 30  # before a wait begins to offer the core, which is slow to come back
     SPIN_MICROSECONDS = 300  # outlasts the Python between two trees
     SIGNAL_MICROSECONDS = 100000
 
@@ -36,8 +37,10 @@ def has_avx2():
 
 
 cdef class Pool:
-    def __cinit__(self, int n_threads):
-        self.n_threads = max(n_threads, 1)
+    """An inner pool runs within another's task, and leaves Ctrl-C to that one."""
+
+    def __cinit__(self, int n_threads, bint is_inner=False):
+        self.n_threads, self.is_inner = max(n_threads, 1), is_inner
         self.workers = []
         self.next_signal_check = microseconds() + SIGNAL_MICROSECONDS
         self.sleepers = <Sleeper*>calloc(self.n_threads, sizeof(Sleeper))
@@ -88,14 +91,28 @@ cdef class Pool:
         self.unfinished = n_tasks
         atomic_swap(&self.unclaimed, n_tasks)
         wake_workers(self, n_tasks - 1)
-        while run_next(self, 0):
-            if microseconds() > self.next_signal_check:
-                check_signals(self)
+        if self.is_inner:
+            while run_next(self, 0):
+                pass
+        else:
+            run_and_watch(self)
         wait_for_tasks(self)
         if self.failed:
             with gil:
                 raise MemoryError
         return 0
+
+
+cdef int run_and_watch(Pool pool) except -1 nogil:
+    cdef int64_t started = microseconds(), last = started, longest = 0, now
+    while run_next(pool, 0):
+        now = microseconds()
+        longest, last = max(longest, now - last), now
+        if now > pool.next_signal_check:
+            check_signals(pool)
+    pool.task_microseconds += last - started
+    pool.span_microseconds += max(longest, (last - started) // pool.n_threads)
+    return 0
 
 
 cdef bint run_next(Pool pool, int thread) noexcept nogil:
@@ -107,6 +124,8 @@ cdef bint run_next(Pool pool, int thread) noexcept nogil:
     # The job is read after the claim: it cannot change while a claimed task is unfinished.
     if pool.task(pool.job, pool.n_tasks - unclaimed, thread) != 0:
         atomic_swap(&pool.failed, 1)
+        with gil:
+            PyErr_Clear()  # `run` raises it again, on the caller's thread
     if atomic_add(&pool.unfinished, -1) == 0:
         wake(&pool.sleepers[0])
     return True
@@ -137,13 +156,14 @@ cdef inline bint is_needed(Pool pool, int thread) noexcept nogil:
 
 cdef void wait(Pool pool, int thread) noexcept nogil:
     cdef Sleeper* sleeper = &pool.sleepers[thread]
-    cdef int64_t deadline = microseconds() + SPIN_MICROSECONDS
+    cdef int64_t started = microseconds()
     cdef int _spin
-    while microseconds() < deadline:
+    while microseconds() < started + SPIN_MICROSECONDS:
         for _spin in range(1000):
             if is_needed(pool, thread):
                 return
-        yield_core()
+        if microseconds() > started + BUSY_MICROSECONDS:
+            yield_core()
     atomic_swap(&sleeper.asleep, 1)
     # Whoever clears the flag decides: if a waker did, its release must be consumed.
     if not is_needed(pool, thread) or not atomic_swap(&sleeper.asleep, 0):

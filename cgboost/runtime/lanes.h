@@ -21,6 +21,32 @@ static inline double bits_double(int64_t bits) { double x; memcpy(&x, &bits, 8);
 static inline int32_t float_bits(float x) { int32_t bits; memcpy(&bits, &x, 4); return bits; }
 static inline float bits_float(int32_t bits) { float x; memcpy(&x, &bits, 4); return x; }
 
+/* When every hessian is 2**h_shift, a *half* cell holds all four sums in two words: g, and the
+   positive parts, each rounded up to leave the `low` bits for the count. */
+static inline int64_t positive_part(int64_t g, int64_t low) { return ((g > 0 ? g : 0) + low) & ~low; }
+
+/* Some bits of a record: the four bytes from `byte`, shifted up, then down with their sign. */
+typedef struct { int32_t byte, up, down, mask; } Field;
+
+static inline int32_t read_field(const uint8_t *record, Field field) {
+    uint32_t word;
+    memcpy(&word, record + field.byte, 4);
+    return (int32_t)(word << field.up) >> field.down & field.mask;
+}
+
+/* Turns each of eight neighbouring fields into (field << scale) + base. Four share 16 bytes. */
+typedef struct { int32_t bytes[8], ups[8], downs[8], masks[8], bases[8]; int64_t starts[2]; } Placer;
+
+static inline void set_lane(Placer *placer, int lane, Field field, int scale, int32_t base) {
+    if (lane == 0) placer->starts[0] = field.byte;
+    if (lane % 4 == 0) placer->starts[1] = field.byte;
+    placer->bytes[lane] = ((field.byte - placer->starts[lane / 4]) & 15) * 0x01010101 + 0x03020100;
+    placer->ups[lane] = field.up;
+    placer->downs[lane] = field.down - scale;
+    placer->masks[lane] = field.mask * (1 << scale);
+    placer->bases[lane] = base;
+}
+
 #ifdef __AVX2__
 #include <immintrin.h>
 
@@ -34,10 +60,27 @@ static inline Lanes lanes_subtract(Lanes a, Lanes b) { return _mm256_sub_epi64(a
 
 /* One row's cell: (g, h, 1, max(g, 0)). */
 static inline Lanes lanes_of_row(const Pair *row) {
-    Lanes pair = _mm256_castsi128_si256(_mm_loadu_si128((const __m128i *)row));
-    Lanes spread = _mm256_permute4x64_epi64(pair, 0x04);
+    Lanes spread = _mm256_castpd_si256(_mm256_permute_pd(_mm256_broadcast_pd((const __m128d *)row), 2));
     Lanes dropped = _mm256_cmpgt_epi64(_mm256_setr_epi64x(INT64_MIN, INT64_MIN, 0, 0), spread);
     return _mm256_blend_epi32(_mm256_andnot_si256(dropped, spread), _mm256_set1_epi64x(1), 0x30);
+}
+
+typedef __m128i Half;
+
+static inline Half half_load(const Pair *cell) { return _mm_loadu_si128((const Half *)cell); }
+static inline void half_store(Pair *cell, Half x) { _mm_storeu_si128((Half *)cell, x); }
+static inline Half half_add(Half a, Half b) { return _mm_add_epi64(a, b); }
+
+static inline Half half_of_row(const Pair *row, int64_t low) {
+    Half g = _mm_set1_epi64x(row->g), lows = _mm_set_epi64x(low, 0);
+    Half kept = _mm_andnot_si128(_mm_cmpgt_epi64(_mm_set_epi64x(0, INT64_MIN), g), g);
+    return _mm_or_si128(_mm_andnot_si128(lows, _mm_add_epi64(kept, lows)), _mm_set_epi64x(1, 0));
+}
+
+static inline Lanes lanes_of_half(const Pair *cell, int64_t low, int h_shift) {
+    Lanes spread = _mm256_castpd_si256(_mm256_permute_pd(_mm256_broadcast_pd((const __m128d *)cell), 14));
+    return _mm256_sllv_epi64(_mm256_and_si256(spread, _mm256_setr_epi64x(-1, low, low, ~low)),
+                             _mm256_setr_epi64x(0, h_shift, 0, 0));
 }
 
 static inline Lanes narrow_two(const Cell *cells, int first, Lanes shifts) {
@@ -62,13 +105,14 @@ static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int
     _mm256_storeu_ps((float *)positive, _mm256_permute2f128_ps(odd_low, odd_high, 0x31));
 }
 
-/* 4 * (code >> shift) + base, for eight codes. */
-static inline void place_eight(const int16_t *codes, const int32_t *shifts, const int32_t *bases,
-                               uint32_t *places) {
-    Lanes wide = _mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)codes));
-    Lanes cells = _mm256_srav_epi32(wide, _mm256_loadu_si256((const Lanes *)shifts));
-    _mm256_storeu_si256((Lanes *)places, _mm256_add_epi32(_mm256_slli_epi32(cells, 2),
-                                                          _mm256_loadu_si256((const Lanes *)bases)));
+static inline Lanes load_eight(const void *words) { return _mm256_loadu_si256((const Lanes *)words); }
+
+static inline void place_eight(const uint8_t *record, const Placer *placer, uint32_t *places) {
+    Lanes x = _mm256_loadu2_m128i((const __m128i *)(record + placer->starts[1]),
+                                  (const __m128i *)(record + placer->starts[0]));
+    x = _mm256_sllv_epi32(_mm256_shuffle_epi8(x, load_eight(placer->bytes)), load_eight(placer->ups));
+    x = _mm256_and_si256(_mm256_srav_epi32(x, load_eight(placer->downs)), load_eight(placer->masks));
+    _mm256_storeu_si256((Lanes *)places, _mm256_add_epi32(x, load_eight(placer->bases)));
 }
 
 static inline int any_at_least(const float *eight, float least) {
@@ -84,27 +128,10 @@ static inline int any_at_least(const float *eight, float least) {
 #define MASKS_64(m) MASKS_16(m), MASKS_16(m + 16), MASKS_16(m + 32), MASKS_16(m + 48)
 static const uint32_t set_bits[256] = {MASKS_64(0), MASKS_64(64), MASKS_64(128), MASKS_64(192)};
 
-static inline void store_chosen(uint32_t *out, Lanes rows, int mask) {
+static inline void store_chosen(uint32_t *out, Lanes rows, unsigned mask) {
     Lanes digits = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
     Lanes order = _mm256_srlv_epi32(_mm256_set1_epi32((int)set_bits[mask]), digits);
     _mm256_storeu_si256((Lanes *)out, _mm256_permutevar8x32_epi32(rows, order));
-}
-
-/* Sends eight rows left if low <= code < stop, else right, and returns how many went left. Either
-   list may be written eight long. Returns -1, leaving them to the caller, if a code is `unsure`. */
-static inline int part_eight(const uint32_t *rows, const int16_t *codes, int low, int stop,
-                             int unsure, uint32_t *left, uint32_t *right) {
-    __m128i code = _mm_setr_epi16(codes[rows[0]], codes[rows[1]], codes[rows[2]], codes[rows[3]],
-                                  codes[rows[4]], codes[rows[5]], codes[rows[6]], codes[rows[7]]);
-    __m128i inside = _mm_andnot_si128(_mm_cmpgt_epi16(_mm_set1_epi16((short)low), code),
-                                      _mm_cmpgt_epi16(_mm_set1_epi16((short)stop), code));
-    __m128i doubt = _mm_cmpeq_epi16(code, _mm_set1_epi16((short)unsure));
-    int mask = _mm_movemask_epi8(_mm_packs_epi16(inside, doubt));
-    Lanes numbers = _mm256_loadu_si256((const Lanes *)rows);
-    if (mask > 255) return -1;
-    store_chosen(left, numbers, mask);
-    store_chosen(right, numbers, 255 - mask);
-    return _mm_popcnt_u32(mask);
 }
 
 #else /* Plain C, which compilers turn into SSE2 or NEON. */
@@ -126,6 +153,24 @@ static inline Lanes lanes_of_row(const Pair *row) {
     Lanes cell = {row->g, row->h, 1, row->g > 0 ? row->g : 0};
     return cell;
 }
+
+typedef Pair Half;
+
+/* By memcpy, since the same memory is also read as whole cells. */
+static inline Half half_load(const Pair *cell) { Half x; memcpy(&x, cell, sizeof x); return x; }
+static inline void half_store(Pair *cell, Half x) { memcpy(cell, &x, sizeof x); }
+static inline Half half_add(Half a, Half b) {
+    Half sum = {a.g + b.g, a.h + b.h};
+    return sum;
+}
+static inline Half half_of_row(const Pair *row, int64_t low) {
+    Half cell = {row->g, positive_part(row->g, low) | 1};
+    return cell;
+}
+static inline Lanes lanes_of_half(const Pair *cell, int64_t low, int h_shift) {
+    Lanes sums = {cell->g, (cell->h & low) << h_shift, cell->h & low, cell->h & ~low};
+    return sums;
+}
 static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int32_t *g,
                                 int32_t *h, int32_t *count, int32_t *positive) {
     for (int i = 0; i < 8; i++) {
@@ -135,19 +180,38 @@ static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int
         positive[i] = (int32_t)(cells[i].positive >> g_shift);
     }
 }
-static inline void place_eight(const int16_t *codes, const int32_t *shifts, const int32_t *bases,
-                               uint32_t *places) {
-    for (int i = 0; i < 8; i++) places[i] = (uint32_t)(4 * (codes[i] >> shifts[i]) + bases[i]);
+static inline void place_eight(const uint8_t *record, const Placer *placer, uint32_t *places) {
+    for (int i = 0; i < 8; i++) {
+        Field field = {placer->starts[i / 4] + (placer->bytes[i] & 255), placer->ups[i],
+                       placer->downs[i], placer->masks[i]};
+        places[i] = (uint32_t)(read_field(record, field) + placer->bases[i]);
+    }
 }
 static inline int any_at_least(const float *eight, float least) {
     int found = 0;
     for (int i = 0; i < 8; i++) found |= eight[i] >= least;
     return found;
 }
-static inline int part_eight(const uint32_t *rows, const int16_t *codes, int low, int stop,
-                             int unsure, uint32_t *left, uint32_t *right) {
-    return -1;
-}
 #endif
+
+/* Lists the rows by the top bits of their flags, and returns how many were set. `set` may be `rows`. */
+static inline int64_t part_by_top_bit(const uint8_t *flags, const uint32_t *rows, int64_t n,
+                                      uint32_t *set, uint32_t *clear) {
+    int64_t i = 0, n_set = 0;
+#ifdef __AVX2__
+    for (; i + 8 <= n; i += 8) {
+        unsigned mask = (unsigned)_mm_movemask_epi8(_mm_loadl_epi64((const __m128i *)(flags + i)));
+        Lanes numbers = load_eight(rows + i);
+        store_chosen(set + n_set, numbers, mask);
+        store_chosen(clear + (i - n_set), numbers, mask ^ 255);
+        n_set += _mm_popcnt_u32(mask);
+    }
+#endif
+    for (; i < n; i++) {
+        set[n_set] = clear[i - n_set] = rows[i];
+        n_set += flags[i] >> 7;
+    }
+    return n_set;
+}
 
 #endif

@@ -20,6 +20,11 @@ static inline int atomic_replace(volatile int64_t *word, int64_t expected, int64
     return _InterlockedCompareExchange64(word, value, expected) == expected;
 }
 static inline void yield_core(void) { SwitchToThread(); }
+static inline int lowest_bit(uint64_t word) {
+    unsigned long position;
+    _BitScanForward64(&position, word);
+    return (int)position;
+}
 #ifdef _M_X64
 #define prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 static inline int cpu_has_avx2(void) {
@@ -48,6 +53,7 @@ static inline int atomic_replace(int64_t *word, int64_t expected, int64_t value)
     return __sync_bool_compare_and_swap(word, expected, value);
 }
 static inline void yield_core(void) { sched_yield(); }
+static inline int lowest_bit(uint64_t word) { return __builtin_ctzll(word); }
 #define prefetch(address) __builtin_prefetch(address)
 static inline int cpu_has_avx2(void) {
 #ifdef __x86_64__

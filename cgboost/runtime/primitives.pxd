@@ -1,6 +1,6 @@
 # The C headers as Cython sees them, and the small inline helpers that every kernel shares.
 
-from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 ctypedef uint32_t row_t
 
@@ -13,6 +13,7 @@ cdef extern from "machine.h" nogil:
     void yield_core()
     void prefetch(const void* address)
     void ask_for_huge_pages(void* memory, size_t size)
+    int lowest_bit(uint64_t word)
     bint cpu_has_avx2()
     int64_t microseconds()
 
@@ -28,9 +29,28 @@ cdef extern from "lanes.h" nogil:
         int64_t count
         int64_t positive
 
+    ctypedef struct Field:
+        int32_t byte
+        int32_t up
+        int32_t down
+        int32_t mask
+
+    ctypedef struct Placer:
+        int32_t[8] bases
+        int64_t[2] starts
+
     ctypedef struct Lanes:
         pass
 
+    ctypedef struct Half:
+        pass
+
+    int64_t positive_part(int64_t g, int64_t low)
+    Half half_load(const Pair* cell)
+    void half_store(Pair* cell, Half x)
+    Half half_add(Half a, Half b)
+    Half half_of_row(const Pair* row, int64_t low)
+    Lanes lanes_of_half(const Pair* cell, int64_t low, int h_shift)
     int64_t double_bits(double x)
     double bits_double(int64_t bits)
     int32_t float_bits(float x)
@@ -43,11 +63,12 @@ cdef extern from "lanes.h" nogil:
     Lanes lanes_of_row(const Pair* row)
     void narrow_eight(const Cell* cells, int g_shift, int h_shift, int32_t* g, int32_t* h,
                       int32_t* count, int32_t* positive)
-    void place_eight(const int16_t* codes, const int32_t* shifts, const int32_t* bases,
-                     uint32_t* places)
+    int32_t read_field(const uint8_t* record, Field field)
+    void set_lane(Placer* placer, int lane, Field field, int scale, int32_t base)
+    void place_eight(const uint8_t* record, const Placer* placer, uint32_t* places)
     bint any_at_least(const float* eight, float least)
-    int part_eight(const row_t* rows, const int16_t* codes, int low, int stop, int unsure,
-                   row_t* left, row_t* right)
+    int64_t part_by_top_bit(const uint8_t* flags, const row_t* rows, int64_t n, row_t* set,
+                            row_t* clear)
 
 
 cdef inline int64_t round_small(double x) noexcept nogil:

@@ -10,11 +10,15 @@ cdef enum:
 
 cdef int accumulate(Growth growth) except -1 nogil:
     cdef int64_t i, n_parts
-    growth.n_jobs = 0
-    plan_parts(growth)
+    if growth.n_root_parts:
+        growth.families[0].first_part, growth.families[0].n_parts = 0, growth.n_root_parts
+        growth.n_root_parts = 0
+    else:
+        growth.n_jobs = 0
+        plan_parts(growth)
+        if growth.n_jobs:
+            growth.pool.run(part_task, <void*>growth, growth.n_jobs)
     n_parts = growth.n_jobs
-    if n_parts:
-        growth.pool.run(part_task, <void*>growth, n_parts)
     if growth.is_shard:
         with gil:
             share_cells(growth)
@@ -29,17 +33,21 @@ cdef inline Node* small_of(Growth growth, int64_t family) noexcept nogil:
     return &growth.nodes[growth.families[family].small]
 
 
+cdef inline int64_t least_part(Growth growth, int detail) noexcept nogil:
+    cdef int64_t n_cells = all_cells_of(growth, detail) // growth.n_columns
+    return ceil_div(n_cells * growth.task_rows, PART_CELLS * min(fineness(growth), 2))
+
+
 cdef int plan_parts(Growth growth) except -1 nogil:
     # Threads that share a long, narrow node by rows read each row once; by columns, each would.
     cdef int64_t n_tasks = TASKS_PER_THREAD * growth.pool.n_threads, n_rows = 0, i, k, size, length
-    cdef int64_t cells = all_cells_of(growth, growth.families[0].detail) // growth.n_columns
     cdef Family* family
     cdef Node* node
     for i in range(growth.n_families):
         growth.families[i].n_parts = 0
         n_rows += small_of(growth, i).stop - small_of(growth, i).start
     size = max(ceil_div(n_rows, growth.pool.n_threads if growth.n_families == 1 else n_tasks),
-               ceil_div(cells * growth.task_rows, PART_CELLS))
+               least_part(growth, growth.families[0].detail))
     if growth.is_shard:  # always in parts, since those are what the shards add up
         size = size if growth.pool.n_threads > 1 else n_rows + 1
     elif (growth.pool.n_threads == 1 or growth.columns.matrix.is_sparse
@@ -60,65 +68,54 @@ cdef int plan_parts(Growth growth) except -1 nogil:
 cdef inline int64_t stripe_work(Growth growth, int64_t family) noexcept nogil:
     cdef const Node* node = small_of(growth, family)
     cdef int64_t per_row = ceil_div(growth.columns.matrix.n_entries, max(growth.n_rows, 1))
-    cdef int64_t n_rows = 0 if growth.families[family].n_parts else node.stop - node.start
-    return n_rows * per_row + CELL_COST * all_cells_of(growth, growth.families[family].detail)
+    cdef int64_t n_parts = growth.families[family].n_parts
+    cdef int64_t n_rows = 0 if n_parts else node.stop - node.start
+    return (n_rows * per_row
+            + (CELL_COST + n_parts) * all_cells_of(growth, growth.families[family].detail))
 
 
 cdef int plan_stripes(Growth growth) except -1 nogil:
     cdef int64_t n_columns = growth.n_columns, i, k, n, size = 0
+    cdef int64_t narrowest = ceil_div(GROUP // 2, fineness(growth))
     for i in range(growth.n_families):
         size += stripe_work(growth, i)
     if growth.pool.n_threads > 1:
         size //= growth.pool.n_threads * (1 if growth.n_families == 1 else TASKS_PER_THREAD)
     size = min(max(size + 1, <int64_t>MIN_TASK_UPDATES), <int64_t>MAX_TASK_UPDATES)
     for i in range(growth.n_families):
-        n = min(ceil_div(stripe_work(growth, i), size), ceil_div(n_columns, GROUP // 2))
+        n = min(ceil_div(stripe_work(growth, i), size), ceil_div(n_columns, narrowest))
         for k in range(n):
             add_job(growth, i, n_columns * k // n, n_columns * (k + 1) // n)
     return 0
 
 
-cdef int64_t next_pack(Growth growth, const Node* node, int64_t column, int64_t stop,
-                       Pack* pack) noexcept nogil:
-    # Without subtraction a node needs only the columns that it may split on.
-    pack.size = 0
-    while column < stop and pack.size < PACK:
-        pack.columns[pack.size] = column
-        pack.size += growth.subtracts or growth.allowed[node.slot, column] != 0
-        column += 1
-    return column
-
-
 cdef int part_task(void* job, Py_ssize_t index, int thread) noexcept nogil:
-    accumulate_part(<Growth>job, &(<Growth>job).scratch[thread], &(<Growth>job).jobs[index])
+    cdef const Job* part = &(<Growth>job).jobs[index]
+    cdef int detail = (<Growth>job).families[part.owner].detail
+    accumulate_part(<Growth>job, &(<Growth>job).scratch[thread], part,
+                    small_of(<Growth>job, part.owner), detail, NULL)
     return 0
 
 
-cdef void accumulate_part(Growth growth, Scratch* scratch, const Job* job) noexcept nogil:
-    cdef int detail = growth.families[job.owner].detail
-    cdef int64_t i, column = 0
+cdef void accumulate_part(Growth growth, Scratch* scratch, const Job* job, const Node* node,
+                          int detail, Tally* fresh) noexcept nogil:
+    cdef int64_t i, k, column = 0
+    cdef Form form = Form(growth.rules.count_bits, growth.h_exponent)
+    cdef Cell* cells
     cdef Pack pack
     while column < growth.n_columns:
-        column = next_pack(growth, small_of(growth, job.owner), column, growth.n_columns, &pack)
-        place_pack(growth, &pack, job.sums, detail)
+        column = next_pack(growth, node, column, growth.n_columns, &pack)
+        add_dense_rows(growth, scratch, &pack, job.start, job.stop, detail, fresh)
         for i in range(pack.size):
-            memset(pack.cells[i], 0,
-                   (n_cells_of(growth, detail, pack.columns[i]) + 1) * sizeof(Cell))
-        add_dense_rows(growth, scratch, &pack, job.start, job.stop, detail)
+            cells = job.sums + growth.offsets[detail, pack.columns[i]]
+            for k in range(n_cells_of(growth, detail, pack.columns[i]) + 1):
+                lanes_store(cells + k, take_cell(pack.cells[i], k, form))
 
 
 cdef inline void place_pack(Growth growth, Pack* pack, Cell* sums, int detail) noexcept nogil:
     cdef int i
     for i in range(pack.size):
         pack.cells[i] = sums + growth.offsets[detail, pack.columns[i]]
-
-
-cdef inline void place_in_scratch(Growth growth, Pack* pack, Cell* cells,
-                                  int detail) noexcept nogil:
-    cdef int i
-    for i in range(pack.size):
-        pack.cells[i] = cells
-        cells += n_cells_of(growth, detail, pack.columns[i]) + 1
 
 
 cdef int stripe_task(void* job, Py_ssize_t index, int thread) noexcept nogil:
@@ -145,8 +142,7 @@ cdef void accumulate_stripe(Growth growth, Scratch* scratch, const Job* job) noe
         elif family.n_parts:
             place_pack(growth, &pack, growth.jobs[family.first_part].sums, family.detail)
         else:
-            place_in_scratch(growth, &pack, scratch.pack_cells, family.detail)
-            add_dense_rows(growth, scratch, &pack, small.start, small.stop, family.detail)
+            add_dense_rows(growth, scratch, &pack, small.start, small.stop, family.detail, NULL)
         for i in range(pack.size):
             column = pack.columns[i]
             merge_parts(growth, family, column, pack.cells[i])
@@ -174,7 +170,7 @@ cdef inline void merge_parts(Growth growth, const Family* family, int64_t column
     for k in range(1, family.n_parts):
         part = growth.jobs[family.first_part + k].sums + growth.offsets[family.detail, column]
         for i in range(n_cells_of(growth, family.detail, column) + 1):
-            lanes_store(cells + i, lanes_add(lanes_load(cells + i), lanes_load(part + i)))
+            add_to_cell(cells + i, lanes_load(part + i))
 
 
 cdef inline void cumulate(Growth growth, const Family* family, int64_t column,
@@ -189,9 +185,10 @@ cdef inline void cumulate(Growth growth, const Family* family, int64_t column,
     cdef Lanes running = lanes_zero(), whole
     cdef const Cell* parent
     cdef Cell* large
+    cdef Form form = Form(0 if family.n_parts else growth.rules.count_bits, growth.h_exponent)
     if family.large < 0:
         for i in range(n_cells + 1):
-            running = lanes_add(running, take_cell(cells + i))
+            running = lanes_add(running, take_cell(cells, i, form))
             lanes_store(small + i, running)
         return
     parent = family.parent_sums + growth.offsets[family.parent_detail, column]
@@ -199,18 +196,12 @@ cdef inline void cumulate(Growth growth, const Family* family, int64_t column,
     skip = shift - growth.shifts[family.parent_detail, column]
     whole = lanes_load(parent + n_cells_of(growth, family.parent_detail, column))
     for i in range(n_cells):
-        running = lanes_add(running, take_cell(cells + i))
+        running = lanes_add(running, take_cell(cells, i, form))
         lanes_store(small + 1 + ((i - 1) >> merge), running)
         lanes_store(large + i, lanes_subtract(lanes_load(parent + (i << skip)), running))
-    running = lanes_add(running, take_cell(cells + n_cells))
+    running = lanes_add(running, take_cell(cells, n_cells, form))
     lanes_store(small + 1 + ((n_cells - 1) >> merge), running)
     lanes_store(large + n_cells, lanes_subtract(whole, running))
-
-
-cdef inline Lanes take_cell(Cell* cell) noexcept nogil:
-    cdef Lanes sums = lanes_load(cell)
-    lanes_store(cell, lanes_zero())
-    return sums
 
 
 cdef inline void survey(Growth growth, Scratch* scratch, const Node* node, const Gauge* gauge,

@@ -26,7 +26,7 @@ cdef Gauge gauge_for(Growth growth, const Node* node) noexcept nogil:
     gauge.h_shift = max(exponent_above(node.total.h) - NARROW_BITS, 0)
     gauge.g = node.total.g >> gauge.g_shift
     gauge.h = node.total.h >> gauge.h_shift
-    gauge.g_margin = magnitude / (1LL << gauge.g_shift) / (1 << 20)
+    gauge.g_margin = magnitude / (1LL << gauge.g_shift) / (1 << 19)
     gauge.h_margin = 2 if gauge.h_shift else 0
     gauge.min_count = rules.min_count
     gauge.max_count = node.total.count - rules.min_count
@@ -85,54 +85,57 @@ cdef float bound_column(Growth growth, Scratch* scratch, const Node* node, const
         narrow_eight(sums + i, gauge.g_shift, gauge.h_shift, narrow + i, narrow + stride + i,
                      narrow + 2 * stride + i, narrow + 3 * stride + i)
     hint[0] = 0
-    largest = bound_cells(gauge[0], narrow, stride, is_mixed, n_cells, False, bounds, hint)
+    measure_edges(gauge[0], narrow, stride, n_cells, False, scratch.edges)
+    largest = bound_cells(gauge[0], narrow + 2 * stride, scratch.edges, stride, is_mixed, n_cells,
+                          False, bounds, hint)
     if sums[0].count:
-        largest = bound_cells(gauge[0], narrow, stride, is_mixed, n_cells, True, bounds, hint)
+        measure_edges(gauge[0], narrow, stride, n_cells, True, scratch.edges)
+        largest = bound_cells(gauge[0], narrow + 2 * stride, scratch.edges, stride, is_mixed,
+                              n_cells, True, bounds, hint)
     return bits_float(largest)
 
 
-cdef inline int32_t bound_cells(Gauge gauge, const int32_t* g, int64_t stride,
-                                const int32_t* is_mixed, int32_t n_cells, bint missing_left,
-                                float* bounds, int32_t* hint) noexcept nogil:
-    # Written without branches so that it vectorises. Floats that are not negative order as their
-    # bits do, and the largest integer is a reduction that compilers accept.
-    cdef const int32_t* h = g + stride
-    cdef const int32_t* count = g + 2 * stride
-    cdef const int32_t* positive = g + 3 * stride
-    cdef int32_t g_base = 0 if missing_left else g[0], h_base = 0 if missing_left else h[0]
-    cdef int32_t count_base = 0 if missing_left else count[0]
-    cdef int32_t i, rise, g_low, g_high, h_start, h_end, fewest, most, mixed, bits, edge_bits
-    cdef int32_t largest = 0, best_edge = hint[0], has_rows
-    cdef float share_start, share_end, product_start, product_end, pull_start, pull_end, reach, edge
-    for i in range((n_cells + 7) & ~7):
-        mixed = -is_mixed[i]  # a mask: a pure cell's box is the one point at its end
-        rise = positive[i + 1] - positive[i]
-        g_high = g[i + 1] - g_base + (mixed & (g[i] + rise - g[i + 1]))
-        g_low = g[i + 1] - g_base - (mixed & rise)
-        h_end = h[i + 1] - h_base
-        h_start = h_end - (mixed & (h[i + 1] - h[i]))
-        most = count[i + 1] - count_base
-        fewest = most - (mixed & (count[i + 1] - count[i] - 1))
-        has_rows = (i < n_cells) & (count[i + 1] > count[i]) & (most >= gauge.min_count)
+# These two loops have no branches, so that they vectorise. Floats that are not negative order as
+# their bits do, and the largest integer is a reduction that compilers accept.
 
-        share_start = share(&gauge, h_start)
-        share_end = share(&gauge, h_end)
-        product_start = share_start * share(&gauge, gauge.h - h_start)
-        product_end = max(share_end * share(&gauge, gauge.h - h_end), gauge.least_product)
-        pull_start = share_start * gauge.g
-        pull_end = share_end * gauge.g
-        reach = gauge.g_margin + max(<float>g_high - min(pull_start, pull_end),
-                                     max(pull_start, pull_end) - <float>g_low)
-        bits = float_bits(reach * reach / max(min(product_start, product_end), gauge.least_product))
-        bits &= -(has_rows & (fewest <= gauge.max_count))
+cdef inline void measure_edges(Gauge gauge, const int32_t* g, int64_t stride, int32_t n_cells,
+                               bint missing_left, float* leads) noexcept nogil:
+    # At each edge: the lead GL - aG, 1/(ab), and the sum of all that has raised the lead so far.
+    cdef const int32_t* h = g + stride
+    cdef const int32_t* positive = g + 3 * stride
+    cdef int32_t i, g_base = 0 if missing_left else g[0], h_base = 0 if missing_left else h[0]
+    cdef float left, zero = 0, one = 1, g_if_negative = min(gauge.g, zero)
+    for i in range((n_cells + 8) & ~7):
+        left = share(&gauge, h[i] - h_base)
+        leads[i] = <float>(g[i] - g_base) - left * gauge.g
+        leads[stride + i] = one / max(left * share(&gauge, gauge.h - (h[i] - h_base)),
+                                      gauge.least_product)
+        leads[2 * stride + i] = <float>positive[i] - left * g_if_negative
+
+
+cdef inline int32_t bound_cells(Gauge gauge, const int32_t* count, const float* leads,
+                                int64_t stride, const int32_t* is_mixed, int32_t n_cells,
+                                bint missing_left, float* bounds, int32_t* hint) noexcept nogil:
+    cdef const float* factors = leads + stride
+    cdef const float* rises = leads + 2 * stride
+    cdef int32_t base = 0 if missing_left else count[0]
+    cdef int32_t too_few = gauge.min_count + base - 1, too_many = gauge.max_count + base
+    cdef int32_t i, bits, edge_bits, has_rows, largest = 0, best_edge = hint[0]
+    cdef float rise, reach, edge
+    for i in range((n_cells + 7) & ~7):
+        has_rows = -((i < n_cells) & (count[i + 1] > max(count[i], too_few)))
+        rise = rises[i + 1] - rises[i]
+        reach = gauge.g_margin + max(leads[i] + rise, rise - leads[i + 1])
+        bits = float_bits(reach * reach * max(factors[i], factors[i + 1])) & -(count[i] < too_many)
+        edge = gauge.g_margin + fabsf(leads[i + 1])
+        edge_bits = float_bits(edge * edge * factors[i + 1])
+        edge_bits &= has_rows & -(count[i + 1] <= too_many)
+        best_edge = max(best_edge, (edge_bits & ~HINT_CELL) | i)
+        bits = max(bits & has_rows & -is_mixed[i], edge_bits)  # a pure cell has only its edge
         if missing_left:
             bits = max(bits, float_bits(bounds[i]))
         bounds[i] = bits_float(bits)
         largest = max(largest, bits)
-
-        edge = <float>(g[i + 1] - g_base) - pull_end
-        edge_bits = (float_bits(edge * edge / product_end) & ~HINT_CELL) | i
-        best_edge = max(best_edge, edge_bits & -(has_rows & (most <= gauge.max_count)))
     hint[0] = best_edge
     return largest
 

@@ -25,9 +25,10 @@ cdef int choose_splits(Growth growth) except -1 nogil:
 
 cdef inline int64_t search_shares(Growth growth, const Node* node) noexcept nogil:
     # A large node's columns are dealt among threads when there are too few nodes to go round.
-    if growth.pool.n_threads == 1 or node.total.count < growth.task_rows:
+    if growth.pool.n_threads == 1 or node.total.count * fineness(growth) < growth.task_rows:
         return 1
-    return min(ceil_div(2 * growth.pool.n_threads, growth.n_searched), growth.n_columns)
+    return min(ceil_div(2 * growth.pool.n_threads * fineness(growth), growth.n_searched),
+               growth.n_columns)
 
 
 cdef int search_task(void* job, Py_ssize_t index, int thread) noexcept nogil:
@@ -73,7 +74,7 @@ cdef int search_node(Growth growth, Scratch* scratch, Job* job) noexcept nogil:
 
 cdef int likeliest_column(Growth growth, const Node* node) noexcept nogil:
     cdef int column, likeliest = -1
-    cdef int32_t best_hint = 0
+    cdef int32_t best_hint = HINT_CELL
     for column in range(growth.n_columns):
         if (growth.allowed[node.slot, column] and not growth.columns.n_levels[column]
                 and growth.hints[node.slot, column] > best_hint):
@@ -93,7 +94,6 @@ cdef int search_numbers(Growth growth, Scratch* scratch, const Search* search,
     cdef Sieve sieve = sieve_for(search)
     cdef int64_t i, n = 0, n_open = 0
     cdef int32_t cell
-    cdef Collector collector
     for i in range(0, search.n_cells, 8):
         if any_at_least(bounds + i, needed):
             for cell in range(i, i + 8):  # those past the end have a bound of 0
@@ -104,29 +104,50 @@ cdef int search_numbers(Growth growth, Scratch* scratch, const Search* search,
             consider_edge(search, cells[i])
     if growth.is_shard:  # `search_shards` looks inside the cells
         return 0
-    needed, sieve = excess_needed(gauge, search.best.gain), sieve_for(search)
+    needed = excess_needed(gauge, search.best.gain)
     for i in range(n):
+        cells[n_open] = cell = cells[i]
+        n_open += (bounds[cell] >= needed and rows_in(search, cell) > 1
+                   and not is_pure(growth, search, cell))
+    return search_inside(growth, scratch, search, gauge, cells, n_open) if n_open else 0
+
+
+cdef int search_inside(Growth growth, Scratch* scratch, const Search* search, const Gauge* gauge,
+                       int32_t* cells, int64_t n_cells) noexcept nogil:
+    cdef float* bounds = bounds_of(growth, search.node, search.column)
+    cdef Collector collector
+    cdef int64_t i, n
+    if (find_rows(growth, scratch, search, cells, n_cells, &collector)
+            or screen_cells(growth, scratch, search, gauge, cells, n_cells, &collector, bounds)):
+        return -1
+    n_cells = keep_open(cells, n_cells, bounds, excess_needed(gauge, search.best.gain))
+    if group_rows(scratch, search, cells, n_cells, &collector):
+        return -1
+    for i in range(n_cells):
+        if bounds[cells[i]] >= excess_needed(gauge, search.best.gain):
+            n = collect(growth, scratch, search, &collector, cells[i])
+            search_cell(growth, search, cells[i], collector.entries, n)
+    return 0
+
+
+cdef int64_t keep_open(int32_t* cells, int64_t n_cells, const float* bounds,
+                       float needed) noexcept nogil:
+    # With the likeliest first.
+    cdef int64_t i, n_open = 0
+    cdef int32_t cell
+    for i in range(n_cells):
         cell = cells[i]
-        if (bounds[cell] >= needed and rows_in(search, cell) > 1
-                and not is_pure(growth, search, cell)
-                and not trace_rules_out(growth, search, &sieve, cell)):
+        if bounds[cell] >= needed:
             cells[n_open] = cell
             if bounds[cell] > bounds[cells[0]]:
                 cells[0], cells[n_open] = cell, cells[0]
             n_open += 1
-    if n_open and prepare_cells(growth, scratch, search, cells, n_open, &collector) != 0:
-        return -1
-    for i in range(n_open):
-        if bounds[cells[i]] >= excess_needed(gauge, search.best.gain):
-            n = collect(growth, scratch, search, &collector, cells[i])
-            search_cell(growth, search, cells[i], collector.entries, n)
-            leave_trace(growth, search, cells[i], collector.entries, n)
-    return 0
+    return n_open
 
 
 cdef void search_cell(Growth growth, const Search* search, int cell, const Entry* entries,
                       int64_t n) noexcept nogil:
-    cdef int64_t below = best_cut(search, search.sums[cell], entries, n, &growth.pairs[0])
+    cdef int64_t below = best_cut(search, search.sums[cell], entries, n, growth.pairs)
     if below >= 0:
         search.best.threshold = midpoint(
             value_at(growth.columns.matrix, entries[below].row, search.column),
@@ -134,17 +155,17 @@ cdef void search_cell(Growth growth, const Search* search, int cell, const Entry
 
 
 cdef int64_t best_cut(const Search* search, Cell through, const Entry* entries, int64_t n,
-                      const Pair* pairs) noexcept nogil:
+                      Strided pairs) noexcept nogil:
     # Tries every cut among the entries. If one is the new best, returns the last entry below it.
     cdef Sieve sieve = sieve_for(search)
     cdef int64_t i, below = -1
     cdef const Pair* pair
     for i in range(n - 1):
-        pair = pairs + entries[i].row
+        pair = pair_in(pairs, entries[i].row)
         through.g += pair.g
         through.h += pair.h
         through.count += 1
-        through.positive += max(pair.g, 0)
+        through.positive += positive_part(pair.g, search.rules.count_bits)
         if (may_pass(&sieve, &through) and entries[i].value != entries[i + 1].value
                 and consider(search, &through, -1)):
             below = i

@@ -3,6 +3,7 @@
 # it by the work that the last one counted. None of this can change the model.
 
 cdef double FIRST_DENSITY = 1.0, LOWEST_DENSITY = -4.0, HIGHEST_DENSITY = 4.5
+cdef double FADE = 0.35  # a node with half the rows has 2**-FADE of the cells, but fewer than rows
 cdef double FIRST_SHARD_DENSITY = -1.0  # a cell that must be sent costs more
 
 
@@ -45,10 +46,11 @@ cdef void adapt_details(Growth growth) noexcept nogil:
 
 cdef void lay_out_cells(Growth growth) noexcept nogil:
     cdef int64_t detail, column, shift, n_cells
-    cdef double surplus
+    cdef double surplus, densest = exponent_above(growth.all_rows) / 2.0 - 2
     for detail in range(growth.n_details):
         for column in range(growth.n_columns):
-            surplus = growth.full_densities[column] + detail / 2.0 - growth.densities[column]
+            surplus = growth.full_densities[column] + max(
+                detail * FADE - growth.densities[column], detail - densest)
             shift = min(max(<int64_t>surplus, 0), growth.max_shifts[column])
             n_cells = ((growth.columns.n_blocks[column] - 1) >> shift) + 1
             growth.shifts[detail, column] = shift

@@ -1,43 +1,58 @@
 # Sends the rows of a batch of split nodes to their children, keeping them ascending.
-# Each stretch of rows is first parted into two spare lists, then copied to its place.
+#
+# The larger child's rows *stay*, at the front of the parent's stretch of the list; the smaller
+# one's *leave* for the back. Each job parts its rows into spare lists, which are then copied to
+# their places. A node's first job already knows where its staying rows go.
+
+cdef enum:
+    PARTED_ROWS = 256  # at a time
+    STAYS = 0x80
+    UNSURE = 1
+
 
 cdef int partition(Growth growth, int64_t n_parents) except -1 nogil:
-    cdef int64_t i, start, size = 4 * growth.task_rows, n_rows = 0
+    cdef int64_t i, k, length, n_jobs, size, n_rows = 0
     cdef Node* node
     for i in range(n_parents):
         n_rows += growth.nodes[growth.batch[i]].stop - growth.nodes[growth.batch[i]].start
-    if n_rows == 0:  # on a shard
-        return 0
-    size = min(size, max(ceil_div(n_rows, 2 * growth.pool.n_threads), growth.task_rows // 4 + 1))
+    size = max(ceil_div(n_rows, growth.pool.n_threads), growth.task_rows // 4 + 1)
     growth.n_jobs = 0
     for i in range(n_parents):
         node = &growth.nodes[growth.batch[i]]
-        start = node.start
-        while True:
-            add_job(growth, growth.batch[i], start, min(start + size, node.stop))
-            start += size
-            if start >= node.stop:
-                break
+        length = node.stop - node.start
+        n_jobs = ceil_div(length, size)
+        for k in range(n_jobs):
+            add_job(growth, growth.batch[i], node.start + length * k // n_jobs,
+                    node.start + length * (k + 1) // n_jobs)
     growth.pool.run(part_rows_task, <void*>growth, growth.n_jobs)
     place_children(growth)
     return growth.pool.run(place_rows_task, <void*>growth, growth.n_jobs)
 
 
+cdef inline Node* smaller_child(Growth growth, const Node* node) noexcept nogil:
+    return &growth.nodes[node.left + (2 * node.split.left.count > node.total.count)]
+
+
+cdef inline Node* larger_child(Growth growth, const Node* node) noexcept nogil:
+    return &growth.nodes[node.left + (2 * node.split.left.count <= node.total.count)]
+
+
 cdef void place_children(Growth growth) noexcept nogil:
     cdef Job* job
-    cdef Node* left
+    cdef Node* child
     cdef int64_t i
     for i in range(growth.n_jobs):
         job = &growth.jobs[i]
-        left = &growth.nodes[growth.nodes[job.owner].left]
-        job.left_at = left.stop
-        left.stop += job.n_left
-        left[1].start = left[1].stop = left.stop
+        child = larger_child(growth, &growth.nodes[job.owner])
+        job.staying_at = child.stop
+        child.stop += job.n_staying
+        child = smaller_child(growth, &growth.nodes[job.owner])
+        child.start = child.stop = job.staying_at + job.n_staying
     for i in range(growth.n_jobs):
         job = &growth.jobs[i]
-        left = &growth.nodes[growth.nodes[job.owner].left]
-        job.right_at = left[1].stop
-        left[1].stop += job.stop - job.start - job.n_left
+        child = smaller_child(growth, &growth.nodes[job.owner])
+        job.leaving_at = child.stop
+        child.stop += job.stop - job.start - job.n_staying
 
 
 cdef int part_rows_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
@@ -46,80 +61,96 @@ cdef int part_rows_task(void* job, Py_ssize_t index, int _thread) noexcept nogil
 
 
 cdef void part_stretch(Growth growth, Job* job) noexcept nogil:
-    job.n_left = part_rows(growth, &growth.nodes[job.owner], &growth.rows[job.start],
-                           job.stop - job.start, &growth.left_rows[job.start],
-                           &growth.right_rows[job.start])
+    cdef const Node* node = &growth.nodes[job.owner]
+    cdef row_t* rows = &growth.rows[job.start]
+    job.n_staying = part_rows(growth, node, rows, job.stop - job.start,
+                              rows if job.start == node.start else &growth.staying[job.start],
+                              &growth.leaving[job.start])
 
 
-cdef int64_t part_rows(Growth growth, const Node* node, const row_t* rows, int64_t n, row_t* left,
-                       row_t* right) noexcept nogil:
-    # Returns how many went left. `left` may be `rows`.
-    if node.sides != NULL:
-        return part_by_level(growth, node, rows, n, left, right)
-    if growth.columns.matrix.is_sparse:
-        return part_by_threshold(growth, node, rows, n, left, right, True)
-    return part_by_threshold(growth, node, rows, n, left, right, False)
+cdef int64_t part_rows(Growth growth, const Node* node, const row_t* rows, int64_t n,
+                       row_t* staying, row_t* leaving) noexcept nogil:
+    # Returns how many stay. `staying` may be `rows`. Short loops in turn keep the CPU fuller than
+    # one long chain from a row to its place.
+    cdef code_t[PARTED_ROWS] spare
+    cdef uint8_t[PARTED_ROWS] fates
+    cdef const code_t* codes
+    cdef Cut cut = cut_of(growth, node)
+    cdef int64_t size, start = 0, n_staying = 0
+    while start < n:
+        size = min(<int64_t>PARTED_ROWS, n - start)
+        codes = codes_of(growth.columns, node.split.column, rows + start, size, spare)
+        if node.sides != NULL:
+            judge_levels(node.sides + 1, cut.left_fate, codes, size, fates)
+        else:
+            judge_codes(cut, codes, size, fates)
+            judge_values(growth, node, cut.left_fate, rows + start, size, fates)
+        n_staying += part_by_top_bit(fates, rows + start, size, staying + n_staying,
+                                     leaving + start - n_staying)
+        start += size
+    return n_staying
 
 
-cdef inline int64_t part_by_threshold(Growth growth, const Node* node, const row_t* rows, int64_t n,
-                                      row_t* left, row_t* right, bint is_sparse) noexcept nogil:
-    # The code decides, except in the one block that the threshold may fall inside.
-    cdef int column = node.split.column
-    cdef double threshold = node.split.threshold
+cdef inline const code_t* codes_of(Columns columns, int64_t column, const row_t* rows, int64_t n,
+                                   code_t* spare) noexcept nogil:
+    cdef const code_t* codes
+    cdef int64_t i
+    if columns.matrix.is_sparse:
+        for i in range(n):
+            spare[i] = sparse_code(columns, rows[i], column)
+        return spare
+    codes = &columns.codes_by_column[column, 0]
+    if rows[n - 1] - rows[0] == n - 1:
+        return codes + rows[0]
+    for i in range(n):
+        spare[i] = codes[rows[i]]
+    return spare
+
+
+cdef struct Cut:  # codes from `lowest` and below `stop` go left, but `unsure` may hold both sides
+    code_t lowest, stop, unsure
+    uint8_t left_fate
+
+
+cdef Cut cut_of(Growth growth, const Node* node) noexcept nogil:
+    cdef int column = node.split.column, low = 0, high = growth.columns.n_blocks[column], middle
     cdef const Block* blocks = &growth.columns.blocks[growth.columns.first_block[column]]
-    cdef int n_blocks = growth.columns.n_blocks[column]
-    cdef int n_below = blocks_below(blocks, n_blocks, threshold)
-    cdef bint is_cut = n_below < n_blocks and blocks[n_below].low <= threshold
-    cdef int cut_code = n_below if is_cut else MISSING - 1, code
-    cdef int lowest = MISSING if node.split.missing_left else 0
-    cdef const code_t* codes = NULL if is_sparse else &growth.columns.codes_by_column[column, 0]
-    cdef int64_t i = 0, n_left = 0, goes_left, scalar_stop
-    cdef row_t row
-    while i < n:
-        if not is_sparse and i + 8 <= n:
-            goes_left = part_eight(rows + i, codes, lowest, n_below, cut_code, left + n_left,
-                                   right + i - n_left)
-            if goes_left >= 0:
-                n_left += goes_left
-                i += 8
-                continue
-        scalar_stop = min(i + 8, n)
-        while i < scalar_stop:
-            row = rows[i]
-            code = sparse_code(growth.columns, row, column) if is_sparse else codes[row]
-            goes_left = <uint32_t>(code - lowest) < <uint32_t>(n_below - lowest)
-            if code == cut_code:
-                goes_left = value_at(growth.columns.matrix, row, column) <= threshold
-            left[n_left] = row
-            right[i - n_left] = row
-            n_left += goes_left
-            i += 1
-    return n_left
-
-
-cdef int blocks_below(const Block* blocks, int n_blocks, double threshold) noexcept nogil:
-    cdef int low = 0, high = n_blocks, middle
+    cdef bint is_cut
     while low < high:
         middle = (low + high) // 2
-        if blocks[middle].high <= threshold:
+        if blocks[middle].high <= node.split.threshold:
             low = middle + 1
         else:
             high = middle
-    return low
+    is_cut = low < growth.columns.n_blocks[column] and blocks[low].low <= node.split.threshold
+    return Cut(MISSING if node.split.missing_left else 0, low, low if is_cut else MISSING - 1,
+               STAYS if larger_child(growth, node) == &growth.nodes[node.left] else 0)
 
 
-cdef int64_t part_by_level(Growth growth, const Node* node, const row_t* rows, int64_t n,
-                           row_t* left, row_t* right) noexcept nogil:
-    cdef const code_t* codes = &growth.columns.codes_by_column[node.split.column, 0]
-    cdef const uint8_t* sides = node.sides + 1
-    cdef int64_t i, n_left = 0
-    cdef row_t row
+cdef inline void judge_codes(Cut cut, const code_t* codes, int64_t n,
+                             uint8_t* fates) noexcept nogil:
+    cdef uint8_t fate, right_fate = cut.left_fate ^ STAYS, unsure = UNSURE
+    cdef int64_t i
     for i in range(n):
-        row = rows[i]
-        left[n_left] = row
-        right[i - n_left] = row
-        n_left += sides[codes[row]] == LEFT
-    return n_left
+        fate = cut.left_fate if (codes[i] >= cut.lowest) & (codes[i] < cut.stop) else right_fate
+        fates[i] = unsure if codes[i] == cut.unsure else fate
+
+
+cdef inline void judge_values(Growth growth, const Node* node, uint8_t left_fate, const row_t* rows,
+                              int64_t n, uint8_t* fates) noexcept nogil:
+    cdef uint8_t* fate = <uint8_t*>memchr(fates, UNSURE, n)
+    cdef double value
+    while fate != NULL:
+        value = value_at(growth.columns.matrix, rows[fate - fates], node.split.column)
+        fate[0] = left_fate ^ (STAYS * (value > node.split.threshold))
+        fate = <uint8_t*>memchr(fate, UNSURE, fates + n - fate)
+
+
+cdef inline void judge_levels(const uint8_t* sides, uint8_t left_fate, const code_t* codes,
+                              int64_t n, uint8_t* fates) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        fates[i] = left_fate ^ (STAYS * (sides[codes[i]] != LEFT))
 
 
 cdef int place_rows_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
@@ -129,20 +160,14 @@ cdef int place_rows_task(void* job, Py_ssize_t index, int _thread) noexcept nogi
 
 cdef void place_rows(Growth growth, const Job* job) noexcept nogil:
     cdef const Node* parent = &growth.nodes[job.owner]
-    place_side(growth, parent, &growth.nodes[parent.left], &growth.left_rows[job.start],
-               job.n_left, job.left_at)
-    place_side(growth, parent, &growth.nodes[parent.left + 1], &growth.right_rows[job.start],
-               job.stop - job.start - job.n_left, job.right_at)
-
-
-cdef inline void place_side(Growth growth, const Node* parent, const Node* child,
-                            const row_t* rows, int64_t n, int64_t position) noexcept nogil:
-    cdef const Node* left = &growth.nodes[parent.left]
-    cdef uint8_t* labels = &growth.labels[0]
-    cdef uint8_t label = child.label
-    cdef int64_t i
-    memcpy(&growth.rows[position], rows, n * sizeof(row_t))
-    # Rows are relabelled only if their sibling is keeping the parent's label.
-    if label != parent.label and (left.label == parent.label or left[1].label == parent.label):
-        for i in range(n):
-            labels[rows[i]] = label
+    cdef const row_t* leaving = &growth.leaving[job.start]
+    cdef int64_t i, n_leaving = job.stop - job.start - job.n_staying
+    cdef Mark* marks = &growth.marks[0]
+    cdef uint8_t label = smaller_child(growth, parent).label
+    if job.start > parent.start:
+        memcpy(&growth.rows[job.staying_at], &growth.staying[job.start],
+               job.n_staying * sizeof(row_t))
+    memcpy(&growth.rows[job.leaving_at], leaving, n_leaving * sizeof(row_t))
+    if larger_child(growth, parent).label != NO_LABEL:
+        for i in range(n_leaving):
+            marks[leaving[i]].label = label

@@ -3,6 +3,11 @@
 cdef row_t NEW_VALUE = 0x80000000  # set in an entry of the order whose value differs from the last
 
 
+cdef enum:
+    KEYED_ROWS = 512
+    MISSING_KEY = 0  # no number's key is this low
+
+
 cdef struct Block:
     double low, high
     int64_t start, stop  # its stretch of the order
@@ -20,7 +25,10 @@ cdef class Columns:
     cdef int64_t[::1] wanted_blocks, first_block, n_blocks, zero_code
     cdef Block[::1] blocks
     cdef int32_t[::1] is_mixed  # for each block; apart from `blocks` so that it loads as a vector
-    cdef code_t[:, ::1] codes_by_column, codes_by_row  # dense
+    cdef code_t[:, ::1] codes_by_column  # dense
+    cdef Strided records, pairs
+    cdef int64_t[::1] first_bit  # of each column in a record
+    cdef list owned  # the memory of the records and pairs
     cdef code_t[::1] entry_codes  # sparse: beside the matrix's entries
     cdef int64_t[::1] entry_positions  # sparse, while sorting: the entries column by column
     cdef row_t[::1] entry_rows
@@ -38,20 +46,20 @@ cdef class Columns:
         else:
             lengths = np.full(self.n_columns, self.all_rows)
             self.first_entry = np.arange(self.n_columns + 1) * self.n_rows
-            self.codes_by_column = np.empty((self.n_columns, max(self.n_rows, 1)), np.int16)
-        self.order = np.empty(matrix.n_entries + 1, np.uint32)
+            self.codes_by_column = np.empty((self.n_columns, self.n_rows + BURST), np.int16)
+        self.order = np.empty(matrix.n_entries + LOOKAHEAD, np.uint32)
         self.plan_blocks(lengths, n_levels)
-        self.sort_space = np.empty((pool.n_threads, 5 * lengths.max() // 2 + 1), np.uint64)
+        longest = np.diff(self.first_entry).max()
+        self.sort_space = np.empty((pool.n_threads, 5 * longest // 2 + 1), np.uint64)
         with nogil:
+            if matrix.is_single:
+                pool.run(single_keys_task, <void*>self, ceil_div(self.n_rows, KEYED_ROWS))
             pool.run(presort_task, <void*>self, self.n_columns)
         self.entry_positions = self.entry_rows = self.sort_space = None
         if peers.size > 1:
             agree_blocks(self)
-        if not matrix.is_sparse:
-            # The extra rows are for reading a group of codes past the end of the last.
-            self.codes_by_row = np.zeros((self.n_rows + GROUP, self.n_columns), np.int16)
-            with nogil:
-                pool.run(transpose_task, <void*>self, ceil_div(self.n_rows, 1024))
+        self.owned = []
+        make_records(self, pool)
 
     cdef plan_blocks(self, lengths, n_levels):
         wanted = tuning.get().n_blocks
@@ -59,7 +67,7 @@ cdef class Columns:
             wanted = np.maximum(np.sqrt(lengths) * 0.7, 4)
         elif wanted is None:
             root = np.sqrt(self.all_rows)  # on long tables, finer cells would outgrow the cache
-            wanted = max(min(6.5 * root, 2000 + 2 * root), 64)
+            wanted = max(min(4 * root, 1000 + root), 64)
         wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS * 3 // 4))
         self.wanted_blocks = wanted = wanted.astype(np.int64)
         # Room too for a sparse column's zero block, or the empty ones around a common value.
@@ -117,13 +125,31 @@ cdef int presort_task(void* job, Py_ssize_t column, int thread) noexcept nogil:
     return 0
 
 
-cdef inline uint64_t sort_key(double value, bint is_single) noexcept nogil:
+cdef int single_keys_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
+    write_single_keys(<Columns>job, index * KEYED_ROWS,
+                      min((index + 1) * KEYED_ROWS, (<Columns>job).n_rows))
+    return 0
+
+
+cdef void write_single_keys(Columns columns, int64_t start, int64_t stop) noexcept nogil:
+    # A float32's key fits where its column's order will go, so the table is read only once.
+    cdef int64_t column, row
+    cdef int32_t bits
+    cdef uint32_t* keys
+    cdef float value, zero = 0
+    for column in range(columns.n_columns):
+        keys = &columns.order[columns.first_entry[column]]
+        for row in range(start, stop):
+            value = columns.matrix.singles[row, column]
+            bits = float_bits(value + zero)
+            keys[row] = bits ^ (bits >> 31 | NEW_VALUE) if value == value else MISSING_KEY
+
+
+cdef inline uint64_t sort_key(double value) noexcept nogil:
     # Bits that sort as the numbers do. Adding zero makes -0.0 into 0.0.
-    cdef int64_t bits
-    if is_single:
-        bits = <int64_t>(<uint64_t><uint32_t>float_bits(<float>(value + 0.0)) << 32)
-        return (bits ^ ((bits >> 63) | (1ULL << 63))) & 0xFFFFFFFF00000000ULL
-    bits = double_bits(value + 0.0)
+    cdef int64_t bits = double_bits(value + 0.0)
+    if value != value:
+        return MISSING_KEY
     return <uint64_t>(-(bits & 0x7FFFFFFFFFFFFFFFLL) if bits < 0 else bits) ^ (1ULL << 63)
 
 
@@ -136,13 +162,11 @@ cdef int64_t sort_column(Columns columns, int64_t column, int64_t n_items, uint6
     cdef int64_t i, start = 0, stop, n = 0
     cdef uint32_t any_low = 0
     cdef uint64_t key
-    cdef double value
     for i in range(n_items):
-        value = item_value(columns, column, i)
-        if value != value:
+        key = <uint64_t>order[i] << 32 if is_single else sort_key(item_value(columns, column, i))
+        if key == MISSING_KEY:
             set_code(columns, column, i, MISSING)
             continue
-        key = sort_key(value, is_single)
         if not is_single:
             low_keys[i] = <uint32_t>key
             any_low |= <uint32_t>key
@@ -271,13 +295,8 @@ cdef void describe_blocks(Columns columns, int64_t column) noexcept nogil:
                 columns.order[i] = (columns.order[i] ^ item) | columns.entry_rows[first + item]
 
 
-cdef int transpose_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
-    transpose_codes(<Columns>job, index * 1024, min((index + 1) * 1024, (<Columns>job).n_rows))
-    return 0
-
-
-cdef void transpose_codes(Columns columns, int64_t start, int64_t stop) noexcept nogil:
-    cdef int64_t column, row
-    for column in range(columns.n_columns):
-        for row in range(start, stop):
-            columns.codes_by_row[row, column] = columns.codes_by_column[column, row]
+cdef inline int64_t n_sorted(Columns columns, int64_t column) noexcept nogil:
+    if columns.n_blocks[column] == 0:
+        return 0
+    return (columns.blocks[columns.first_block[column] + columns.n_blocks[column] - 1].stop
+            - columns.first_entry[column])

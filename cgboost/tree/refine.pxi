@@ -2,8 +2,14 @@
 # *walk* the cell's stretch of the presorted order and keep the rows with the node's label, or
 # *scan* the node's rows for the wanted cells and sort those. Large nodes walk, small ones scan.
 
+cdef enum:  # in cycles, roughly
+    WALK_COST = 5  # for each row
+    SCAN_COST = 3
+    FOUND_COST = 15
+    OPEN_CELL_COST = 100
+
 cdef enum:
-    SORT_COST = 12  # of one scanned row that is wanted, in rows scanned
+    CODES_PER_LINE = 32
 
 
 cdef inline const Block* first_block_of(Growth growth, const Search* search,
@@ -26,30 +32,47 @@ cdef inline int64_t rows_in(const Search* search, int64_t cell) noexcept nogil:
     return search.sums[cell + 1].count - search.sums[cell].count
 
 
+cdef inline int64_t rows_walked(Growth growth, const Search* search, int64_t cell) noexcept nogil:
+    return last_block_of(growth, search, cell).stop - first_block_of(growth, search, cell).start
+
+
+cdef struct Found:
+    row_t row
+    int32_t code
+
+
 cdef struct Collector:
     bint walks
     Entry* entries  # room for the fullest cell, twice over
+    Found* found  # by a scan
+    int64_t n_found
+
+
+cdef int find_rows(Growth growth, Scratch* scratch, const Search* search, const int32_t* cells,
+                   int64_t n_cells, Collector* collector) noexcept nogil:
+    # Chooses between the two ways, and scans if that is the choice.
+    cdef int64_t i, n_wanted = 0, fullest = 0, n_walked = 0
+    cdef int64_t scan_cost
+    for i in range(n_cells):
+        n_wanted += rows_in(search, cells[i])
+        fullest = max(fullest, rows_in(search, cells[i]))
+        n_walked += rows_walked(growth, search, cells[i])
+    scan_cost = SCAN_COST * (search.node.stop - search.node.start) + FOUND_COST * n_wanted
+    collector.walks = search.node.label != NO_LABEL and (
+        growth.walk_bias * WALK_COST * n_walked < scan_cost)
+    scratch.refine_costs[search.column] += OPEN_CELL_COST * n_cells + (
+        0 if collector.walks else scan_cost)
+    collector.entries = <Entry*>reserve(&scratch.entries, 2 * (fullest + 1) * sizeof(Entry))
+    if collector.entries == NULL:
+        return -1
+    return 0 if collector.walks else scan_rows(growth, scratch, search, cells, n_cells, n_wanted,
+                                               collector)
 
 
 cdef int prepare_cells(Growth growth, Scratch* scratch, const Search* search, const int32_t* cells,
                        int64_t n_cells, Collector* collector) noexcept nogil:
-    cdef int64_t i, n_wanted = 0, fullest = 0, n_walked = 0
-    cdef int64_t n_rows = search.node.stop - search.node.start
-    for i in range(n_cells):
-        n_wanted += rows_in(search, cells[i])
-        fullest = max(fullest, rows_in(search, cells[i]))
-        n_walked += (last_block_of(growth, search, cells[i]).stop
-                     - first_block_of(growth, search, cells[i]).start)
-    collector.walks = search.node.label != NO_LABEL and (
-        growth.walk_cost * n_walked < n_rows + SORT_COST * n_wanted)
-    # In cycles, roughly.
-    scratch.refine_costs[search.column] += 100 * n_cells + (
-        3 * n_walked + 8 * n_wanted if collector.walks
-        else 2.5 * n_rows + 40 * n_wanted)
-    collector.entries = <Entry*>reserve(&scratch.entries, 2 * (fullest + 1) * sizeof(Entry))
-    if collector.entries == NULL:
-        return -1
-    return 0 if collector.walks else scan_rows(growth, scratch, search, cells, n_cells, n_wanted)
+    return (find_rows(growth, scratch, search, cells, n_cells, collector)
+            or group_rows(scratch, search, cells, n_cells, collector))
 
 
 cdef int64_t collect(Growth growth, Scratch* scratch, const Search* search,
@@ -67,7 +90,6 @@ cdef inline void sort_rows(Growth growth, const Search* search, const row_t* row
                            Entry* entries) noexcept nogil:
     cdef int64_t i
     for i in range(n):
-        prefetch(&growth.pairs[rows[i]])
         entries[i] = Entry(value_at(growth.columns.matrix, rows[i], search.column), rows[i])
     sort_entries(entries, entries + n, n)
 
@@ -76,7 +98,7 @@ cdef int64_t walk_order(Growth growth, const Search* search, int64_t cell,
                         Entry* entries) noexcept nogil:
     # The count of values passed stands in for the value, which would cost a cache miss to read.
     cdef const row_t* order = &growth.columns.order[0]
-    cdef const uint8_t* labels = &growth.labels[0]
+    cdef const Mark* marks = &growth.marks[0]
     cdef int label = search.node.label
     cdef int64_t i, n = 0, n_values = 0
     cdef row_t row
@@ -88,48 +110,86 @@ cdef int64_t walk_order(Growth growth, const Search* search, int64_t cell,
         # plus a count are that sum's own.
         entries[n].value = bits_double(0x4330000000000000LL + n_values)
         entries[n].row = row
-        n += labels[row] == label
+        n += marks[row].label == label
     for i in range(n):
-        prefetch(&growth.pairs[entries[i].row])
+        prefetch(pair_in(growth.pairs, entries[i].row))
     return n
 
 
 cdef int scan_rows(Growth growth, Scratch* scratch, const Search* search, const int32_t* cells,
-                   int64_t n_cells, int64_t n_wanted) noexcept nogil:
-    # Leaves the rows of each wanted cell in `scratch.rows`, ending at its `cell_ends`.
-    cdef row_t* by_cell = <row_t*>reserve(&scratch.rows, (2 * n_wanted + 1) * sizeof(row_t))
-    cdef row_t* found
-    cdef uint8_t* is_wanted = scratch.is_wanted + 1  # so that MISSING has a place
-    cdef const row_t* rows = &growth.rows[0]
-    cdef const code_t* codes
-    cdef int64_t i, cell, n = 0, shift = search.shift
-    if by_cell == NULL:
+                   int64_t n_cells, int64_t n_wanted, Collector* collector) noexcept nogil:
+    cdef Found* found = <Found*>reserve(&scratch.found, (n_wanted + 1) * sizeof(Found))
+    cdef const row_t* rows = &growth.rows[search.node.start]
+    cdef int64_t i, n = 0, n_rows = search.node.stop - search.node.start
+    cdef const uint8_t* is_wanted = scratch.is_wanted + 1
+    if found == NULL:
         return -1
-    found = by_cell + n_wanted
-    for i in range(n_cells):
-        is_wanted[cells[i]] = True
-        scratch.cell_ends[cells[i]] = n
-        n += rows_in(search, cells[i])
-    n = 0
+    want_cells(scratch, cells, n_cells, True)
     if growth.columns.matrix.is_sparse:
-        for i in range(search.node.start, search.node.stop):
-            found[n] = rows[i]
-            n += is_wanted[sparse_code(growth.columns, rows[i], search.column)]
+        for i in range(n_rows):
+            found[n] = Found(rows[i], sparse_code(growth.columns, rows[i], search.column))
+            n += is_wanted[found[n].code]
+    elif n_rows * CODES_PER_LINE < growth.n_rows:
+        # Few rows share a cache line of one column, but a row's line serves the next columns too.
+        n = scan_codes(growth, search, is_wanted, found, True)
     else:
-        codes = &growth.columns.codes_by_column[search.column, 0]
-        for i in range(search.node.start, search.node.stop):
-            found[n] = rows[i]
-            n += is_wanted[<int64_t>codes[rows[i]] >> shift]
-    for i in range(n):
-        cell = code_at(growth.columns, found[i], search.column) >> shift
-        by_cell[scratch.cell_ends[cell]] = found[i]
-        scratch.cell_ends[cell] += 1
-    for i in range(n_cells):
-        is_wanted[cells[i]] = False
+        n = scan_codes(growth, search, is_wanted, found, False)
+    want_cells(scratch, cells, n_cells, False)
+    collector.found, collector.n_found = found, n
     return 0
 
 
-cdef inline code_t code_at(Columns columns, int64_t row, int64_t column) noexcept nogil:
-    if columns.matrix.is_sparse:
-        return sparse_code(columns, row, column)
-    return columns.codes_by_column[column, row]
+cdef inline void want_cells(Scratch* scratch, const int32_t* cells, int64_t n_cells,
+                            bint is_wanted) noexcept nogil:
+    cdef int64_t i
+    for i in range(n_cells):
+        scratch.is_wanted[cells[i] + 1] = is_wanted  # MISSING has the first place
+
+
+cdef inline int64_t scan_codes(Growth growth, const Search* search, const uint8_t* is_wanted,
+                               Found* found, bint by_row) noexcept nogil:
+    # Hits are noted as bits, 64 rows at a time, so that no load waits on a store or a branch.
+    cdef const code_t* codes = &growth.columns.codes_by_column[search.column, 0]
+    cdef const row_t* rows = &growth.rows[0]
+    cdef Strided records = growth.columns.records, pairs = growth.pairs
+    cdef Field field = field_of(growth.columns, search.column, search.column + 1, 0)
+    cdef int64_t start, i, code, n = 0, shift = search.shift
+    cdef uint64_t hits
+    cdef row_t row
+    for start in range(search.node.start, search.node.stop, 64):
+        hits = 0
+        for i in range(min(start + 64, search.node.stop) - 1, start - 1, -1):
+            row = rows[i]
+            code = read_field(records.first + row * records.stride, field) if by_row else codes[row]
+            hits = 2 * hits + is_wanted[code >> shift]
+        while hits:
+            row = rows[start + lowest_bit(hits)]
+            hits &= hits - 1
+            prefetch(pair_in(pairs, row))
+            code = read_field(records.first + row * records.stride, field) if by_row else codes[row]
+            found[n] = Found(row, code)
+            n += 1
+    return n
+
+
+cdef int group_rows(Scratch* scratch, const Search* search, const int32_t* cells, int64_t n_cells,
+                    const Collector* collector) noexcept nogil:
+    # Leaves the found rows of each of these cells in `scratch.rows`, ending at its `cell_ends`.
+    cdef int64_t i, cell, n = 0
+    cdef row_t* by_cell
+    if collector.walks or n_cells == 0:
+        return 0
+    for i in range(n_cells):
+        scratch.cell_ends[cells[i]] = n
+        n += rows_in(search, cells[i])
+    by_cell = <row_t*>reserve(&scratch.rows, n * sizeof(row_t))
+    if by_cell == NULL:
+        return -1
+    want_cells(scratch, cells, n_cells, True)
+    for i in range(collector.n_found):
+        cell = collector.found[i].code >> search.shift
+        if scratch.is_wanted[cell + 1]:
+            by_cell[scratch.cell_ends[cell]] = collector.found[i].row
+            scratch.cell_ends[cell] += 1
+    want_cells(scratch, cells, n_cells, False)
+    return 0

@@ -31,7 +31,7 @@ class Tuning(NamedTuple):
     n_blocks: int | None = None  # None chooses from the number of rows
     bound_scale: float = 1.0  # infinity switches the bound off; below 1 it is no longer a bound
     collect: Literal["cheaper", "walk", "scan"] = "cheaper"
-    cells_per_root_row: float | None = None  # cells over √rows in a node; None adapts by column
+    cells_per_root_row: float | None = None  # cells over √rows in the root; None adapts by column
     min_cells: int = 16
     refine_weight: float = 4.0  # how much faster refinement falls than cells rise
     sums_bytes: int | None = None  # the cap on kept sums; None chooses from the table's size

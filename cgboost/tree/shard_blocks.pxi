@@ -26,13 +26,6 @@ cdef int agree_blocks(Columns columns) except -1:
     return 0
 
 
-cdef int64_t n_sorted(Columns columns, int64_t column) noexcept:
-    if columns.n_blocks[column] == 0:
-        return 0
-    return (columns.blocks[columns.first_block[column] + columns.n_blocks[column] - 1].stop
-            - columns.first_entry[column])
-
-
 cdef inline double sorted_value(Columns columns, int64_t column, int64_t rank) noexcept nogil:
     return value_at(columns.matrix, columns.order[columns.first_entry[column] + rank] & ROW_BITS,
                     column)

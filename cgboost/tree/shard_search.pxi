@@ -142,13 +142,16 @@ cdef int64_t list_runs(Growth growth, const Request* request, const int32_t* cel
 cdef int64_t write_runs(Growth growth, int column, const Entry* entries, int64_t n,
                         Run* runs) noexcept nogil:
     cdef int64_t i, last = -1
+    cdef const Pair* pair
+    cdef Cell row
     for i in range(n):
         if i == 0 or entries[i].value != entries[i - 1].value:
             last += 1
             runs[last].value = value_at(growth.columns.matrix, entries[i].row, column)
             lanes_store(&runs[last].sums, lanes_zero())
-        lanes_store(&runs[last].sums, lanes_add(lanes_load(&runs[last].sums),
-                                                lanes_of_row(&growth.pairs[entries[i].row])))
+        pair = pair_in(growth.pairs, entries[i].row)
+        row = Cell(pair.g, pair.h, 1, positive_part(pair.g, growth.rules.count_bits))
+        runs[last].sums = plus(&runs[last].sums, &row)
     return last + 1
 
 
@@ -157,6 +160,7 @@ cdef int64_t collect_own(Growth growth, const Search* search, const Collector* c
     # As `collect`. A scan leaves room for every shard's rows, `passed` of them in earlier cells.
     cdef int64_t n
     if collector.walks:
+        growth.scratch.refine_costs[search.column] += WALK_COST * rows_walked(growth, search, cell)
         return walk_order(growth, search, cell, collector.entries)
     n = growth.scratch.cell_ends[cell] - passed
     sort_rows(growth, search, <row_t*>growth.scratch.rows.data + passed, n, collector.entries)

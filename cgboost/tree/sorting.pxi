@@ -3,6 +3,7 @@
 cdef enum:
     SHORT_RUN = 12
     WIDE_DIGIT = 11
+    CACHED_ITEMS = 1 << 17
 
 
 cdef void radix_sort(uint64_t* items, uint64_t* spare, int64_t n) noexcept nogil:
@@ -11,8 +12,44 @@ cdef void radix_sort(uint64_t* items, uint64_t* spare, int64_t n) noexcept nogil
         insertion_sort(items, n)
     elif n < 2048:
         sort_by_digits(items, spare, n, 8, 4)
-    else:
+    elif n < CACHED_ITEMS:
         sort_by_digits(items, spare, n, WIDE_DIGIT, 3)
+    else:
+        sort_by_top_digit(items, spare, n)
+
+
+cdef void sort_by_top_digit(uint64_t* items, uint64_t* spare, int64_t n) noexcept nogil:
+    # Only one pass goes out of cache: each bucket is then sorted by itself.
+    cdef uint32_t[1 << WIDE_DIGIT] ends
+    cdef uint64_t differences = 0, mask = (1 << WIDE_DIGIT) - 1
+    cdef int64_t i, start = 0, shift
+    for i in range(n):
+        differences |= items[i] ^ items[0]
+    if differences >> 32 == 0:
+        return
+    shift = max(exponent_above(differences >> 32) - WIDE_DIGIT, 0) + 32
+    memset(ends, 0, sizeof(ends))
+    for i in range(n):
+        ends[(items[i] >> shift) & mask] += 1
+    scatter(items, spare, n, ends, WIDE_DIGIT, shift)
+    for i in range(1 << WIDE_DIGIT):
+        radix_sort(spare + start, items + start, ends[i] - start)
+        memcpy(items + start, spare + start, (ends[i] - start) * sizeof(uint64_t))
+        start = ends[i]
+
+
+cdef inline void scatter(const uint64_t* source, uint64_t* target, int64_t n, uint32_t* counts,
+                         int bits, int shift) noexcept nogil:
+    # Takes each digit's count, and leaves where its items end.
+    cdef uint64_t item, mask = (1 << bits) - 1
+    cdef uint32_t total = 0
+    cdef int64_t i
+    for i in range(1 << bits):
+        counts[i], total = total, total + counts[i]
+    for i in range(n):
+        item = source[i]
+        target[counts[(item >> shift) & mask]] = item
+        counts[(item >> shift) & mask] += 1
 
 
 cdef inline void sort_by_digits(uint64_t* items, uint64_t* spare, int64_t n, int bits,
@@ -22,7 +59,6 @@ cdef inline void sort_by_digits(uint64_t* items, uint64_t* spare, int64_t n, int
     cdef uint64_t* source = items
     cdef uint64_t* target = spare
     cdef uint64_t item, mask = (1 << bits) - 1
-    cdef uint32_t total, count
     cdef int64_t i
     cdef int digit, shift
     memset(counts, 0, (n_digits << bits) * sizeof(uint32_t))
@@ -33,18 +69,9 @@ cdef inline void sort_by_digits(uint64_t* items, uint64_t* spare, int64_t n, int
     for digit in range(n_digits):
         positions = &counts[digit << bits]
         shift = 32 + digit * bits
-        if positions[(source[0] >> shift) & mask] == n:
-            continue
-        total = 0
-        for i in range(1 << bits):
-            count = positions[i]
-            positions[i] = total
-            total += count
-        for i in range(n):
-            item = source[i]
-            target[positions[(item >> shift) & mask]] = item
-            positions[(item >> shift) & mask] += 1
-        source, target = target, source
+        if positions[(source[0] >> shift) & mask] < n:
+            scatter(source, target, n, positions, bits, shift)
+            source, target = target, source
     if source != items:
         memcpy(items, source, n * sizeof(uint64_t))
 

@@ -7,25 +7,31 @@ cdef struct Family:
     int64_t first_part, n_parts  # its jobs that accumulated a share of the rows each
 
 
+cdef struct Tally:  # of some of the root's rows
+    Cell total
+    int64_t squares
+
+
 cdef struct Job:
     int32_t owner  # a family or a node
     int64_t start, stop  # rows or columns
     Cell* sums
-    int64_t n_left, left_at, right_at  # of a partition
+    int64_t n_staying, staying_at, leaving_at  # of a partition
     Split best  # of a search
+    Tally tally  # of enrolment
 
 
 cdef struct Scratch:  # one for each thread
-    Cell* row_cells  # CHUNK rows, ready to add
-    uint32_t* row_places  # where to add them, group by group
+    Cell* row_cells  # a sweep's rows, ready to add
     Cell* pack_cells  # all zero between uses
     double* cell_costs  # for each column, this tree's work that more cells would add to
     double* refine_costs  # and the work that they would take from
     int32_t* narrow  # four arrays: a column's sums in 32 bits
+    float* edges  # and as many for what the bound needs at each edge
     int32_t* survivors
     int64_t* cell_ends
     uint8_t* is_wanted
-    Buffer memory, entries, rows
+    Buffer memory, entries, rows, found, parts
 
 
 cdef class Growth:
@@ -43,24 +49,33 @@ cdef class Growth:
     cdef bint has_hessian, has_weights, has_whole_weights, has_categories, has_bag
     cdef double total_weight, largest_gradient
     cdef const row_t[::1] bag
-    cdef Pair[::1] pairs
-    cdef int64_t[:, ::1] tallies  # a row for each task of a pass over the rows
+    cdef Strided pairs
+    cdef int64_t[:, ::1] largest  # gradient and hessian, for each task of a pass over the rows
 
     # Each node's rows are ascending, in one stretch of `rows`.
-    cdef row_t[::1] rows, left_rows, right_rows
-    cdef uint8_t[::1] labels
-    cdef int next_label
+    cdef row_t[::1] rows, staying, leaving
+    cdef Mark[::1] marks
+    cdef int mark_shift
     cdef Trace[::1] traces  # beside the blocks
     cdef int64_t n_trees
 
     cdef Node* nodes
-    cdef int64_t n_nodes
+    cdef int64_t n_nodes, n_labels
+    cdef int64_t* node_counter  # these two point to the trunk's
+    cdef int64_t* label_counter
     cdef int32_t[::1] frontier  # nodes with a split not yet made
     cdef int64_t n_frontier
     cdef int32_t[::1] listed  # when the tree is done: its nodes in breadth-first order
 
+    cdef list branch_owners
+    cdef void** branches  # NULL if every node is grown here
+    cdef int32_t[::1] waiting  # nodes set aside for them
+    cdef int64_t n_waiting
+    cdef Cell* borrowed_sums  # in a branch: the trunk's, of the subtree's root
+
     # The batch.
     cdef int64_t max_batch, n_families, n_searched, n_jobs
+    cdef int64_t n_root_parts  # the first jobs, if enrolment has already added up the root
     cdef int32_t[::1] batch, searched
     cdef Family* families
     cdef Job* jobs
@@ -83,14 +98,12 @@ cdef class Growth:
     cdef int32_t[:, ::1] shifts  # these two are (detail, column)
     cdef int64_t[:, ::1] offsets
     cdef int32_t[::1] all_mixed
-    cdef void* stocks[N_SIZES]  # sums that no node is using, linked through their first word
-    cdef Buffer allocations
-    cdef int root_size
-    cdef int64_t n_allocations, bytes_in_use, max_bytes_kept, forced_bytes
+    cdef Arena arena
+    cdef int64_t bytes_in_use, max_bytes_kept, forced_bytes
 
     cdef Scratch* scratch
     cdef int64_t n_scratch, stride
-    cdef double bound_scale, walk_cost
+    cdef double bound_scale, walk_bias
 
     cdef const double[:] leaf_values
     cdef double[::1] scores
@@ -101,50 +114,45 @@ cdef class Growth:
         cdef int64_t i
         for i in range(self.n_nodes):
             free(self.nodes[i].sides)
-        free_sums(self)
+        free_arena(&self.arena)
         for i in range(self.n_scratch):
             free(self.scratch[i].memory.data)
             free(self.scratch[i].entries.data)
             free(self.scratch[i].rows.data)
-        free(self.allocations.data)
+            free(self.scratch[i].found.data)
+            free(self.scratch[i].parts.data)
         free(self.job_memory.data)
-        free(self.scratch)
         free(self.families)
-        free(self.nodes)
-
-
-cdef void free_sums(Growth growth) noexcept nogil:
-    cdef int64_t i
-    for i in range(growth.n_allocations):
-        free((<void**>growth.allocations.data)[i])
-    memset(growth.stocks, 0, sizeof(growth.stocks))
-    growth.n_allocations = growth.bytes_in_use = 0
+        free(self.branches)
+        if self.node_counter == &self.n_nodes:
+            free(self.scratch)
+            free(self.nodes)
 
 
 cdef int make_scratch(Growth growth) except -1:
     cdef Scratch* scratch
-    cdef int64_t stride, pack_cells = 0, place_bytes = PACK * (CHUNK + 8) * sizeof(uint32_t)
+    cdef int64_t stride, pack_cells = 0, row_cells = min(growth.n_rows, <int64_t>SWEEP) + BURST
     widths = np.asarray(growth.columns.n_blocks) + 1
     growth.stride = stride = 16 * ceil_div(widths.max() + OVERREAD, 16)
     growth.all_mixed = np.ones(stride, np.int32)
     if not growth.columns.matrix.is_sparse:
-        pack_cells = np.sort(widths)[-PACK:].sum()
+        pack_cells = np.sort(widths)[-PACK:].sum() + (PACK // 2 << joint_bits(growth.n_rows))
     growth.scratch = <Scratch*>calloc(growth.pool.n_threads, sizeof(Scratch))
     if growth.scratch == NULL:
         raise MemoryError
     growth.n_scratch = growth.pool.n_threads
     for thread in range(growth.n_scratch):
         scratch = &growth.scratch[thread]
-        scratch.row_cells = <Cell*>allocate_aligned(
-            (CHUNK + pack_cells) * sizeof(Cell) + place_bytes + 16 * growth.n_columns + 29 * stride,
+        scratch.pack_cells = <Cell*>allocate_aligned(
+            (pack_cells + row_cells) * sizeof(Cell) + 16 * growth.n_columns + 45 * stride,
             &scratch.memory.data)
-        if scratch.row_cells == NULL:
+        if scratch.pack_cells == NULL:
             raise MemoryError
-        scratch.pack_cells = scratch.row_cells + CHUNK
-        scratch.row_places = <uint32_t*>(scratch.pack_cells + pack_cells)
-        scratch.cell_ends = <int64_t*>(<char*>scratch.row_places + place_bytes)
+        scratch.row_cells = scratch.pack_cells + pack_cells
+        scratch.cell_ends = <int64_t*>(scratch.row_cells + row_cells)
         scratch.narrow = <int32_t*>(scratch.cell_ends + stride)
-        scratch.survivors = scratch.narrow + 4 * stride
+        scratch.edges = <float*>(scratch.narrow + 4 * stride)
+        scratch.survivors = scratch.narrow + 8 * stride
         scratch.is_wanted = <uint8_t*>(scratch.survivors + stride)
         scratch.cell_costs = <double*>(scratch.is_wanted + stride)
         scratch.refine_costs = scratch.cell_costs + growth.n_columns
@@ -161,6 +169,11 @@ cdef void* allocate_aligned(size_t size, void** to_free) noexcept nogil:
         if alignment > 64:
             ask_for_huge_pages(memory, size)
     return memory
+
+
+cdef inline int64_t fineness(Growth growth) noexcept nogil:
+    # With many threads, smaller tasks and larger batches are worth their waste. 1 up to 8 threads.
+    return ceil_div(growth.pool.n_threads, 8)
 
 
 cdef inline int out_of_memory() except -1 nogil:

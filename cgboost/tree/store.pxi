@@ -1,5 +1,9 @@
 # Memory for nodes' sums. Each allocation holds the cells, then a bound for each of them.
 
+cdef enum:
+    MAX_SLAB_BYTES = 64 << 20
+
+
 cdef inline Cell* sums_of(Growth growth, const Node* node, int64_t column) noexcept nogil:
     return node.sums + growth.offsets[node.detail, column]
 
@@ -11,32 +15,23 @@ cdef inline float* bounds_of(Growth growth, const Node* node, int64_t column) no
 
 
 cdef inline int64_t bytes_of(Growth growth, int detail) noexcept nogil:
-    return ((all_cells_of(growth, detail) + OVERREAD) * (sizeof(Cell) + sizeof(float))
-            + 8 * growth.n_columns * sizeof(float))
+    cdef int64_t n_cells = all_cells_of(growth, detail) + OVERREAD
+    cdef int64_t n_bounds = n_cells + 8 * growth.n_columns
+    return LINE * ceil_div(n_cells * sizeof(Cell) + n_bounds * sizeof(float), LINE)
 
 
 cdef Cell* take_sums(Growth growth, int detail) except NULL nogil:
-    cdef int size = exponent_above(bytes_of(growth, detail))
-    cdef void* sums = growth.stocks[size]
-    if sums != NULL:
-        growth.stocks[size] = (<void**>sums)[0]
-    else:
-        if reserve(&growth.allocations, (growth.n_allocations + 1) * sizeof(void*)) != NULL:
-            sums = malloc((1ULL << size) + 64)  # on small pages, so the unused end costs nothing
-        if sums == NULL:
-            out_of_memory()
-        (<void**>growth.allocations.data)[growth.n_allocations] = sums
-        growth.n_allocations += 1
-        sums = <char*>sums + (-<size_t>sums & 63)
+    cdef void* sums = take_bytes(&growth.arena, bytes_of(growth, detail),
+                                 min(32 * bytes_of(growth, 0), <int64_t>MAX_SLAB_BYTES))
+    if sums == NULL:
+        out_of_memory()
     growth.bytes_in_use += bytes_of(growth, detail)
     return <Cell*>sums
 
 
 cdef void return_sums(Growth growth, Cell* sums, int detail) noexcept nogil:
-    cdef int size = exponent_above(bytes_of(growth, detail))
-    if sums != NULL:
-        (<void**>sums)[0] = growth.stocks[size]
-        growth.stocks[size] = sums
+    if sums != NULL and sums != growth.borrowed_sums:
+        give_bytes(&growth.arena, sums, bytes_of(growth, detail))
         growth.bytes_in_use -= bytes_of(growth, detail)
 
 
@@ -49,11 +44,7 @@ cdef void budget_sums(Growth growth) noexcept nogil:
     cdef int64_t root = bytes_of(growth, 0)
     growth.max_bytes_kept = growth.forced_bytes
     if growth.forced_bytes < 0:
-        growth.max_bytes_kept = max(16 << 20, 12 * growth.n_rows, 5 * root)
-    # Each size has its own stock. When the root's size moves on, the old ones would only linger.
-    if exponent_above(root) > growth.root_size or exponent_above(root) < growth.root_size - 1:
-        free_sums(growth)
-        growth.root_size = exponent_above(root)
+        growth.max_bytes_kept = max(10 << 20, 10 * growth.n_rows, 5 * root) * fineness(growth)
 
 
 cdef int64_t batch_size(Growth growth) noexcept nogil:
@@ -69,4 +60,4 @@ cdef void forget_nodes(Growth growth) noexcept nogil:
     for i in range(growth.n_nodes):
         drop_sums(growth, &growth.nodes[i])
         free(growth.nodes[i].sides)
-    growth.n_nodes = growth.n_frontier = 0
+    growth.n_nodes = growth.n_frontier = growth.n_waiting = 0

@@ -6,7 +6,7 @@ from cgboost.model.tree import NODE, Tree
 from cgboost.runtime.peers import ALONE
 from cgboost.tree.settings import tuning
 
-from libc.math cimport INFINITY, NAN, cos, fabs, frexp, ldexp, llrint
+from libc.math cimport INFINITY, NAN, cos, fabs, fabsf, frexp, ldexp, llrint, sqrt
 from libc.stdint cimport (
     int8_t,
     int16_t,
@@ -17,36 +17,49 @@ from libc.stdint cimport (
     uint64_t,
 )
 from libc.stdlib cimport calloc, free, malloc, realloc
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memchr, memcpy, memmove, memset
 
 from cgboost.model.node cimport TreeNode
 from cgboost.runtime._matrix cimport Matrix, find_entry, first_entry_from, value_at
-from cgboost.runtime._pool cimport Pool
+from cgboost.runtime._pool cimport Pool, Task
 from cgboost.runtime.primitives cimport (
     Cell,
+    Field,
+    Half,
     Lanes,
     Pair,
+    Placer,
     any_at_least,
     ask_for_huge_pages,
+    atomic_add,
     bits_double,
     bits_float,
     ceil_div,
     double_bits,
     first_at_least,
     float_bits,
+    half_add,
+    half_load,
+    half_of_row,
+    half_store,
     lanes_add,
     lanes_load,
+    lanes_of_half,
     lanes_of_row,
     lanes_store,
     lanes_subtract,
     lanes_zero,
+    lowest_bit,
     narrow_eight,
-    part_eight,
+    part_by_top_bit,
     place_eight,
+    positive_part,
     prefetch,
     random_word,
+    read_field,
     round_small,
     row_t,
+    set_lane,
 )
 
 ctypedef int16_t code_t
@@ -55,22 +68,25 @@ cdef enum:
     MISSING = -1  # stays itself under a shift, so NaN keeps its own cell at every detail
     MAX_BLOCKS = 32767
     MIN_CELLS = 16  # as in the default Tuning
-    N_SIZES = 48  # of sums, in powers of two
+    LINE = 64  # of the cache, in bytes
     ROW_BITS = 0x7FFFFFFF  # of an entry of the presorted order
     NO_LABEL = 0
     ROOT_LABEL = 1
     LAST_LABEL = 255
-    PACK = 32  # columns gathered together: one cache line of codes
-    GROUP = 8  # columns added to in one pass
-    PACK_GROUPS = 4
-    CHUNK = 512  # rows gathered together
-    LOOKAHEAD = 24  # rows between a prefetch and its use; row lists are padded by this much
+    PACK = 32  # columns whose cells are built together
+    GROUP = 8  # lanes added to in one pass
+    LOOKAHEAD = 24  # rows between a prefetch and its use; the order is padded by this much
     OVERREAD = 16  # padding after cells, for loops that work eight at a time
 
 
 cdef struct Entry:
     double value  # or any key with the same order and ties
     row_t row
+
+
+cdef struct Strided:  # something for each row of the table
+    uint8_t* first
+    int64_t stride
 
 
 cdef struct Split:
@@ -96,8 +112,18 @@ cdef struct Node:
     int32_t slot  # its row in the batch's tables, or -1 if it is not being searched
 
 
+cdef struct Mark:  # what a walk needs of a row
+    uint8_t label
+    int8_t g  # the top byte of its gradient
+
+
+cdef struct Swing:  # the least and the most that a running sum moves from the start of a cell
+    double low, high
+
+
 cdef struct Trace:
-    int64_t span, stamp
+    double span
+    int64_t stamp
 
 
 cdef enum Side:
@@ -107,6 +133,7 @@ cdef enum Side:
 cdef struct Rules:  # in the tree's units
     double l1, l2, min_hessian, min_gain, category_smoothing, category_penalty
     int64_t min_count
+    int64_t count_bits  # a mask: the low bits of a half cell, or 0 if cells are whole
     bint has_limits
 
 
@@ -125,14 +152,6 @@ cdef inline void* reserve(Buffer* buffer, size_t size) noexcept nogil:
         buffer.data = grown
         buffer.size = 2 * size + 64
     return buffer.data
-
-
-cdef inline Cell plus(const Cell* a, const Cell* b) noexcept nogil:
-    return Cell(a.g + b.g, a.h + b.h, a.count + b.count, a.positive + b.positive)
-
-
-cdef inline Cell minus(const Cell* a, const Cell* b) noexcept nogil:
-    return Cell(a.g - b.g, a.h - b.h, a.count - b.count, a.positive - b.positive)
 
 
 cdef inline int exponent_above(double x) noexcept nogil:
