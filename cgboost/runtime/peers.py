@@ -24,7 +24,7 @@ class Peers:
         return value
 
     def sum(self, value: Value) -> Value:
-        """For integers, which add exactly."""
+        """Integers add exactly. Floats are rounded in an order that depends on the cluster."""
         return self.combine(value, operator.add)
 
     def max(self, value: Value) -> Value:

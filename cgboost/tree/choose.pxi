@@ -109,7 +109,7 @@ cdef int search_numbers(Growth growth, Scratch* scratch, const Search* search,
         cells[n_open] = cell = cells[i]
         n_open += (bounds[cell] >= needed and rows_in(search, cell) > 1
                    and not is_pure(growth, search, cell))
-    return search_inside(growth, scratch, search, gauge, cells, n_open) if n_open else 0
+    return search_inside(growth, scratch, search, gauge, cells, n_open)
 
 
 cdef int search_inside(Growth growth, Scratch* scratch, const Search* search, const Gauge* gauge,
@@ -117,9 +117,17 @@ cdef int search_inside(Growth growth, Scratch* scratch, const Search* search, co
     cdef float* bounds = bounds_of(growth, search.node, search.column)
     cdef Collector collector
     cdef int64_t i, n
+    if search.node.label == ROOT_LABEL:
+        tighten_by_traces(growth, search, gauge, cells, n_cells, bounds)
+        n_cells = keep_open(cells, n_cells, bounds, excess_needed(gauge, search.best.gain))
+    if n_cells == 0:
+        return 0
     if (find_rows(growth, scratch, search, cells, n_cells, &collector)
-            or screen_cells(growth, scratch, search, gauge, cells, n_cells, &collector, bounds)):
+            or measure_swings(growth, scratch, search, cells, n_cells, &collector, scratch.swings)):
         return -1
+    for i in range(n_cells):
+        tighten_by_swing(growth, search, gauge, cells[i], scratch.swings[i], collector.walks,
+                         bounds)
     n_cells = keep_open(cells, n_cells, bounds, excess_needed(gauge, search.best.gain))
     if group_rows(scratch, search, cells, n_cells, &collector):
         return -1

@@ -52,16 +52,18 @@ cdef int find_rows(Growth growth, Scratch* scratch, const Search* search, const 
                    int64_t n_cells, Collector* collector) noexcept nogil:
     # Chooses between the two ways, and scans if that is the choice.
     cdef int64_t i, n_wanted = 0, fullest = 0, n_walked = 0
-    cdef int64_t scan_cost
+    cdef int64_t walk_cost, scan_cost, n_rows = search.node.stop - search.node.start
     for i in range(n_cells):
         n_wanted += rows_in(search, cells[i])
         fullest = max(fullest, rows_in(search, cells[i]))
         n_walked += rows_walked(growth, search, cells[i])
-    scan_cost = SCAN_COST * (search.node.stop - search.node.start) + FOUND_COST * n_wanted
-    collector.walks = search.node.label != NO_LABEL and (
-        growth.walk_bias * WALK_COST * n_walked < scan_cost)
+    if growth.is_shard:  # all must choose alike, so they go by the whole table's counts
+        n_rows = search.node.total.count
+        n_walked = n_wanted * growth.all_rows // n_rows
+    walk_cost, scan_cost = WALK_COST * n_walked, SCAN_COST * n_rows + FOUND_COST * n_wanted
+    collector.walks = search.node.label != NO_LABEL and growth.walk_bias * walk_cost < scan_cost
     scratch.refine_costs[search.column] += OPEN_CELL_COST * n_cells + (
-        0 if collector.walks else scan_cost)
+        walk_cost if collector.walks else scan_cost) * growth.n_rows / <double>growth.all_rows
     collector.entries = <Entry*>reserve(&scratch.entries, 2 * (fullest + 1) * sizeof(Entry))
     if collector.entries == NULL:
         return -1

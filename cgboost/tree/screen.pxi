@@ -37,29 +37,48 @@ cdef inline double excess_within(const Search* search, const Gauge* gauge, const
     return reach * reach / max(product * per_hessian, gauge.least_product)
 
 
-cdef void screen_by_walking(Growth growth, Scratch* scratch, const Search* search,
-                            const Gauge* gauge, int64_t cell, float* bounds) noexcept nogil:
+cdef void tighten_by_traces(Growth growth, const Search* search, const Gauge* gauge,
+                            const int32_t* cells, int64_t n_cells, float* bounds) noexcept nogil:
+    cdef Cell sums
+    cdef int64_t i
+    for i in range(n_cells):
+        if has_trace(growth, search, cells[i]):
+            sums = minus(&search.sums[cells[i] + 1], &search.sums[cells[i]])
+            tighten(search, gauge, cells[i],
+                    swing_of_lead(search, &sums, swing_of_trace(growth, search, cells[i], &sums)),
+                    bounds)
+
+
+cdef void tighten_by_swing(Growth growth, const Search* search, const Gauge* gauge, int64_t cell,
+                           Swing swing, bint is_of_marks, float* bounds) noexcept nogil:
     cdef Cell sums = minus(&search.sums[cell + 1], &search.sums[cell])
+    if is_of_marks:
+        swing.high += sums.g
+        leave_trace(growth, search, cell, &sums, swing)
+        swing = swing_of_lead(search, &sums, swing)
+    tighten(search, gauge, cell, swing, bounds)
+
+
+cdef inline Swing swing_of_lead(const Search* search, const Cell* sums,
+                                Swing of_gradients) noexcept nogil:
     cdef double pull = g_per_hessian(search) * sums.h
-    cdef Swing swing
-    if has_trace(growth, search, cell):
-        swing = swing_of_trace(growth, search, cell, &sums)
-        tighten(search, gauge, cell, swing_of_lead(swing, pull), bounds)
-        if bounds[cell] < excess_needed(gauge, search.best.gain):
-            return
-    scratch.refine_costs[search.column] += WALK_COST * rows_walked(growth, search, cell)
-    swing = swing_of_marks(growth, search, cell, sums.g)
-    leave_trace(growth, search, cell, &sums, swing)
-    tighten(search, gauge, cell, swing_of_lead(swing, pull), bounds)
-
-
-cdef inline Swing swing_of_lead(Swing of_gradients, double pull) noexcept nogil:
     return Swing(of_gradients.low - max(pull, 0), of_gradients.high - min(pull, 0))
 
 
-cdef Swing swing_of_marks(Growth growth, const Search* search, int64_t cell,
-                          int64_t total) noexcept nogil:
+cdef int measure_swings(Growth growth, Scratch* scratch, const Search* search, const int32_t* cells,
+                        int64_t n_cells, const Collector* collector, Swing* swings) noexcept nogil:
+    # Of this shard's rows. However shards' rows interleave, their swings add up to a limit.
+    cdef int64_t i
+    if not collector.walks:
+        return swings_of_found(growth, scratch, search, cells, n_cells, collector, swings)
+    for i in range(n_cells):
+        swings[i] = swing_of_marks(growth, search, cells[i])
+    return 0
+
+
+cdef Swing swing_of_marks(Growth growth, const Search* search, int64_t cell) noexcept nogil:
     # Walks the cell with the gradients' top bytes, which stay in cache when the pairs would not.
+    # Those are rounded down, so the high is safe only when measured back from the cell's end.
     cdef const row_t* order = &growth.columns.order[0]
     cdef const Mark* marks = &growth.marks[0]
     cdef double unit = 1LL << growth.mark_shift
@@ -72,13 +91,12 @@ cdef Swing swing_of_marks(Growth growth, const Search* search, int64_t cell,
         running += mark.g & -<int64_t>(mark.label == label)
         highest = max(highest, running)
         lowest = min(lowest, running)
-    # Each byte was rounded down, and the exact total says by how much in all.
-    return Swing(lowest * unit, total + (highest - running) * unit)
+    return Swing(lowest * unit, (highest - running) * unit)
 
 
-cdef int screen_found(Growth growth, Scratch* scratch, const Search* search, const Gauge* gauge,
-                      const int32_t* cells, int64_t n_cells, const Collector* collector,
-                      float* bounds) noexcept nogil:
+cdef int swings_of_found(Growth growth, Scratch* scratch, const Search* search,
+                         const int32_t* cells, int64_t n_cells, const Collector* collector,
+                         Swing* swings) noexcept nogil:
     # Codes are finer than a small node's cells, so they put its rows nearly in order for nothing.
     cdef int bits = min(search.shift, <int>MAX_PART_BITS,
                         exponent_above(collector.n_found // n_cells))
@@ -101,7 +119,7 @@ cdef int screen_found(Growth growth, Scratch* scratch, const Search* search, con
         part.net += step
         part.size += fabs(step)
     for i in range(n_cells):
-        tighten(search, gauge, cells[i], swing_of_parts(parts + i * n_parts, n_parts), bounds)
+        swings[i] = swing_of_parts(parts + i * n_parts, n_parts)
     return 0
 
 
@@ -113,14 +131,3 @@ cdef inline Swing swing_of_parts(const Part* parts, int64_t n) noexcept nogil:
         low = min(low, running + (parts[i].net - parts[i].size) / 2)
         running += parts[i].net
     return Swing(low, high)
-
-
-cdef int screen_cells(Growth growth, Scratch* scratch, const Search* search, const Gauge* gauge,
-                      const int32_t* cells, int64_t n_cells, const Collector* collector,
-                      float* bounds) noexcept nogil:
-    cdef int64_t i
-    if not collector.walks:
-        return screen_found(growth, scratch, search, gauge, cells, n_cells, collector, bounds)
-    for i in range(n_cells):
-        screen_by_walking(growth, scratch, search, gauge, cells[i], bounds)
-    return 0

@@ -12,7 +12,7 @@ cdef struct Request:  # a cell of a node. Requests for one node and column are n
 cdef int search_shards(Growth growth) except -1:
     cdef Node* node
     cdef int64_t i
-    requests = search_some(growth, list_open_cells(growth))
+    requests = search_some(growth, screened(growth, list_open_cells(growth)))
     while len(requests):
         requests = search_some(growth, requests)
     for i in range(growth.n_searched):
@@ -33,7 +33,50 @@ cdef object search_some(Growth growth, requests):
         answers = growth.columns.peers.gather((runs_within(runs, spans), ends))
         set_thresholds(growth, is_needed, np.max([answer[1] for answer in answers], axis=0))
         search_runs(growth, spans, [answer[0] for answer in answers])
-    return later[weigh_requests(growth, later)[0] > 0]
+    return still_open(growth, later)
+
+
+cdef object still_open(Growth growth, requests):
+    return requests[weigh_requests(growth, requests)[0] > 0]
+
+
+cdef object screened(Growth growth, requests):
+    # Those that stay open once the shards have added up their swings.
+    if len(requests) == 0:
+        return requests
+    cdef const int32_t[:, ::1] asked = requests
+    cdef const int32_t[::1] cells = requests[:, 2].copy()
+    cdef double[:, ::1] swings = np.empty((len(requests), 2))
+    cdef uint8_t[::1] walks = np.empty(len(requests), np.uint8)
+    cdef int64_t i, n, first = 0
+    cdef Collector collector
+    cdef Search search
+    cdef Gauge gauge
+    with nogil:
+        while first < asked.shape[0]:
+            n, search = n_alike(asked, first), search_for(growth, <Request*>&asked[first, 0])
+            if (find_rows(growth, growth.scratch, &search, &cells[first], n, &collector)
+                    or measure_swings(growth, growth.scratch, &search, &cells[first], n, &collector,
+                                      <Swing*>&swings[first, 0])):
+                out_of_memory()
+            memset(&walks[first], collector.walks, n)
+            first += n
+    swings = growth.columns.peers.sum(np.asarray(swings))
+    for i in range(asked.shape[0]):
+        search = search_for(growth, <Request*>&asked[i, 0])
+        gauge = gauge_for(growth, search.node)
+        tighten_by_swing(growth, &search, &gauge, cells[i], (<Swing*>&swings[i, 0])[0], walks[i],
+                         bounds_of(growth, search.node, search.column))
+    return still_open(growth, requests)
+
+
+cdef int64_t n_alike(const int32_t[:, ::1] requests, int64_t first) noexcept nogil:
+    # How many from `first` are for its node and column.
+    cdef int64_t stop = first + 1
+    while (stop < requests.shape[0] and requests[stop, 0] == requests[first, 0]
+           and requests[stop, 1] == requests[first, 1]):
+        stop += 1
+    return stop - first
 
 
 cdef inline Search search_for(Growth growth, const Request* request) noexcept nogil:
@@ -54,7 +97,7 @@ cdef object list_open_cells(Growth growth):
     cdef Node* node
     cdef Gauge gauge
     cdef Search search
-    cdef const float* bounds
+    cdef float* bounds
     cdef float needed
     cdef int32_t slot, column, cell
     requests = []
@@ -69,6 +112,8 @@ cdef object list_open_cells(Growth growth):
             search = search_of(growth, node, column, &node.split)
             bounds = bounds_of(growth, node, column)
             for cell in range(search.n_cells):
+                if bounds[cell] >= needed:
+                    tighten_by_traces(growth, &search, &gauge, &cell, 1, bounds)
                 if (bounds[cell] >= needed and rows_in(&search, cell) > 1
                         and not is_pure(growth, &search, cell)):
                     requests += growth.searched[slot], column, cell
@@ -107,10 +152,7 @@ cdef tuple own_runs(Growth growth, requests):
     cdef Span[::1] span_view = spans
     with nogil:
         while first < n:
-            stop = first + 1
-            while (stop < n and asked[stop, 0] == asked[first, 0]
-                   and asked[stop, 1] == asked[first, 1]):
-                stop += 1
+            stop = first + n_alike(asked, first)
             n_runs = list_runs(growth, <Request*>&asked[first, 0], &cells[first], stop - first,
                                &run_view[0], n_runs, &span_view[first])
             first = stop
@@ -160,7 +202,6 @@ cdef int64_t collect_own(Growth growth, const Search* search, const Collector* c
     # As `collect`. A scan leaves room for every shard's rows, `passed` of them in earlier cells.
     cdef int64_t n
     if collector.walks:
-        growth.scratch.refine_costs[search.column] += WALK_COST * rows_walked(growth, search, cell)
         return walk_order(growth, search, cell, collector.entries)
     n = growth.scratch.cell_ends[cell] - passed
     sort_rows(growth, search, <row_t*>growth.scratch.rows.data + passed, n, collector.entries)

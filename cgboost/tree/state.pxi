@@ -29,6 +29,7 @@ cdef struct Scratch:  # one for each thread
     int32_t* narrow  # four arrays: a column's sums in 32 bits
     float* edges  # and as many for what the bound needs at each edge
     int32_t* survivors
+    Swing* swings
     int64_t* cell_ends
     uint8_t* is_wanted
     Buffer memory, entries, rows, found, parts
@@ -144,13 +145,14 @@ cdef int make_scratch(Growth growth) except -1:
     for thread in range(growth.n_scratch):
         scratch = &growth.scratch[thread]
         scratch.pack_cells = <Cell*>allocate_aligned(
-            (pack_cells + row_cells) * sizeof(Cell) + 16 * growth.n_columns + 45 * stride,
+            (pack_cells + row_cells) * sizeof(Cell) + 16 * growth.n_columns + 61 * stride,
             &scratch.memory.data)
         if scratch.pack_cells == NULL:
             raise MemoryError
         scratch.row_cells = scratch.pack_cells + pack_cells
         scratch.cell_ends = <int64_t*>(scratch.row_cells + row_cells)
-        scratch.narrow = <int32_t*>(scratch.cell_ends + stride)
+        scratch.swings = <Swing*>(scratch.cell_ends + stride)
+        scratch.narrow = <int32_t*>(scratch.swings + stride)
         scratch.edges = <float*>(scratch.narrow + 4 * stride)
         scratch.survivors = scratch.narrow + 8 * stride
         scratch.is_wanted = <uint8_t*>(scratch.survivors + stride)
