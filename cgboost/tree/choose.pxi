@@ -219,14 +219,19 @@ cdef inline int32_t next_filled(const Search* search, int32_t cell) noexcept nog
 
 cdef int end_value(Growth growth, Scratch* scratch, const Search* search, int32_t cell,
                    bint is_highest, double* value) noexcept nogil:
+    # Of the node's rows in the cell; on a cluster, of this shard's.
     cdef Collector collector
-    cdef int64_t n
+    cdef int64_t i
+    cdef double found
     if is_pure(growth, search, cell):
         value[0] = first_block_of(growth, search, cell).low
-        return 0
-    if prepare_cells(growth, scratch, search, &cell, 1, &collector) != 0:
+    elif search.node.label != NO_LABEL and growth.walk_bias < INFINITY:
+        value[0] = walk_to_end(growth, search, cell, is_highest)
+    elif scan_rows(growth, scratch, search, &cell, 1, rows_in(search, cell), &collector) != 0:
         return -1
-    n = collect(growth, scratch, search, &collector, cell)
-    value[0] = value_at(growth.columns.matrix, collector.entries[n - 1 if is_highest else 0].row,
-                        search.column)
+    else:
+        value[0] = -INFINITY if is_highest else INFINITY
+        for i in range(collector.n_found):
+            found = value_at(growth.columns.matrix, collector.found[i].row, search.column)
+            value[0] = max(value[0], found) if is_highest else min(value[0], found)
     return 0

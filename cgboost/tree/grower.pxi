@@ -122,8 +122,6 @@ cdef class Grower(Growth):
         self.gradient, self.hessian, self.bag = gradient, hessian, bag
         self.has_hessian, self.has_bag = hessian is not None, bag is not None
         choose_units(self)
-        if self.is_shard:
-            share_costs(self)
         with nogil:
             forget_nodes(self)
             adapt_details(self)

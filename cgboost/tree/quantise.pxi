@@ -18,7 +18,7 @@ cdef int choose_units(Growth growth) except -1:
         largest_g = max(largest_g, growth.largest[task, 0])
         largest_h = max(largest_h, growth.largest[task, 1])
     if growth.is_shard:
-        largest_g, largest_h = growth.columns.peers.max([largest_g, largest_h])
+        largest_g, largest_h = share_largest(growth, largest_g, largest_h)
     if max(largest_g, largest_h) >= double_bits(INFINITY):
         raise ValueError("the loss gave a gradient or hessian that is NaN or infinite; "
                          "check the loss, and the scale of y, offset and learning_rate")

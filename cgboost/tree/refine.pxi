@@ -118,6 +118,19 @@ cdef int64_t walk_order(Growth growth, const Search* search, int64_t cell,
     return n
 
 
+cdef double walk_to_end(Growth growth, const Search* search, int64_t cell,
+                        bint is_highest) noexcept nogil:
+    # A labelled node's highest or lowest value in the cell. A shard with none gets the opposite.
+    cdef int64_t i, start = first_block_of(growth, search, cell).start
+    cdef int64_t n = rows_walked(growth, search, cell)
+    cdef row_t row
+    for i in range(n):
+        row = growth.columns.order[start + (n - 1 - i if is_highest else i)] & ROW_BITS
+        if growth.marks[row].label == search.node.label:
+            return value_at(growth.columns.matrix, row, search.column)
+    return -INFINITY if is_highest else INFINITY
+
+
 cdef int scan_rows(Growth growth, Scratch* scratch, const Search* search, const int32_t* cells,
                    int64_t n_cells, int64_t n_wanted, Collector* collector) noexcept nogil:
     cdef Found* found = <Found*>reserve(&scratch.found, (n_wanted + 1) * sizeof(Found))

@@ -186,10 +186,12 @@ cdef int64_t write_runs(Growth growth, int column, const Entry* entries, int64_t
     cdef int64_t i, last = -1
     cdef const Pair* pair
     cdef Cell row
+    for i in range(n):  # in a loop of its own, so that the cache misses overlap
+        runs[i].value = value_at(growth.columns.matrix, entries[i].row, column)
     for i in range(n):
         if i == 0 or entries[i].value != entries[i - 1].value:
             last += 1
-            runs[last].value = value_at(growth.columns.matrix, entries[i].row, column)
+            runs[last].value = runs[i].value
             lanes_store(&runs[last].sums, lanes_zero())
         pair = pair_in(growth.pairs, entries[i].row)
         row = Cell(pair.g, pair.h, 1, positive_part(pair.g, growth.rules.count_bits))
@@ -223,25 +225,12 @@ cdef tuple own_ends(Growth growth):
                 continue
             search = search_of(growth, node, node.split.column, &node.split)
             is_needed[slot] = True
-            own_end(growth, &search, node.split.edge, 1, &ends[slot, 0])
-            own_end(growth, &search, next_filled(&search, node.split.edge), -1, &ends[slot, 1])
+            if (end_value(growth, growth.scratch, &search, node.split.edge, True, &ends[slot, 0])
+                    or end_value(growth, growth.scratch, &search,
+                                 next_filled(&search, node.split.edge), False, &ends[slot, 1])):
+                out_of_memory()
+            ends[slot, 1] = -ends[slot, 1]
     return np.asarray(ends), np.asarray(is_needed)
-
-
-cdef int own_end(Growth growth, const Search* search, int32_t cell, int sign,
-                 double* end) except -1 nogil:
-    cdef Collector collector
-    cdef int64_t n
-    if is_pure(growth, search, cell):
-        end[0] = sign * first_block_of(growth, search, cell).low
-        return 0
-    if prepare_cells(growth, growth.scratch, search, &cell, 1, &collector) != 0:
-        out_of_memory()
-    n = collect_own(growth, search, &collector, cell, 0)
-    if n:
-        end[0] = sign * value_at(growth.columns.matrix,
-                                 collector.entries[n - 1 if sign > 0 else 0].row, search.column)
-    return 0
 
 
 cdef void set_thresholds(Growth growth, const uint8_t[::1] is_needed,

@@ -92,14 +92,10 @@ cdef object own_bins(Growth growth, const Run[::1] runs, spans):
     return bins
 
 
-def merge_bins(a, b):
-    return a[0] + b[0], np.maximum(a[1], b[1])
-
-
 cdef object shared_bins(Growth growth, bins):
     # Adds in the other shards' rows, and tries the split between each two bins that have any.
     own = bins["sums"].copy().view(np.int64), np.array([-bins["low"], bins["high"]])
-    sums, ranges = growth.columns.peers.combine(own, merge_bins)
+    sums, ranges = growth.columns.peers.combine(own, sum_and_max)
     bins["sums"], bins["low"], bins["high"] = sums.view(CELL), -ranges[0], ranges[1]
     cdef Span[::1] view = bins
     cdef Span* part

@@ -39,8 +39,9 @@ cdef int64_t copy_cells(Growth growth, Cell* message, bint is_outgoing) noexcept
     return length
 
 
-cdef int share_costs(Growth growth) except -1:
-    # Every shard must choose the same cells for the next tree.
+cdef tuple share_largest(Growth growth, int64_t gradient, int64_t hessian):
+    # Every shard must choose the same units for the tree, and the same cells: so the costs of the
+    # last tree go in the same message.
     cdef int64_t[:, ::1] costs = np.zeros((2, growth.n_columns), np.int64)
     cdef int64_t thread, column
     cdef Scratch* scratch
@@ -50,8 +51,13 @@ cdef int share_costs(Growth growth) except -1:
             costs[0, column] += <int64_t>scratch.cell_costs[column]
             costs[1, column] += <int64_t>scratch.refine_costs[column]
             scratch.cell_costs[column] = scratch.refine_costs[column] = 0
-    costs = growth.columns.peers.sum(np.asarray(costs))
+    own = np.asarray(costs), np.array([gradient, hessian])
+    costs, largest = growth.columns.peers.combine(own, sum_and_max)
     for column in range(growth.n_columns):
         growth.scratch[0].cell_costs[column] = costs[0, column]
         growth.scratch[0].refine_costs[column] = costs[1, column]
-    return 0
+    return tuple(largest)
+
+
+def sum_and_max(a, b):
+    return a[0] + b[0], np.maximum(a[1], b[1])
