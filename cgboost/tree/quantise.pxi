@@ -38,8 +38,8 @@ cdef inline int unit_exponent(Growth growth, double largest) noexcept nogil:
 
 
 cdef int mark_shift_for(int weight_bits, double heaviest) noexcept nogil:
-    # What leaves any row's gradient within a signed byte.
-    return max(SUM_BITS - weight_bits + exponent_above(heaviest * 1.01) - 7, 0)
+    # What leaves any row's gradient within 128 either way.
+    return max(SUM_BITS - weight_bits + exponent_above(nextafter(heaviest, 0)) - 7, 0)
 
 
 cdef int measure_task(void* job, Py_ssize_t task, int _thread) noexcept nogil:
@@ -110,7 +110,7 @@ cdef inline void convert(Growth growth, const row_t* rows, int64_t n, Cell* sums
         else:
             pair = Pair(round_small(gradient[row] * g_scale), round_small(h))
         pair_in(pairs, row)[0] = pair
-        marks[row] = Mark(ROOT_LABEL, pair.g >> shift)
+        marks[row] = Mark(ROOT_LABEL, min(pair.g >> shift, 127))
         total.g += pair.g
         total.h += pair.h
         total.positive += positive_part(pair.g, count_bits)

@@ -106,6 +106,7 @@ cdef int64_t walk_order(Growth growth, const Search* search, int64_t cell,
     cdef row_t row
     for i in range(first_block_of(growth, search, cell).start,
                    last_block_of(growth, search, cell).stop):
+        prefetch(marks + (order[i + LOOKAHEAD] & ROW_BITS))
         row = order[i] & ROW_BITS
         n_values += order[i] >> 31
         # Every row is written and few are kept, which is faster than a branch. The bits of 2**52

@@ -36,7 +36,7 @@ class Tuning(NamedTuple):
     refine_weight: float = 4.0  # how much faster refinement falls than cells rise
     sums_bytes: int | None = None  # the cap on kept sums; None chooses from the table's size
     open_rows: int = 1 << 19  # on a cluster: about the most that each shard refines at once
-    sent_rows: int = 10_000  # and the most that are sent sooner than summed in bins
+    sent_rows: int = 25_000  # and the most that are sent sooner than summed in bins
     task_rows: int = 8192  # the least that is worth a task of its own
 
 

@@ -6,7 +6,18 @@ from cgboost.model.tree import NODE, Tree
 from cgboost.runtime.peers import ALONE
 from cgboost.tree.settings import tuning
 
-from libc.math cimport INFINITY, NAN, cos, fabs, fabsf, frexp, ldexp, llrint, sqrt
+from libc.math cimport (
+    INFINITY,
+    NAN,
+    cos,
+    fabs,
+    fabsf,
+    frexp,
+    ldexp,
+    llrint,
+    nextafter,
+    sqrt,
+)
 from libc.stdint cimport (
     int8_t,
     int16_t,
