@@ -36,8 +36,7 @@ cdef extern from "lanes.h" nogil:
         int32_t mask
 
     ctypedef struct Placer:
-        int32_t[8] bases
-        int64_t[2] starts
+        pass
 
     ctypedef struct Lanes:
         pass

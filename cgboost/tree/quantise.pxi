@@ -22,9 +22,8 @@ cdef int choose_units(Growth growth) except -1:
     if max(largest_g, largest_h) >= double_bits(INFINITY):
         raise ValueError("the loss gave a gradient or hessian that is NaN or infinite; "
                          "check the loss, and the scale of y, offset and learning_rate")
-    growth.largest_gradient = bits_double(largest_g)
     # The caps keep the scales, and the penalties once scaled, finite.
-    growth.g_exponent = min(unit_exponent(growth, growth.largest_gradient), 1000)
+    growth.g_exponent = min(unit_exponent(growth, bits_double(largest_g)), 1000)
     growth.h_exponent = min(unit_exponent(growth, bits_double(largest_h)), 600)
     growth.rules.count_bits = 0
     if growth.weight_bits <= MAX_COUNT_BITS and not (

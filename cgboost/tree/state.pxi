@@ -48,7 +48,7 @@ cdef class Growth:
     cdef int g_exponent, h_exponent, weight_bits
     cdef const double[::1] gradient, hessian, weights
     cdef bint has_hessian, has_weights, has_whole_weights, has_categories, has_bag
-    cdef double total_weight, largest_gradient
+    cdef double total_weight
     cdef const row_t[::1] bag
     cdef Strided pairs
     cdef int64_t[:, ::1] largest  # gradient and hessian, for each task of a pass over the rows
