@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import Rules
-from problems import assert_matches_oracle, assert_same_model, make_problem
+from problems import Problem, assert_matches_oracle, assert_same_model, make_problem
 
 from cgboost import CGBoostRegressor
 from cgboost.runtime import cpus
@@ -61,3 +61,16 @@ def test_joined_categories_equal_the_same_ones_apart():
     rules = RULES._replace(interaction_cst=[[0, 2, 4], [1], [3]])
     second = CGBoostRegressor(**rules._asdict()).fit(apart, y)
     assert np.array_equal(first.predict(joined), second.predict(apart))
+
+
+@pytest.mark.parametrize("n_jobs", [2, 5])
+def test_deep_subtrees_grow_the_same_over_many_tasks(n_jobs, monkeypatch):
+    monkeypatch.setattr(cpus, "_CELLS_PER_THREAD", 1)
+    x = np.arange(6000.0)
+    y = x // 500 * 100 + x % 2  # within each step, every split peels off one row
+    problem = Problem(x[:, None], y, np.ones(len(x)), 0)
+    rules = RULES._replace(max_depth=None, min_samples_leaf=1, l2_regularization=0.0)
+    expected = problem.fit(rules, n_jobs=1)
+    assert len(expected.dump()["tree"]) == 2 * (2 * len(x) - 1)
+    with forced(task_rows=1):  # threads hand their subtrees back unfinished, as Ctrl-C needs
+        assert_same_model(problem.fit(rules, n_jobs=n_jobs), expected, problem.X)

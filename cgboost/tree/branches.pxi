@@ -4,7 +4,8 @@
 # A *branch* is a thread's own grower. It shares the nodes and the row lists of the *trunk*.
 
 cdef enum:
-    MAX_BRANCH_CELLS = 1 << 23  # of the table; keeps Ctrl-C prompt
+    MAX_BRANCH_CELLS = 1 << 23  # of the table; most such subtrees are done in one task
+    UPDATES_PER_TASK_ROW = 1 << 14  # with `task_rows`, caps a task's work; keeps Ctrl-C prompt
     WAITING_PER_THREAD = 16
 
 
@@ -55,10 +56,27 @@ cdef int branch_task(void* job, Py_ssize_t index, int thread) except -1 nogil:
 
 
 cdef int grow_branch(Growth branch, Growth trunk, const Job* job) except -1 nogil:
+    cdef int64_t updates_left = trunk.task_rows * UPDATES_PER_TASK_ROW
     branch.rules, branch.h_exponent, branch.n_trees = trunk.rules, trunk.h_exponent, trunk.n_trees
     branch.max_bytes_kept = trunk.max_bytes_kept // (2 * fineness(trunk))
     branch.borrowed_sums = job.sums
     push_frontier(branch, job.owner)
-    while branch.n_frontier:
+    while branch.n_frontier and updates_left > 0:
+        updates_left -= next_updates(branch)
         split_batch(branch)
+    hand_back(branch, trunk)
     return 0
+
+
+cdef inline int64_t next_updates(Growth branch) noexcept nogil:
+    cdef const Node* node = &branch.nodes[branch.frontier[branch.n_frontier - 1]]
+    return node.total.count * branch.n_columns + CELL_COST * all_cells_of(branch, node.detail)
+
+
+cdef void hand_back(Growth branch, Growth trunk) noexcept nogil:
+    # A subtree can be as deep as it has rows, and Ctrl-C is noticed only between tasks.
+    cdef int index
+    while branch.n_frontier:
+        index = pop_frontier(branch)
+        drop_sums(branch, &branch.nodes[index])  # they are in the branch's arena
+        trunk.frontier[atomic_add(&trunk.n_frontier, 1) - 1] = index
