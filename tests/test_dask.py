@@ -1,5 +1,6 @@
 """Fits on a real cluster of worker processes, on loopback. test_shards.py covers the settings."""
 
+import copy
 import gc
 import os
 import pickle
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import time
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -21,7 +23,7 @@ from sklearn.model_selection import KFold
 
 import cgboost
 from cgboost import CGBoostClassifier, CGBoostRegressor
-from cgboost.dask import DaskCGBoostClassifier, DaskCGBoostRegressor
+from cgboost.dask import DaskCGBoostClassifier, DaskCGBoostRegressor, cluster
 
 X, y, weights, _ = make_problem(3000, ["smooth", "tied", "few"], weights="whole", missing=0.1)
 CHUNKS = (700, 0, 1500, 300, 500)
@@ -35,8 +37,8 @@ def shared_client():
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
             worker_dashboard_address="127.0.0.1:0", silence_logs="CRITICAL",
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        Client(cluster) as client,
+        ) as workers,
+        Client(workers) as client,
     ):  # fmt: skip
         yield client
 
@@ -123,12 +125,53 @@ def test_parquet_with_categories_and_early_stopping(client, tmp_path):
     assert model.predict(table).compute().tolist() == local.predict(frame).tolist()
 
 
+def test_predictions_stay_beside_their_rows(client, tmp_path):
+    frame = pd.DataFrame({"a": X[:400, 0], "key": np.arange(400) % 7, "offset": X[:400, 1] > 0})
+    frame["label"] = np.where(frame.a > 0, "up", "down")
+    for i in range(4):  # each file's index starts again from 0
+        frame[100 * i : 100 * (i + 1)].to_parquet(tmp_path / f"{i}.parquet", index=False)
+    table = dd.read_parquet(tmp_path)
+    model = DaskCGBoostClassifier(n_estimators=1).fit(table[["a"]], table.label)
+
+    table["plain"] = model.predict(table[["a"]])
+    table["raw"] = model.decision_function(table[["a"]], offset=table.offset)
+    table.to_parquet(tmp_path / "out")
+    written, raw = (
+        pd.read_parquet(tmp_path / "out"),
+        model.decision_function(frame, offset=frame.offset),
+    )
+    assert written.plain.tolist() == model.predict(frame).tolist()
+    assert_array_equal(written.raw, raw)
+    offset = da.from_array(frame.offset.to_numpy(), 100)
+    assert_array_equal(model.decision_function(table, offset=offset).compute(), raw)
+
+    joined = table.merge(dd.from_pandas(pd.DataFrame({"key": range(7)}), 2), broadcast=False)
+    assert model.score(joined[["a"]], joined.label) == model.score(frame, frame.label) > 0.9
+
+
+def test_partitions_may_differ_in_categories_and_order_of_columns(client):
+    towns = [[None] * 50, ["b", "a"] * 25, ["c", "b"] * 25, ["c", None] * 25]
+    parts = [pd.DataFrame({"town": pd.Categorical(each), "x": X[:50, 0]}) for each in towns]
+    frame = pd.DataFrame({"town": np.ravel(towns), "x": np.tile(X[:50, 0], 4)})
+    meta = parts[1][:0]
+    parts[2] = parts[2][["x", "town"]]
+
+    def fitted():
+        table = dd.from_map(lambda i: parts[i], range(4), meta=meta)
+        return DaskCGBoostRegressor(**SETTINGS).fit(table, da.from_array(y[:200], 50))
+
+    assert_same_model(fitted(), CGBoostRegressor(**SETTINGS).fit(frame, y[:200]), frame)
+    parts[3] = parts[3][["x"]]
+    with pytest.raises(ValueError, match=r"partition 3 of X differs .* 'town'"):
+        fitted()
+
+
 def test_automatic_count_replays_on_one_machine_and_loads_without_dask(client, tmp_path):
     model = DaskCGBoostRegressor(client=client, learning_rate=0.9, max_depth=2, n_iter_no_change=1)
     model.fit(spread_out(client, X), y)
     assert_same_model(model, CGBoostRegressor(**model.settings_).fit(X, y), X)
     assert_same_model(pickle.loads(pickle.dumps(model)), model, X)
-    assert clone(model).get_params() == model.get_params()
+    assert clone(model).get_params() == copy.deepcopy(model).get_params() == model.get_params()
     model.save(tmp_path / "model.json")
     assert_same_model(cgboost.load(tmp_path / "model.json"), model, X)
     code = (
@@ -205,3 +248,14 @@ def test_rows_that_cannot_be_rebuilt_end_the_fit_and_keep_its_rounds(client):
         model.fit(da.concatenate(halves), y)
     assert model.n_estimators_ == 3
     assert_same_model(model, CGBoostRegressor(**model.settings_).fit(X, y), X)
+
+
+def test_partitions_that_no_worker_may_compute_are_reported(client, monkeypatch):
+    monkeypatch.setattr(cluster, "_IDLE_SECONDS", 0.2)
+    rows = client.persist(da.ones((9, 2)), resources={"absent": 1})
+    with (
+        dask.config.set({"cgboost.timeout": "1s"}),
+        pytest.warns(UserWarning, match="restricted to a worker or resource"),
+        pytest.raises(TimeoutError, match="no partition became ready"),
+    ):
+        DaskCGBoostRegressor().fit(rows, y[:9])

@@ -2,6 +2,7 @@
 
 estimators  what users call, and what they are refused
 partitions  Dask collections in, one worker's rows out
+predictions lazy results, a task for each partition
 cluster     the client starts a fit on each worker, watches them, and restarts after a loss
 worker      the task that a worker runs
 exchange    how the workers add up and gather their figures

@@ -19,10 +19,11 @@ from cgboost.dask.exchange import TICK_SECONDS, Letter, Mailbox
 from cgboost.dask.journal import Journal
 from cgboost.dask.shard import Order, Outcome
 from cgboost.dask.worker import mailbox_key, run_rank
+from cgboost.data.messages import warn
 from cgboost.estimators.base import Given
 
 _DEFAULT_TIMEOUT = "30 minutes"
-_SECONDS_FOR_A_NEW_WORKER = 20.0  # once the last is lost
+_IDLE_SECONDS = 20.0  # with partitions missing and no worker running anything
 _CALL_SECONDS = 1.0  # between checks, while a worker has not answered
 _MAX_FRUITLESS_ATTEMPTS = 3
 
@@ -68,7 +69,8 @@ def _wait_for_partitions(
     client: Client, futures: list[Any], timeout: float, is_restart: bool
 ) -> None:
     """Dask rebuilds lost ones by itself, if their graph allows."""
-    n_ready, last_change = -1, time.monotonic()
+    n_ready, has_warned = -1, False
+    last_change = last_busy = time.monotonic()
     while True:
         for future in futures:
             if future.status in ("error", "cancelled"):
@@ -76,17 +78,35 @@ def _wait_for_partitions(
         n_before, n_ready = n_ready, sum(map(bool, client.who_has(futures).values()))
         if n_ready == len(futures):
             return
+        now = time.monotonic()
         if n_ready != n_before:
-            last_change = time.monotonic()
-        is_deserted = is_restart and not client.nthreads()
-        limit = min(timeout, _SECONDS_FOR_A_NEW_WORKER) if is_deserted else timeout
-        if time.monotonic() - last_change > limit:
+            last_change = last_busy = now
+        if now - last_change > timeout:
             raise TimeoutError(
-                f"no partition became ready in {limit:g} seconds, on a cluster of "
+                f"no partition became ready in {timeout:g} seconds, on a cluster of "
                 f"{len(client.nthreads())} workers; cgboost.timeout in Dask's configuration "
                 "sets the longest wait"
             )
+        if any(client.processing().values()):
+            last_busy = now
+        elif now - last_busy > _IDLE_SECONDS and not has_warned:
+            _report_idleness(client, is_restart)
+            has_warned = True
         time.sleep(TICK_SECONDS / 4)
+
+
+def _report_idleness(client: Client, is_restart: bool) -> None:
+    cause = (
+        "they may be restricted to a worker or resource that is gone, or workers may be paused"
+        if client.nthreads()
+        else "the cluster has no workers"
+    )
+    problem = f"no worker has taken up the missing partitions in {_IDLE_SECONDS:g} seconds: {cause}"
+    if is_restart:
+        raise TimeoutError(
+            f"a worker was lost, and {problem}; the estimator keeps the rounds that were finished"
+        )
+    warn(f"{problem}. The fit is still waiting.")  # an adaptive cluster may take minutes to grow
 
 
 def _raise_failure(future: Any, is_restart: bool) -> None:

@@ -7,15 +7,13 @@ import os
 from abc import ABC
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-import dask
-import dask.array as da
 import numpy as np
 from distributed import Client, get_client
 
 from cgboost import losses
-from cgboost.dask import cluster, partitions
+from cgboost.dask import cluster, partitions, predictions
 from cgboost.dask.journal import Journal
 from cgboost.dask.shard import Order, fitted_attributes
 from cgboost.data.messages import warn
@@ -46,6 +44,10 @@ class _OnCluster(TreeBoosting, ABC):
         twin = copy.copy(self)
         twin.client = None  # a connection cannot be pickled
         return TreeBoosting.__getstate__(twin)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        memo[id(self.client)] = self.client  # copies share the connection
+        return super().__deepcopy__(memo)
 
     def __sklearn_clone__(self) -> Any:
         from sklearn.base import clone
@@ -112,26 +114,9 @@ class _OnCluster(TreeBoosting, ABC):
         if not partitions.is_collection(X):
             return getattr(local, method)(X, offset=offset)
         self._check_fitted()
-        X, offset = partitions.lined_up(X, {"offset": offset})
-        # No rows give the result's form, and show at once if the columns are wrong.
-        form = getattr(local, method)(partitions.without_rows(X))
-        model = dask.delayed(local, pure=False, traverse=False)
-        offsets = [None] * X.npartitions if offset is None else partitions.pieces(offset)
-        results = [
-            dask.delayed(_predict, pure=False)(model, method, part, part_offset)
-            for part, part_offset in zip(partitions.pieces(X), offsets, strict=True)
-        ]
-        if isinstance(X, da.Array):
-            return da.concatenate(
-                [
-                    da.from_delayed(result, (length, *form.shape[1:]), form.dtype)
-                    for result, length in zip(results, X.chunks[0], strict=True)
-                ]
-            )
-        from dask.dataframe import from_delayed
-
-        meta = _beside_frame(form, X._meta)
-        return from_delayed(results, meta, X.divisions, verify_meta=False)
+        if local.n_jobs is None:
+            local.n_jobs = 1  # Dask already runs a partition on each thread
+        return predictions.lazily(local, method, X, offset)
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """A lazy Dask array for a Dask array, and a lazy Series or DataFrame for a Dask frame."""
@@ -139,21 +124,12 @@ class _OnCluster(TreeBoosting, ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """As on one machine. The predictions and y are brought to the client, but X is not."""
-        predicted, y, sample_weight = dask.compute(self.predict(X, offset=offset), y, sample_weight)
+        predicted, y, sample_weight = partitions.collected(
+            [self.predict(X, offset=offset), y, sample_weight], self.client
+        )
         local = self.to_local()
         local.predict = lambda X, offset: np.asarray(predicted)
         return float(local.score(None, y, sample_weight))
-
-
-def _predict(model: Any, method: str, X: Any, offset: Any) -> Any:
-    result = getattr(model, method)(X, offset=offset)
-    return _beside_frame(result, X) if hasattr(X, "index") else result
-
-
-def _beside_frame(result: Any, frame: Any) -> Any:
-    import pandas as pd
-
-    return (pd.Series if result.ndim == 1 else pd.DataFrame)(result, index=frame.index)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import dask
@@ -10,6 +11,7 @@ import numpy as np
 
 from cgboost.dask.shard import Shard
 from cgboost.data import arrays
+from cgboost.data.messages import listed
 from cgboost.estimators.base import Given
 
 _NAMES = ("X", "y", "sample_weight", "offset")
@@ -19,8 +21,8 @@ def lined_up(X: Any, others: dict[str, Any], name: str = "X") -> list[Any]:
     """X, then the others or None, in partitions of whole rows that match."""
     if not is_collection(X):
         raise TypeError(
-            f"{name} must be a Dask array or DataFrame, not {type(X).__name__}; for rows in "
-            "memory, use CGBoostRegressor or CGBoostClassifier"
+            f"{name} must be a Dask array or DataFrame, not {type(X).__name__}; wrap it with "
+            "from_array or from_pandas, or use CGBoostRegressor or CGBoostClassifier"
         )
     if X.ndim != 2:
         raise ValueError(f"{name} must be a table of rows and columns, but has {X.ndim} dimensions")
@@ -80,8 +82,20 @@ def _check_lengths(n_rows: int, found: int, name: str, where: str) -> None:
 
 
 def pieces(collection: Any) -> list[Any]:
-    # Optimising a frame may fuse its partitions, and differently for X and y.
+    # Optimising frames may fuse their partitions or shuffle their rows, differently for X and y.
     return list(np.ravel(np.asarray(collection.to_delayed(optimize_graph=False), object)))
+
+
+def collected(values: list[Any], client: Any) -> list[Any]:
+    """In the client's memory, with the columns of one frame in the same order of rows."""
+    parts = [pieces(it) if _is_frame(it) else [it] for it in values]
+    flat = [part for each in parts for part in each]
+    results = iter(dask.compute(*flat, scheduler=client, traverse=False))
+    return [_joined([next(results) for _ in each]) for each in parts]
+
+
+def _is_frame(value: Any) -> bool:
+    return is_collection(value) and not isinstance(value, da.Array)
 
 
 def split(given: Given) -> tuple[list[Any], Given]:
@@ -94,8 +108,9 @@ def split(given: Given) -> tuple[list[Any], Given]:
     columns = lined_up(given.X, dict(zip(names[1:], given[1:4], strict=True)), names[0])
     n_parts = columns[0].npartitions
     lists = [[None] * n_parts if column is None else pieces(column) for column in columns]
+    header = list(given.X.columns) if _is_frame(given.X) else None
     parts = [
-        dask.delayed(_partition, pure=False)(index, names, *each)
+        dask.delayed(_partition, pure=False)(index, names, header, *each)
         for index, each in enumerate(zip(*lists, strict=True))
     ]
     return parts, Given(*map(without_rows, columns))._replace(suffix=given.suffix)
@@ -107,10 +122,19 @@ def without_rows(collection: Any) -> Any:
     return None if collection is None else collection._meta
 
 
-def _partition(index: int, names: list[str], X: Any, *others: Any) -> list[Any]:
-    if not hasattr(X, "columns"):
+def _partition(
+    index: int, names: list[str], header: list[Any] | None, X: Any, *others: Any
+) -> list[Any]:
+    if header is None:
         _check_dense(X, names[0])
         arrays.check_form(X.shape, X.dtype)
+    elif len(X) and list(X.columns) != header:  # Dask does not always hold a frame to its meta
+        if odd := sorted(map(str, set(header) ^ set(X.columns))):
+            raise ValueError(
+                f"partition {index} of {names[0]} differs from the frame's meta in the columns "
+                f"{listed(odd)}; every partition must have the same ones"
+            )
+        X = X[header]
     for name, values in zip(names[1:], others, strict=True):
         if values is not None:
             _check_lengths(len(X), len(values), name, f" in partition {index}")
@@ -125,11 +149,28 @@ def join(parts: dict[int, list[Any]], blank: Given) -> Shard:
     return Shard(given, {index: len(part[0]) for index, part in parts.items()})
 
 
-def _joined(values: tuple[Any, ...]) -> Any:
+def _joined(values: Sequence[Any]) -> Any:
     if values[0] is None or len(values) == 1:
         return values[0]
     if isinstance(values[0], np.ndarray):
         return (np.ma if any(map(np.ma.isMaskedArray, values)) else np).concatenate(values)
-    from dask.dataframe.dispatch import concat  # unlike pandas', it unites categories
+    import pandas as pd
 
-    return concat(list(values), ignore_index=True, ignore_order=True)
+    values = [part for part in values if len(part)] or values  # an empty one may have any dtype
+    return pd.concat(
+        _sharing_categories(values) if values[0].ndim == 2 else values, ignore_index=True
+    )
+
+
+def _sharing_categories(frames: Sequence[Any]) -> list[Any]:
+    """Each partition may have categories of its own, even of another dtype if it holds nulls."""
+    frames = [frame.copy(deep=False) for frame in frames]
+    for position in range(frames[0].shape[1]):
+        columns = [frame.iloc[:, position] for frame in frames]
+        if all(column.dtype == "category" for column in columns):
+            own = [column.cat.categories for column in columns]
+            first, *rest = [each for each in own if len(each)] or own
+            shared = first.append(rest).unique()
+            for frame, column in zip(frames, columns, strict=True):
+                frame.isetitem(position, column.cat.set_categories(shared, ordered=False))
+    return frames

@@ -92,7 +92,7 @@ class _Training(Training):
         self.make_booster = partial(ReportingBooster, estimator._reporter, self.data.table)
         self.defaults.tree_work += _WAITING_WORK
         self.record = Record()  # that the next stage adds to
-        estimator._note_held_out(self.data, np.empty(0), np.empty((0, 0)), self.pool)
+        estimator._forget_held_out()
 
     def _finish(
         self, model: Ensemble[Any], record: Record, settings: Settings, trial: Trial | None

@@ -110,6 +110,9 @@ class Boosting(Estimator, ABC):
     def _note_held_out(self, data: Dataset, rows: Array, raw: Floats, pool: Pool) -> None:
         """Takes the raw scores that these rows got from models that did not learn from them."""
 
+    def _forget_held_out(self) -> None:
+        """The model has changed, so what was noted of its errors no longer holds."""
+
     # What a kind of learner supplies.
 
     @abstractmethod

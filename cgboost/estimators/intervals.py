@@ -19,9 +19,11 @@ from cgboost.runtime.arrays import Array, Floats
 class Intervals(Boosting, ABC):
     _calibration: Calibration | None
 
-    def _note_held_out(self, data: Dataset, rows: Array, raw: Floats, pool: Pool) -> None:
+    def _forget_held_out(self) -> None:
         self._calibration = None
-        if len(rows) and len(raw) == 1:
+
+    def _note_held_out(self, data: Dataset, rows: Array, raw: Floats, pool: Pool) -> None:
+        if len(raw) == 1:
             from cgboost.boosting import spread
 
             key = random_key(self.random_state)

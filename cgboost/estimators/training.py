@@ -134,7 +134,7 @@ class Training:
         self, model: Ensemble[Any], record: Record, settings: Settings, n_rounds: int
     ) -> None:
         if record.steps:
-            self.estimator._note_held_out(self.data, np.empty(0), np.empty((0, 0)), self.pool)
+            self.estimator._forget_held_out()
             keep_rounds(self.estimator, model, record, settings, n_rounds)
 
     def _empty_model(self, rows: Rows | None) -> Ensemble[Any]:
