@@ -2,6 +2,7 @@
 # stay in that thread's cache, and no thread waits for another at each level.
 #
 # A *branch* is a thread's own grower. It shares the nodes and the row lists of the *trunk*.
+# One branch may read a label as another writes it, but neither value can be the reader's.
 
 cdef enum:
     MAX_BRANCH_CELLS = 1 << 23  # of the table; most such subtrees are done in one task

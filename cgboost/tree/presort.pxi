@@ -18,7 +18,7 @@ cdef class Columns:
 
     cdef readonly Matrix matrix
     cdef object peers
-    cdef int64_t n_rows, all_rows, n_columns
+    cdef int64_t n_rows, all_rows, n_columns, min_cells
     cdef const int64_t[::1] n_levels
     cdef int64_t[::1] first_entry  # each column's stretch of `order`
     cdef row_t[::1] order  # rows by value, without NaN or a sparse column's zeros
@@ -62,7 +62,7 @@ cdef class Columns:
         make_records(self, pool)
 
     cdef plan_blocks(self, lengths, n_levels):
-        wanted = tuning.get().n_blocks
+        wanted, self.min_cells = tuning.get().n_blocks, Tuning().min_cells
         if wanted is None and self.matrix.is_sparse:
             wanted = np.maximum(np.sqrt(lengths) * 0.7, 4)
         elif wanted is None:
@@ -260,7 +260,7 @@ cdef void isolate_commonest(Columns columns, int64_t column, int64_t n) noexcept
         if blocks[i].stop - blocks[i].start > blocks[heaviest].stop - blocks[heaviest].start:
             heaviest = i
     heavy = blocks[heaviest]
-    while 2 * width * MIN_CELLS <= n_blocks + 2 * width:
+    while 2 * width * columns.min_cells <= n_blocks + 2 * width:
         width *= 2
     if columns.matrix.is_sparse or columns.n_levels[column] or 8 * (heavy.stop - heavy.start) < n:
         return

@@ -27,7 +27,7 @@ cdef struct Scratch:  # one for each thread
     double* cell_costs  # for each column, this tree's work that more cells would add to
     double* refine_costs  # and the work that they would take from
     int32_t* narrow  # four arrays: a column's sums in 32 bits
-    float* edges  # and as many for what the bound needs at each edge
+    float* edges  # and three for what the bound needs at each edge
     int32_t* survivors
     Swing* swings
     int64_t* cell_ends
@@ -132,7 +132,8 @@ cdef class Growth:
 
 cdef int make_scratch(Growth growth) except -1:
     cdef Scratch* scratch
-    cdef int64_t stride, pack_cells = 0, row_cells = min(growth.n_rows, <int64_t>SWEEP) + BURST
+    cdef int64_t stride, pack_cells = 0
+    cdef void* memory
     widths = np.asarray(growth.columns.n_blocks) + 1
     growth.stride = stride = 16 * ceil_div(widths.max() + OVERREAD, 16)
     growth.all_mixed = np.ones(stride, np.int32)
@@ -144,21 +145,34 @@ cdef int make_scratch(Growth growth) except -1:
     growth.n_scratch = growth.pool.n_threads
     for thread in range(growth.n_scratch):
         scratch = &growth.scratch[thread]
-        scratch.pack_cells = <Cell*>allocate_aligned(
-            (pack_cells + row_cells) * sizeof(Cell) + 16 * growth.n_columns + 61 * stride,
-            &scratch.memory.data)
-        if scratch.pack_cells == NULL:
+        size = carve_scratch(growth, scratch, 0, pack_cells)
+        memory = allocate_aligned(size, &scratch.memory.data)
+        if memory == NULL:
             raise MemoryError
-        scratch.row_cells = scratch.pack_cells + pack_cells
-        scratch.cell_ends = <int64_t*>(scratch.row_cells + row_cells)
-        scratch.swings = <Swing*>(scratch.cell_ends + stride)
-        scratch.narrow = <int32_t*>(scratch.swings + stride)
-        scratch.edges = <float*>(scratch.narrow + 4 * stride)
-        scratch.survivors = scratch.narrow + 8 * stride
-        scratch.is_wanted = <uint8_t*>(scratch.survivors + stride)
-        scratch.cell_costs = <double*>(scratch.is_wanted + stride)
-        scratch.refine_costs = scratch.cell_costs + growth.n_columns
+        carve_scratch(growth, scratch, <size_t>memory, pack_cells)
     return 0
+
+
+cdef size_t carve_scratch(Growth growth, Scratch* scratch, size_t at, int64_t pack_cells) noexcept:
+    # Lays the arrays out from the address `at`, and returns where they end.
+    cdef int64_t stride = growth.stride, row_cells = min(growth.n_rows, <int64_t>SWEEP) + BURST
+    scratch.pack_cells = <Cell*>carve(&at, pack_cells * sizeof(Cell))
+    scratch.row_cells = <Cell*>carve(&at, row_cells * sizeof(Cell))
+    scratch.cell_costs = <double*>carve(&at, growth.n_columns * sizeof(double))
+    scratch.refine_costs = <double*>carve(&at, growth.n_columns * sizeof(double))
+    scratch.narrow = <int32_t*>carve(&at, 4 * stride * sizeof(int32_t))
+    scratch.edges = <float*>carve(&at, 3 * stride * sizeof(float))
+    scratch.survivors = <int32_t*>carve(&at, stride * sizeof(int32_t))
+    scratch.swings = <Swing*>carve(&at, stride * sizeof(Swing))
+    scratch.cell_ends = <int64_t*>carve(&at, stride * sizeof(int64_t))
+    scratch.is_wanted = <uint8_t*>carve(&at, stride)
+    return at
+
+
+cdef inline void* carve(size_t* at, int64_t size) noexcept:
+    cdef size_t start = at[0]
+    at[0] += LINE * ceil_div(size, LINE)
+    return <void*>start
 
 
 cdef void* allocate_aligned(size_t size, void** to_free) noexcept nogil:

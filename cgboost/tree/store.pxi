@@ -21,8 +21,10 @@ cdef inline int64_t bytes_of(Growth growth, int detail) noexcept nogil:
 
 
 cdef Cell* take_sums(Growth growth, int detail) except NULL nogil:
+    # A slab leaves the root room to grow, or each tree might need new ones.
+    cdef int64_t root = bytes_of(growth, 0)
     cdef void* sums = take_bytes(&growth.arena, bytes_of(growth, detail),
-                                 min(32 * bytes_of(growth, 0), <int64_t>MAX_SLAB_BYTES))
+                                 max(min(32 * root, <int64_t>MAX_SLAB_BYTES), 2 * root))
     if sums == NULL:
         out_of_memory()
     growth.bytes_in_use += bytes_of(growth, detail)

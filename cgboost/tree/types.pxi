@@ -4,7 +4,7 @@ import numpy as np
 
 from cgboost.model.tree import NODE, Tree
 from cgboost.runtime.peers import ALONE
-from cgboost.tree.settings import tuning
+from cgboost.tree.settings import Tuning, tuning
 
 from libc.math cimport (
     INFINITY,
@@ -78,7 +78,6 @@ ctypedef int16_t code_t
 cdef enum:
     MISSING = -1  # stays itself under a shift, so NaN keeps its own cell at every detail
     MAX_BLOCKS = 32767
-    MIN_CELLS = 16  # as in the default Tuning
     LINE = 64  # of the cache, in bytes
     ROW_BITS = 0x7FFFFFFF  # of an entry of the presorted order
     NO_LABEL = 0
