@@ -201,3 +201,12 @@ def test_nothing_to_learn_gives_the_best_constant(X, y, expected, settings):
 def test_thirty_rows_are_enough_at_default_settings():
     x = np.arange(30.0)
     assert CGBoostRegressor().fit(x[:, None], x).score(x[:, None], x) > 0.95
+
+
+def test_a_target_whose_squares_vanish_is_refused_only_where_losses_are_compared():
+    X = np.arange(100.0)[:, None]
+    y = 1e-170 * (X[:, 0] > 49)
+    with pytest.raises(ValueError, match="y is at most 1e-170 in size"):
+        CGBoostRegressor().fit(X, y)
+    stump = CGBoostRegressor(**Rules(max_depth=1)._asdict()).fit(X, y)
+    assert np.abs(stump.predict(X) - y).max() < 1e-180

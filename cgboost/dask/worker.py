@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import traceback
 from typing import Any
 
 from distributed import Actor, get_worker, secede
@@ -60,4 +61,7 @@ def run_rank(
         fit_shard(order, exchange, *map(join, parts, blanks))
     except _StoppedError:
         return False
+    except Exception as error:
+        traceback.clear_frames(error.__traceback__)  # or they would keep the shard's arrays alive
+        raise
     return True

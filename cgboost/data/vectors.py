@@ -12,6 +12,7 @@ from cgboost.runtime.peers import ALONE, Peers
 from cgboost.runtime.weights import Weights, exact_sum
 
 MAX_MAGNITUDE = 1e100  # squares and weighted sums of targets must stay finite
+MIN_MAGNITUDE = 1e-150  # and must not vanish, where losses are compared
 MAX_CLASSES = 10_000
 
 
@@ -55,6 +56,16 @@ def as_numbers(array: Array, name: str) -> Floats:
             f"{MAX_MAGNITUDE:g} in size"
         )
     return numbers
+
+
+def check_measurable(targets: Floats, peers: Peers) -> None:
+    """`targets` is shaped (targets, rows)."""
+    sizes = peers.max(np.maximum(targets.max(axis=1, initial=0), -targets.min(axis=1, initial=0)))
+    for size in sizes[(sizes > 0) & (sizes < MIN_MAGNITUDE)]:
+        raise ValueError(
+            f"y is at most {size:g} in size, too small for its validation loss to be measured; "
+            f"scale it up to above {MIN_MAGNITUDE:g}"
+        )
 
 
 def as_flat(array: Array, name: str) -> Array:

@@ -162,6 +162,8 @@ class Boosting(Estimator, ABC):
             self._check_resumable(self._make_losses())
         needs_folds = is_auto(self.n_estimators) and not held
         folds = self._make_folds(train, data, is_kept) if needs_folds else []
+        if folds or held:
+            vectors.check_measurable(data.y, self._peers)
         with Pool(thread_count(self.n_jobs, data.table.matrix.n_entries)) as pool:
             training = self._training(data, held, pool)
             with closing(training.bar):
