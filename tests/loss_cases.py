@@ -65,11 +65,14 @@ def estimator(name, generic=False, **parameters):
         settings["loss"] = "log_loss" if name == "softmax" else name
     else:
         kind = cgboost.GenericBoostingRegressor if generic else cgboost.CGBoostRegressor
-        settings |= {"loss": name, "quantile": LEVEL, "tweedie_power": POWER}
+        settings |= {"loss": name}
+        options = {"quantile": {"quantile": LEVEL}, "tweedie": {"tweedie_power": POWER}}
+        settings |= options.get(parameters.get("loss", name), {})
     return kind(**settings | parameters)
 
 
-def staged_raw(model, X, **keywords):
+def staged_raw(model, X, offset=0):
+    keywords = {"offset": offset}
     if hasattr(model, "classes_"):
         return list(model.staged_decision_function(X, **keywords))
     logs = model.loss in LOG_LINK

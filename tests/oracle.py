@@ -277,3 +277,11 @@ def boost_round(X, gradient, hessian, weights, index, rules):
         for node in tree.nodes:
             node.value *= rate
         yield tree
+
+
+def hold_large_steps(tree, rules, n_outputs):
+    """A leaf of a classifier adds at most 4 more than the log of its Newton step."""
+    rate = rules.learning_rate * ((n_outputs - 1) / n_outputs if n_outputs > 1 else 1)
+    for node in tree.nodes:
+        limit = 4 + math.log(1 + abs(node.value) / rate)
+        node.value = min(max(node.value, -limit), limit)

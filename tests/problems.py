@@ -72,7 +72,7 @@ def make_problem(
 
 
 def raw_scores(model, X):
-    return getattr(model, "decision_function", model.predict)(X)
+    return getattr(model, "decision_function", model.predict)(X, offset=0)
 
 
 def fingerprint(model, X, without=()):
@@ -114,6 +114,8 @@ def assert_matches_oracle(model, problem, rules: Rules):
         gradient, hessian = checked_derivatives(problem, raw)
         trees = list(oracle.boost_round(X, gradient, hessian, weights, index, rules))
         for tree in trees:
+            if problem.n_classes:
+                oracle.hold_large_steps(tree, rules, raw.shape[1])
             found = {name: column[nodes["tree"] == n_trees] for name, column in nodes.items()}
             assert_same_tree(found, tree, f"tree {n_trees}")
             n_trees += 1

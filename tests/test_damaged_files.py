@@ -43,7 +43,7 @@ def assert_refused(path, content, message):
 @pytest.mark.parametrize(
     ("kind", "place", "value", "message"),
     [
-        ("regressor", "version", 2, "version 2.*upgrade cgboost"),
+        ("regressor", "version", 3, "version 3.*upgrade cgboost"),
         ("regressor", "format", "other", "cgboost did not write it"),
         ("regressor", "estimator", "load", "estimator must be one of"),
         ("regressor", "parameters.predict", 1, "lacks: 'predict'"),
@@ -143,7 +143,7 @@ def test_pickle_is_checked_too():
     twin.__setstate__(model.__getstate__())
     assert contents(twin) == contents(model)
     with pytest.raises(ValueError, match="upgrade cgboost"):
-        twin.__setstate__(model.__getstate__() | {"version": 2})
+        twin.__setstate__(model.__getstate__() | {"version": 3})
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -95,10 +95,11 @@ def test_arrays_give_the_local_model_and_lazy_predictions(client):
     predicted = model.predict(rows.rechunk({1: 2}), offset=y)
     assert isinstance(predicted, da.Array)
     assert_array_equal(predicted.compute(), local.predict(X, offset=y))
-    assert model.score(rows, da.from_array(y)) == local.score(X, y)
+    assert model.score(rows, da.from_array(y), offset=0) == local.score(X, y, offset=0)
 
-    model.set_params(warm_start=True, n_estimators=10).fit(rows, y)
-    assert_same_model(model, local.set_params(warm_start=True, n_estimators=10).fit(X, y), X)
+    model.set_params(warm_start=True, n_estimators=10).fit(rows, y, offset=0)
+    local.set_params(warm_start=True, n_estimators=10).fit(X, y, offset=0)
+    assert_same_model(model, local, X)
 
 
 def test_parquet_with_categories_and_early_stopping(client, tmp_path):

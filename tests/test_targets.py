@@ -25,7 +25,7 @@ def test_an_offset_is_taken_off_the_target(name, method):
     offset, weights = 3 * X[:, 3], random_weights()
     model = estimator(name, method=method).fit(X, y + offset, weights, offset=offset)
     expected = estimator(name, method=method).fit(X, y, weights).predict(X)
-    assert_allclose(model.predict(X), expected, atol=1e-9)
+    assert_allclose(model.predict(X, offset=0), expected, atol=1e-9)
     assert_allclose(model.predict(X, offset=offset), expected + offset, atol=1e-9)
     assert model.score(X, y, offset=offset) == pytest.approx(r2_score(y, expected + offset))
 

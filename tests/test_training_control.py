@@ -137,7 +137,7 @@ def test_history_stays_aligned_when_validation_comes_and_goes():
 
 
 @pytest.mark.parametrize(
-    "change", [{"n_estimators": 2}, {"quantile": [0.3, 0.6]}, {"loss": "huber"}]
+    "change", [{"n_estimators": 2}, {"quantile": [0.3, 0.6]}, {"loss": "huber", "quantile": 0.5}]
 )
 def test_a_warm_start_that_cannot_continue_leaves_the_model(change):
     model = estimator("quantile", quantile=[0.1, 0.9], warm_start=True).fit(X, y)

@@ -18,7 +18,10 @@ _BAG, _MEMBER = 0, 1  # streams of random numbers
 
 
 class Booster(Generic[Member]):
-    """Extends `model`, learning from `rows` (or all) of `data` while scoring every row."""
+    """Extends `model`, learning from `rows` (or all) of `data` while scoring every row.
+
+    `scores` are the model's for those rows, if they are at hand.
+    """
 
     def __init__(
         self,
@@ -28,6 +31,7 @@ class Booster(Generic[Member]):
         data: Dataset,
         pool: Pool,
         rows: Rows | None = None,
+        scores: Floats | None = None,
     ) -> None:
         self.model, self.learner, self.recipe, self.pool = model, learner, recipe, pool
         self.n_rows, self.numbers = data.table.n_rows, data.numbers
@@ -43,7 +47,7 @@ class Booster(Generic[Member]):
             for objective, outputs in self.heads:
                 offset = None if data.offset is None else data.offset[outputs]
                 model.start[outputs] = objective.best_start(offset)
-        self.scores = model.scores(data.table, data.offset, pool)
+        self.scores = model.scores(data.table, data.offset, pool) if scores is None else scores
         self.loss = mean_loss(self.heads, self.scores)
 
     def advance(self) -> list[float]:

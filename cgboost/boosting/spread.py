@@ -11,8 +11,9 @@ from cgboost.boosting.recipe import Recipe
 from cgboost.boosting.trees import TreeLearner
 from cgboost.boosting.validation import Validation
 from cgboost.data.dataset import Dataset
+from cgboost.data.vectors import normalised
 from cgboost.losses.counts import Poisson
-from cgboost.model import links
+from cgboost.losses.kernels import loops
 from cgboost.model.calibration import Calibration, base_log_spread
 from cgboost.model.forest import Forest
 from cgboost.model.tree import Tree
@@ -39,13 +40,16 @@ def calibrate(
 ) -> Calibration:
     """`raw` is shaped (1, rows), from models that never learned from those rows."""
     n_rows = held.table.n_rows
-    errors = (held.y - links.response(raw, link))[0] / np.exp(base_log_spread(raw[0], link))
+    held = held._replace(weights=normalised(held.weights.values, n_rows, always=True))
+    # NumPy's exp differs in the last bit between CPUs, and these errors go into the model file.
+    predicted = loops.exp(raw[0]) if link == "log" else raw[0]
+    errors = (held.y[0] - predicted) / loops.exp(base_log_spread(raw[0], link))
     spread = Forest(np.zeros(1), "log", [])
     mean_size = Weights.unit(n_rows).mean(np.abs(errors))
     if n_rows >= _MIN_ROWS_FOR_TREES and mean_size > 0:
         sizes = np.maximum(np.abs(errors) / mean_size, _LEAST_SIZE)
         data = held._replace(y=sizes[None], offset=None)
-        errors = errors / np.exp(_fit_spread(spread, data, n_levels, key, pool))
+        errors = errors / loops.exp(_fit_spread(spread, data, n_levels, key, pool))
     weights = np.ones(n_rows) if held.weights.values is None else held.weights.values
     order = np.lexsort((weights, errors))
     return Calibration(spread, errors[order], weights[order] * (n_rows / held.weights.total))

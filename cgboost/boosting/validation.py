@@ -20,13 +20,22 @@ class Validation:
     """If `data` is these `rows` of the booster's own table, the booster is scoring it already."""
 
     def __init__(
-        self, booster: Booster[Any], data: Dataset, metric: Metric | None, rows: Rows | None
+        self,
+        booster: Booster[Any],
+        data: Dataset,
+        metric: Metric | None,
+        rows: Rows | None,
+        scores: Floats | None = None,
     ) -> None:
         self.booster, self.data, self.metric = booster, data, metric
         self.rows = None if rows is None else rows.astype(np.intp)
         self.weight = data.weights.total
         self.heads = booster.recipe.heads(data, booster.pool)
-        self.scores = booster.model.scores(data.table, data.offset, booster.pool)
+        self.scores = (
+            booster.model.scores(data.table, data.offset, booster.pool)
+            if scores is None
+            else scores
+        )
 
     def catch_up(self) -> None:
         """Take in the booster's newest round."""

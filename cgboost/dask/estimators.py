@@ -114,6 +114,7 @@ class _OnCluster(TreeBoosting, ABC):
         if not partitions.is_collection(X):
             return getattr(local, method)(X, offset=offset)
         self._check_fitted()
+        self._offsets.check_argument(offset)
         if local.n_jobs is None:
             local.n_jobs = 1  # Dask already runs a partition on each thread
         return predictions.lazily(local, method, X, offset)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,9 @@ def as_numbers(array: Array, name: str) -> Floats:
 def check_measurable(targets: Floats, peers: Peers) -> None:
     """`targets` is shaped (targets, rows)."""
     sizes = peers.max(np.maximum(targets.max(axis=1, initial=0), -targets.min(axis=1, initial=0)))
-    for size in sizes[(sizes > 0) & (sizes < MIN_MAGNITUDE)]:
+    if len(tiny := sizes[(sizes > 0) & (sizes < MIN_MAGNITUDE)]):
         raise ValueError(
-            f"y is at most {size:g} in size, too small for its validation loss to be measured; "
+            f"y is at most {tiny[0]:g} in size, too small for its validation loss to be measured; "
             f"scale it up to above {MIN_MAGNITUDE:g}"
         )
 
@@ -89,27 +90,49 @@ def read_weights(values: Any, name: str, n_rows: int, peers: Peers = ALONE) -> F
     return weights
 
 
-def normalised(weights: Floats | None, n_rows: int, peers: Peers = ALONE) -> Weights:
-    """Weights that average below 1 are scaled up, so that the floors and penalties keep meaning."""
+def normalised(
+    weights: Floats | None, n_rows: int, peers: Peers = ALONE, always: bool = False
+) -> Weights:
+    """Scaled to average 1: `always`, or if they average less, so that penalties keep meaning."""
     if weights is None:
         return Weights.unit(n_rows, peers)
-    if exact_sum(weights, peers) < (all_rows := peers.sum(n_rows)):
-        # First, so that equal weights come to exactly 1.
-        relative = weights / peers.max(weights.max(initial=0))
-        weights = relative * (all_rows / exact_sum(relative, peers))
+    all_rows = peers.sum(n_rows)
+    if always or exact_sum(weights, peers) < all_rows:
+        # First, so that equal weights come to exactly 1. The floor keeps every row's above 0.
+        relative = np.maximum(weights / peers.max(weights.max(initial=0)), 1e-300)
+        weights = np.where(weights > 0, relative * (all_rows / exact_sum(relative, peers)), 0.0)
     return Weights.of(weights, peers)
 
 
 def read_offset(values: Any, name: str, n_rows: int, n_outputs: int) -> Floats | None:
-    """Shaped (outputs, rows)."""
+    """Shaped (outputs, rows). One number stands for every row."""
     if values is None:
         return None
+    if isinstance(values, Real):
+        values = np.full(n_rows, values)
     offset = as_columns(as_numbers(read_column(values, name, n_rows, may_be_empty=True), name))
     if offset.shape[1] not in (1, n_outputs):
         raise ValueError(
             f"{name} has {offset.shape[1]} columns, but the model has {n_outputs} raw scores a row"
         )
     return np.broadcast_to(offset.T, (n_outputs, n_rows))
+
+
+def check_aligned(X: Any, beside: dict[str, Any], table: str = "X") -> None:
+    """Refuses pandas objects that have X's row labels in another order."""
+    index: Any = getattr(X, "index", None)
+    if not hasattr(index, "is_unique"):
+        return
+    for name, values in beside.items():
+        other: Any = getattr(values, "index", None)
+        if not hasattr(other, "is_unique") or other.nlevels != index.nlevels or other.equals(index):
+            continue
+        if len(other) == len(index) and other.isin(index).all() and index.isin(other).all():
+            raise ValueError(
+                f"{name} has the same index labels as {table}, but in another order, so it is "
+                f"unclear which row each value belongs to. Pass {name}.loc[{table}.index] to pair "
+                f"them by label, or {name}.to_numpy() to pair them by position"
+            )
 
 
 def read_groups(values: Any, name: str, n_rows: int) -> Array | None:

@@ -13,11 +13,20 @@ import numpy as np
 
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
+from cgboost.data.features import Features
 from cgboost.data.messages import warn
 from cgboost.data.schema import Schema, Source
 from cgboost.data.source import rows_of
-from cgboost.estimators.parameters import RULES, Rule, check_parameters, is_auto, random_key
+from cgboost.estimators.parameters import (
+    RULES,
+    Rule,
+    check_parameters,
+    check_scorer_name,
+    is_auto,
+    random_key,
+)
 from cgboost.estimators.protocol import Estimator
+from cgboost.model.offsets import Offsets
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.cpus import thread_count
 from cgboost.runtime.peers import ALONE, Peers
@@ -64,11 +73,16 @@ class Boosting(Estimator, ABC):
     n_jobs: int | None = None
     random_state: Any = 0
     verbose: bool | int | str = "auto"
+    offset_column: str | int | None = None
+    exposure_column: str | int | None = None
+    normalize_weights: bool | str = "auto"
 
     _groups_name: ClassVar[str] = "groups"
+    _own_scorers: ClassVar[tuple[str, ...]] = ()
 
     if TYPE_CHECKING:  # set by fitting; at run time the dataclass would take them for parameters
         _model: Ensemble[Any] = field(init=False)
+        _offsets: Offsets = field(init=False)
         n_estimators_: int = field(init=False)
         settings_: Settings = field(init=False)
         trials_: list[dict[str, Any]] = field(init=False)
@@ -160,6 +174,12 @@ class Boosting(Estimator, ABC):
         held = [] if held_out.X is None else [Held(self._read(held_out, False)[0], held_out.X)]
         if resumes:
             self._check_resumable(self._make_losses())
+        if (
+            data.offset is not None
+            and not self._offsets.columns
+            and data.weights.largest(data.offset)
+        ):
+            self._offsets = self._offsets._replace(needs_argument=True)
         needs_folds = is_auto(self.n_estimators) and not held
         folds = self._make_folds(train, data, is_kept) if needs_folds else []
         if folds or held:
@@ -217,6 +237,8 @@ class Boosting(Estimator, ABC):
         if self._resumes():  # it chose the first fit's count, and a model file may have left it out
             del parameters["validation"]
         check_parameters(parameters, self._rules())
+        if isinstance(self.scoring, str) and self.scoring not in self._own_scorers:
+            check_scorer_name(self.scoring)
         if held_out.X is None and any(argument is not None for argument in held_out[1:-1]):
             raise ValueError("y_val and the other validation arguments need X_val")
         if not self._resumes():
@@ -242,6 +264,9 @@ class Boosting(Estimator, ABC):
         if given.y is None:
             raise ValueError(f"{name} requires {y_name} to be passed, but the target y is None")
         source = Source(given.X)
+        names = "y", "sample_weight", "offset", self._groups_name
+        beside = {name + given.suffix: it for name, it in zip(names, given[1:5], strict=True)}
+        vectors.check_aligned(given.X, beside, f"X{given.suffix}")
         n_rows, peers = source.n_rows, self._peers
         if not peers.sum(n_rows) or not source.n_columns:
             lack = "0 feature(s)" if n_rows else "no rows, 0 sample(s)"
@@ -259,31 +284,66 @@ class Boosting(Estimator, ABC):
         if learns:
             self._learn_target(y[kept])
             self._schema, table = Schema.learn(source, self.categorical_features, rows, peers)
+            self._learn_roles()
         else:
             table = self._schema.read(source, rows, name)
         target = self._read_target(y[kept], y_name)
         for loss in self._make_losses():
             if target.size:  # a shard may have no rows
                 loss.check_target(target.reshape(-1))
-        offset = vectors.read_offset(
-            given.offset, f"offset{given.suffix}", n_rows, self._count_outputs()
-        )
+        offset_name, n_outputs = f"offset{given.suffix}", self._count_outputs()
+        self._offsets.check_argument(given.offset, offset_name)
+        offset: Floats | None
+        if self._offsets.columns:
+            offset = self._offsets.read(self._schema, table.values, n_outputs)
+        else:
+            offset = vectors.read_offset(given.offset, offset_name, n_rows, n_outputs)
+            offset = None if offset is None else offset[:, kept]
+        kept_weights = None if weights is None else weights[kept]
         groups = vectors.read_groups(given.groups, self._groups_name + given.suffix, n_rows)
         data = Dataset(
-            table,
+            self._features.table(table),
             target,
-            vectors.normalised(None if weights is None else weights[kept], table.n_rows, peers),
-            None if offset is None else offset[:, kept],
+            vectors.normalised(kept_weights, table.n_rows, peers, self._normalizes(learns)),
+            offset,
             None if groups is None else groups[kept],
         )
         return data, np.ones(n_rows, bool) if weights is None else weights > 0
 
-    def _check_resumable(self, losses: list[Loss]) -> None:
-        if isinstance(self.n_estimators, str) or self.n_estimators < self.n_estimators_:
+    def _learn_roles(self) -> None:
+        self._offsets = Offsets.in_columns(self._schema, self.offset_column, self.exposure_column)
+        if (
+            self.exposure_column is not None
+            and self._link_for(self._make_losses()[0]) == "identity"
+        ):
             raise ValueError(
-                f"with warm_start, n_estimators is the new total and must be an integer of at "
-                f"least the {self.n_estimators_} rounds already fitted, not {self.n_estimators!r}"
+                "exposure_column multiplies the prediction only under a log link; use a loss such "
+                "as 'poisson', 'gamma' or 'tweedie', or offset_column to add the column as it is"
             )
+        if len(self._offsets.columns) == self._schema.n_columns:
+            raise ValueError("X has no column to learn from besides the offset or exposure")
+
+    @property
+    def _features(self) -> Features:
+        return Features(self._schema, self._offsets.columns)
+
+    def _normalizes(self, learns: bool) -> bool:
+        if not is_auto(self.normalize_weights):
+            return bool(self.normalize_weights)
+        if learns or not self._resumes():
+            return is_auto(self.n_estimators)
+        return bool(self.settings_.get("normalize_weights"))
+
+    def _check_resumable(self, losses: list[Loss]) -> None:
+        if isinstance(self.n_estimators, str) or self.n_estimators <= self.n_estimators_:
+            raise ValueError(
+                f"with warm_start, n_estimators is the new total and must be an integer above the "
+                f"{self.n_estimators_} rounds already fitted, not {self.n_estimators!r}; raise it "
+                "to add rounds, or set warm_start=False to fit afresh"
+            )
+        offsets = Offsets.in_columns(self._schema, self.offset_column, self.exposure_column)
+        if offsets[:2] != self._offsets[:2]:
+            raise ValueError("warm_start cannot change offset_column or exposure_column")
         shape = self._link_for(losses[0]), self._count_outputs()
         if shape != (self._model.link, self._model.n_outputs):
             raise ValueError("warm_start cannot continue with a loss of another link or width")
@@ -326,8 +386,19 @@ class Boosting(Estimator, ABC):
 
     def _read_new(self, X: Any, offset: Any) -> tuple[Table, Floats | None]:
         self._check_fitted()
-        table = self._schema.read(Source(X), None, type(self).__name__)
-        return table, vectors.read_offset(offset, "offset", table.n_rows, self._model.n_outputs)
+        vectors.check_aligned(X, {"offset": offset})
+        table = self._read_columns(X)
+        return self._features.table(table), self._read_offset(table.values, offset)
+
+    def _read_columns(self, X: Any) -> Table:
+        self._check_fitted()
+        return self._schema.read(Source(X), None, type(self).__name__)
+
+    def _read_offset(self, values: Any, offset: Any) -> Floats | None:
+        self._offsets.check_argument(offset)
+        if self._offsets.columns:
+            return self._offsets.read(self._schema, values, self._model.n_outputs)
+        return vectors.read_offset(offset, "offset", values.shape[0], self._model.n_outputs)
 
     def _pool_for(self, table: Table) -> Pool:
         return Pool(thread_count(self.n_jobs, table.n_rows * len(self._model.rounds) // 16))

@@ -7,7 +7,7 @@ from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.weights import exact_sum
 
 _LOSSES = {loss.name: loss for loss in (losses.LogLoss, losses.Exponential)}
+_ROWS_TO_JUDGE_CLASSES = 20
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
@@ -32,6 +33,8 @@ class Classification(Supervised, ABC):
 
     loss: str | losses.Loss = "log_loss"
     class_weight: Any = None
+
+    _estimator_type: ClassVar[str] = "classifier"  # what scikit-learn read before its 1.6
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags
@@ -78,6 +81,11 @@ class Classification(Supervised, ABC):
             raise ValueError(
                 f"y has {len(classes):,} classes, and the limit is {vectors.MAX_CLASSES:,}; "
                 "if it is a quantity, use a regressor"
+            )
+        if 2 * len(classes) > (n_rows := self._peers.sum(len(y))) >= _ROWS_TO_JUDGE_CLASSES:
+            warn(
+                f"y has {len(classes):,} classes in {n_rows:,} rows, so most have a single "
+                "example; if it is a quantity, use a regressor"
             )
         self.classes_ = classes
 
@@ -173,6 +181,7 @@ class Classification(Supervised, ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Accuracy."""
+        vectors.check_aligned(X, {"y": y, "sample_weight": sample_weight})
         predicted = self.predict(X, offset=offset)
         labels = vectors.as_flat(vectors.read_column(y, "y", len(predicted)), "y")
         found = vectors.distinct(labels, "y")[0].tolist()

@@ -13,15 +13,16 @@ from cgboost.boosting.loop import Record, Stopping
 from cgboost.data.dataset import Dataset
 from cgboost.estimators.parameters import is_auto
 from cgboost.losses.base import Loss
-from cgboost.losses.compiled import loops
-from cgboost.losses.counts import Poisson, Tweedie
+from cgboost.losses.counts import LogLinkLoss, LogLinkObjective
+from cgboost.losses.objective import Targets
+from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 
 Settings: TypeAlias = dict[str, Any]
 
 _NAMES = (
     "n_estimators", "learning_rate", "subsample",
-    "max_depth", "min_samples_leaf", "l2_regularization", "max_features",
+    "max_depth", "min_samples_leaf", "l2_regularization", "max_features", "normalize_weights",
 )  # fmt: skip
 _N_FOLDS = 5
 _ENOUGH_HELD_ROWS = 8_000
@@ -107,6 +108,7 @@ class Defaults:
                 "min_samples_leaf": max(1, min(5, self.n_rows // 20)),
                 "l2_regularization": self.row_hessian,
                 "max_features": 1.0,
+                "normalize_weights": is_auto(self.parameters["n_estimators"]),
             }
         )
 
@@ -189,10 +191,9 @@ def _rounds_run(trials: list[Trial]) -> int:
 
 
 def _row_hessian(data: Dataset, loss: Loss) -> float:
-    """The scale of a row's hessian, so that a default penalty does not depend on y's unit."""
-    if not isinstance(loss, Poisson | Tweedie):
+    """The least among the targets, since a larger target's penalty would freeze the rest."""
+    if not isinstance(loss, LogLinkLoss):
         return 1.0
-    mean = min(map(data.weights.mean, data.y))  # a larger target's penalty would freeze the rest
-    return (
-        float(loops.exp((2 - loss.power) * loops.log(mean))) if isinstance(loss, Tweedie) else mean
+    return min(
+        LogLinkObjective(loss, Targets(y, data.weights), Pool(1)).hessian_scale() for y in data.y
     )

@@ -88,7 +88,7 @@ PARAMETERS = [
     Equivalent("verbose", "", "verbosity verbose_eval", "verbosity", "silent logging_level"),
     Equivalent("sample_weight", "", "weight", "weight"),
     Equivalent("offset", "", "base_margin", "init_score", "baseline",
-               note="pass it to predict too"),
+               note="pass it to predict too, or use offset_column"),
     Equivalent("qid", "", "group", "group", "group_id",
                note="each row's query id, not the queries' sizes"),
     Equivalent("X_val", "", "eval_set evals", "eval_set eval_X eval_y valid_sets", "eval_set",
@@ -129,7 +129,45 @@ LOSSES = [
     Equivalent("lambdarank", "", "rank:ndcg rank:map", "rank_xendcg", "LambdaMart YetiRank"),
     Equivalent("pairwise", "", "rank:pairwise", "", "PairLogit"),
 ]
+
+# For each parameter: what to use, in place of other libraries' values in lower case.
+VALUES = {
+    "max_depth": {"max_depth=None for no limit": "-1 0"},
+    "max_leaf_nodes": {"max_leaf_nodes=None for no limit": "-1 0"},
+    "max_features": {"max_features=1.0 for every column": "none",
+                     "a share, such as n ** -0.5 for the root of n columns": "sqrt log2"},
+    "min_samples_leaf": {"min_samples_leaf=1 for no floor": "0"},
+    "n_iter_no_change": {"n_iter_no_change=None never to stop early": "0 -1"},
+    "n_jobs": {"n_jobs=None for all the CPUs allowed": "0"},
+    "verbose": {"verbose=False for silence": "-1 none silent"},
+    "class_weight": {"class_weight='balanced'": "balanced true auto"},
+    "categorical_features": {"categorical_features='auto'": "from_dtype none"},
+    "scoring": {
+        "scoring=None for the loss": "loss",
+        "scoring='roc_auc'": "auc roc_auc",
+        "scoring='roc_auc_ovr'": "auc_mu",
+        "scoring='average_precision'": "aucpr prauc",
+        "scoring='accuracy'": "error merror binary_error multi_error accuracy",
+        "scoring='neg_log_loss'": "logloss log_loss mlogloss binary_logloss multi_logloss",
+        "scoring='neg_root_mean_squared_error'": "rmse l2_root root_mean_squared_error",
+        "scoring='neg_mean_squared_error'": "mse l2 mean_squared_error",
+        "scoring='neg_mean_absolute_error'": "mae l1 mean_absolute_error",
+        "scoring='neg_mean_absolute_percentage_error'": "mape",
+        "scoring='neg_root_mean_squared_log_error'": "rmsle",
+        "scoring='neg_mean_poisson_deviance'": "poisson poisson-nloglik",
+        "scoring='neg_mean_gamma_deviance'": "gamma-deviance gamma_deviance",
+        "scoring='matthews_corrcoef'": "mcc",
+    },
+}
 # fmt: on
+
+
+def our_value(name: str, value: object) -> str | None:
+    """What to use in place of another library's value for one of our parameters."""
+    word = str(value).lower()
+    return next(
+        (ours for ours, theirs in VALUES.get(name, {}).items() if word in theirs.split()), None
+    )
 
 
 def our_loss(name: str) -> str | None:

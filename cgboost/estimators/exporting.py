@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cgboost.estimators.base import Boosting
 from cgboost.model.forest import Forest
+from cgboost.model.offsets import Offsets
 from cgboost.model.tree import Tree
 from cgboost.runtime.arrays import Floats
 
@@ -21,37 +22,45 @@ class Exporting(Boosting, ABC):
 
         Fitted on an array, it takes one matrix, "X". Fitted on a frame, it takes a vector for each
         column, by name: strings for text, and float64 for the rest. The first output is what
-        `predict` gives; a classifier's are `predict_proba`, then the label. No offset is added.
+        `predict` gives; a classifier's are `predict_proba`, then the label. A model
+        that was fitted with `offset=` takes one more input, "offset".
         """
         forest = self._exported_forest("to_onnx")
         from cgboost.export import onnx_model
 
         if hasattr(self, "classes_"):
-            return onnx_model.classifier(forest, self._schema, self.classes_)
+            return onnx_model.classifier(forest, self._schema, self._offsets, self.classes_)
         shape, levels = getattr(self, "_target_shape", ()), getattr(self, "_levels", None)
-        return onnx_model.regressor(forest, self._schema, shape, levels)
+        return onnx_model.regressor(forest, self._schema, self._offsets, shape, levels)
 
-    def to_treelite(self) -> treelite.Model:
+    def to_treelite(self, *, offset: float | None = None) -> treelite.Model:
         """The model in Treelite's form, in float64. Needs the `treelite` extra.
 
         It reads the matrix that `treelite_input` gives; an array of numbers can go in as it is.
-        With two classes it predicts the second's probability. No offset is added.
+        With two classes it predicts the second's probability. Treelite cannot add an offset, so a
+        model that has one is exported only with `offset=0`, and then predicts without it.
         """
         from cgboost.export import treelite_model
 
         forest = self._exported_forest("to_treelite")
+        if offset not in (None, 0) or (offset is None and self._offsets != Offsets()):
+            raise ValueError(
+                "Treelite cannot add an offset or an exposure; use to_onnx, or call "
+                "to_treelite(offset=0) and apply it to the predictions yourself"
+            )
         if len(levels := getattr(self, "_levels", None) or []) > 1:
             raise ValueError(
                 f"to_treelite cannot export quantile={levels}: Treelite cannot sort predictions "
                 "that cross; use to_onnx, or fit a model for each level"
             )
-        return treelite_model.build(forest, self._schema, hasattr(self, "classes_"))
+        return treelite_model.build(forest, self._features.schema, hasattr(self, "classes_"))
 
     def treelite_input(self, X: Any) -> Floats:
         """A table as the float64 matrix of numbers and level codes that `to_treelite()` reads."""
         from cgboost.export import treelite_model
 
-        return treelite_model.matrix(self._read_new(X, None)[0], self._schema)
+        columns = self._read_columns(X)
+        return treelite_model.matrix(self._features.table(columns), self._features.schema)
 
     def _exported_forest(self, method: str) -> Forest:
         self._check_fitted()

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
+from cgboost.data.schema import Schema
 from cgboost.estimators.classification import Classification
 from cgboost.estimators.parameters import check_parameters, is_auto
 from cgboost.estimators.regression import Regression
@@ -16,10 +18,11 @@ from cgboost.files.fields import Fields, float_list
 from cgboost.files.values import Reader, Writer
 from cgboost.model import links
 from cgboost.model.mixture import Mixture
+from cgboost.model.offsets import Offsets, is_quantity
 
 ATTRIBUTES = (
     "_schema", "_model", "n_estimators_", "step_sizes_", "history_", "settings_", "trials_",
-    "classes_", "_target_shape", "_levels", "_calibration",
+    "classes_", "_target_shape", "_levels", "_calibration", "_offsets",
 )  # fmt: skip
 _NEEDED_SETTINGS = (
     "learning_rate", "subsample", "max_depth", "min_samples_leaf", "l2_regularization",
@@ -31,6 +34,7 @@ def write(estimator: Any, writer: Writer) -> dict[str, Any]:
     model = estimator._model
     return {
         "columns": columns.write(estimator._schema, writer),
+        "offsets": estimator._offsets._asdict(),
         **_write_target(estimator, writer),
         "settings": writer.each(estimator.settings_),
         "trials": list(map(writer.each, estimator.trials_)),
@@ -56,7 +60,8 @@ def _write_target(estimator: Any, writer: Writer) -> dict[str, Any]:
 
 def read(estimator: Any, fields: Fields, reader: Reader) -> None:
     estimator._schema = columns.read(fields, reader)
-    n_levels, content = estimator._schema.n_levels, fields.part("model")
+    estimator._offsets = _read_offsets(fields.part("offsets"), estimator._schema)
+    n_levels, content = estimator._features.schema.n_levels, fields.part("model")
     allowed: tuple[str, ...]
     if isinstance(estimator, Classification):
         allowed, n_outputs, n_steps = links.CLASS_LINKS, _read_classes(estimator, fields, reader), 1
@@ -75,6 +80,21 @@ def read(estimator: Any, fields: Fields, reader: Reader) -> None:
     content.require("trees", model.rounds, "make at least one round")
     _read_record(estimator, fields, n_steps)
     _read_settings(estimator, fields, reader)
+
+
+def _read_offsets(fields: Fields, schema: Schema) -> Offsets:
+    positions = []
+    for name in "offset_column", "exposure_column":
+        position = fields.get(name, int, NoneType)
+        fits = position is None or (
+            0 <= position < schema.n_columns and is_quantity(schema, position)
+        )
+        fields.require(name, fits, "be null or the position of a column of numbers")
+        positions.append(position)
+    offsets = Offsets(positions[0], positions[1], fields.get("needs_argument", bool))
+    leaves_features = len(set(offsets.columns)) == len(offsets.columns) < schema.n_columns
+    fields.require("exposure_column", leaves_features, "leave a column for the trees")
+    return offsets
 
 
 def _read_classes(estimator: Any, fields: Fields, reader: Reader) -> int:

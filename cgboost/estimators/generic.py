@@ -23,7 +23,7 @@ from cgboost.estimators.exporting import Exporting
 from cgboost.estimators.parameters import NONE, SHARE, Rule, random_key, with_methods
 from cgboost.estimators.regression import Regression
 from cgboost.estimators.saving import published
-from cgboost.model import links
+from cgboost.losses.kernels import loops
 from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
@@ -72,7 +72,7 @@ class GenericBoosting(Exporting, ABC):
 
     def _empty_model(self, data: Dataset, rows: Rows | None, link: str) -> Mixture:
         model = Mixture(np.zeros(self._count_outputs()), link, [])
-        model.n_levels = self._schema.n_levels
+        model.n_levels = self._features.schema.n_levels
         if not isinstance(self.init, str):
             init = Template(self.init, "init")
             seen = data if rows is None else data.take(self._with_every_class(data, rows))
@@ -87,12 +87,13 @@ class GenericBoosting(Exporting, ABC):
         return np.union1d(rows, np.flatnonzero(~np.isin(classes, classes[rows])))
 
     def _table_for(self, template: Template, data: Dataset) -> Table:
-        n_levels = self._schema.n_levels
+        n_levels = self._features.schema.n_levels
         if data.table.n_rows * int(n_levels.sum()) > _MAX_INDICATORS:
+            largest = self._schema.label(self._features.inputs[n_levels.argmax()])
             raise ValueError(
                 f"{template.parameter} gets a column for each level, and {data.table.n_rows:,} "
                 f"rows of {n_levels.sum():,} levels pass the limit of {_MAX_INDICATORS:,} cells; "
-                f"drop or encode {self._schema.label(int(n_levels.argmax()))}, which has the most"
+                f"drop or encode {largest}, which has the most"
             )
         return data.table.with_indicators(n_levels)
 
@@ -103,7 +104,7 @@ class GenericBoosting(Exporting, ABC):
             template = Template(self.base_learner, "base_learner")
             table = self._table_for(template, data)
             return lambda _, recipe: PredictorLearner(template, table)
-        columns = kernels.Columns(data.table.matrix, self._schema.n_levels, pool)
+        columns = kernels.Columns(data.table.matrix, self._features.schema.n_levels, pool)
         return lambda _, recipe: TreeLearner(columns, _DEFAULT_TREE, recipe, data.weights, pool)
 
 
@@ -123,7 +124,7 @@ class GenericBoostingRegressor(GenericBoosting, Regression):
         targets = data.y
         if data.offset is not None:  # it is added back, so the prior must not learn it too
             offset = data.offset if len(data.offset) == len(targets) else data.offset.mean(axis=0)
-            targets = targets * links.response(-offset, link) if link == "log" else targets - offset
+            targets = targets * loops.exp(-offset) if link == "log" else targets - offset
         means = np.array([data.weights.mean(target) for target in targets])
         return RegressionPrior(
             [init.fit_copy(data.table.values, y, data.weights.values, key) for y in targets],

@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC
 from typing import Any
 
+import numpy as np
+
 from cgboost.data import vectors
 from cgboost.data.schema import Source
 from cgboost.data.shown import shown_values
@@ -27,15 +29,18 @@ class Inspection(Boosting, ABC):
     @property
     def feature_importances_(self) -> Floats:
         """Each column's share of the gain of all splits."""
-        return dump.gain_shares(self._forest, self._schema.n_columns)
+        forest, features = self._forest, self._features
+        return features.by_column(dump.gain_shares(forest, len(features.inputs)), 0)
 
     def explain(self, X: Any, *, offset: Any = None) -> Explanation:
         """Exact SHAP values of each row's raw score. An offset counts towards the base value."""
         forest, source, owner = self._forest, Source(X), type(self).__name__
         table = self._schema.read(source, None, owner)
-        offsets = vectors.read_offset(offset, "offset", table.n_rows, forest.n_outputs)
+        vectors.check_aligned(X, {"offset": offset})
+        offsets = self._read_offset(table.values, offset)
         with Pool(thread_count(self.n_jobs, table.n_rows * len(forest.rounds) * 8)) as pool:
-            values, base_values = shap_values(forest, table, offsets, pool)
+            values, base_values = shap_values(forest, self._features.table(table), offsets, pool)
+        values = self._features.by_column(values, 1)
         data = shown_values(self._schema, source, table, owner)
         names = dump.feature_names(self._schema)
         if forest.n_outputs == 1:
@@ -48,7 +53,8 @@ class Inspection(Boosting, ABC):
 
     def apply(self, X: Any) -> Array:
         """The leaf that each row ends in, shaped (rows, rounds), or (rows, rounds, outputs)."""
-        table, _ = self._read_new(X, None)
+        columns = self._read_columns(X)
+        table = self._features.table(columns)
         with self._pool_for(table) as pool:
             leaves = self._forest.leaves(table, pool)
         n_outputs = self._model.n_outputs
@@ -58,4 +64,7 @@ class Inspection(Boosting, ABC):
 
     def dump(self) -> dict[str, Array]:
         """Every node of every tree, as a dict of columns that `pandas.DataFrame` accepts."""
-        return dump.node_columns(self._forest, self._schema)
+        nodes = dump.node_columns(self._forest, self._features.schema)
+        columns = np.append(self._features.inputs, -1).astype(np.int32)[nodes["feature"]]
+        names = np.array([*dump.feature_names(self._schema), None], object)[columns]
+        return nodes | {"feature": columns, "feature_name": names}

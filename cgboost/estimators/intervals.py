@@ -32,7 +32,7 @@ class Intervals(Boosting, ABC):
                 data.take(rows[used]),
                 raw[:, used],
                 self._model.link,
-                self._schema.n_levels,
+                self._features.schema.n_levels,
                 key,
                 pool,
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Collection
@@ -32,7 +33,8 @@ def check(owner: type, method: Callable[..., Any], names: Collection[str]) -> No
 
 def refusal(owner: Any, names: list[str], in_fit: bool) -> str:
     """A line for each unknown name, so that ported code is mended in one go."""
-    places = dict.fromkeys(owner.__dataclass_fields__, " in the constructor" if in_fit else "")
+    parameters = [field.name for field in dataclasses.fields(owner)]
+    places = dict.fromkeys(parameters, " in the constructor" if in_fit else "")
     for argument in list(inspect.signature(owner.fit).parameters)[1:]:
         places[argument] = "" if in_fit else " in fit"
     lack = ".fit has no argument" if in_fit else " has no parameter"

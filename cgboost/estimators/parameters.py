@@ -69,6 +69,9 @@ LIST = Rule(is_list, "a list")
 MAPPING = Rule(lambda value: isinstance(value, Mapping), "a dict")
 CALLABLE = Rule(callable, "a function")
 LOSS = Rule(lambda value: isinstance(value, Loss), "a cgboost.losses.Loss instance")
+COLUMN = Rule(
+    lambda value: isinstance(value, str) or integer(0).accepts(value), "a column's name or position"
+)
 SHARE = number(lambda x: 0 < x <= 1, "above 0 and at most 1")
 LEVEL = number(lambda x: 0 < x < 1, "between 0 and 1")
 NOT_NEGATIVE = number(lambda x: 0 <= x < 2**127, "of at least 0")
@@ -104,13 +107,18 @@ RULES = {
     "n_jobs": NONE | Rule(lambda n: integer(-math.inf).accepts(n) and n != 0, "an integer, not 0"),
     "random_state": NONE | integer(0) | with_methods("bytes"),
     "verbose": AUTO | FLAG | integer(0),
+    "offset_column": NONE | COLUMN,
+    "exposure_column": NONE | COLUMN,
+    "normalize_weights": AUTO | FLAG,
 }
 
 
 def check_parameters(parameters: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
     for name, value in parameters.items():
         if name in rules and not rules[name].accepts(value):
-            advice = _loss_advice(value, rules[name]) if name == "loss" else ""
+            advice = (
+                _loss_advice(value, rules[name]) if name == "loss" else _value_advice(name, value)
+            )
             raise ValueError(f"{name} must be {rules[name].description}, not {value!r}{advice}")
 
 
@@ -123,6 +131,25 @@ def _loss_advice(loss: Any, rule: Rule) -> str:
     if rule.accepts(ours):
         return f"; use loss={ours!r}"
     return f"; that is {ours!r}, which is a loss of another of cgboost's estimators"
+
+
+def _value_advice(name: str, value: Any) -> str:
+    from cgboost.estimators.equivalents import our_value
+
+    return f"; use {advice}" if (advice := our_value(name, value)) else ""
+
+
+def check_scorer_name(name: str) -> None:
+    from difflib import get_close_matches
+
+    from sklearn.metrics import get_scorer_names
+
+    if name not in (names := get_scorer_names()):
+        nearest = "".join(f"; did you mean {it!r}?" for it in get_close_matches(name, names, n=1))
+        raise ValueError(
+            f"scoring must be one of sklearn.metrics.get_scorer_names(), not {name!r}"
+            + (_value_advice("scoring", name) or nearest)
+        )
 
 
 def is_auto(value: Any) -> bool:

@@ -20,7 +20,9 @@ class Estimator(Routing, Saving):
 
     def __new__(cls, *arguments: Any, **parameters: Any) -> Self:
         # The generated __init__ would refuse an unknown name too, but with no advice.
-        keywords.check(cls, cls.__init__, parameters.keys() - cls.__dataclass_fields__.keys())
+        keywords.check(
+            cls, cls.__init__, parameters.keys() - {field.name for field in dataclasses.fields(cls)}
+        )
         return super().__new__(cls)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

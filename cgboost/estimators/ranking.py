@@ -38,6 +38,7 @@ class CGBoostRanker(TreeBoosting, SingleRow):
     ndcg_at: int = 10
 
     _groups_name: ClassVar[str] = "qid"
+    _own_scorers: ClassVar[tuple[str, ...]] = ("ndcg",)
 
     @advising
     def fit(
@@ -97,6 +98,7 @@ class CGBoostRanker(TreeBoosting, SingleRow):
         """
         _require_queries(qid, "qid", "X")
         check_parameters({"ndcg_at": self.ndcg_at}, self._rules())
+        vectors.check_aligned(X, {"y": y, "sample_weight": sample_weight, "qid": qid})
         scores = self.predict(X, offset=offset)
         n_rows = len(scores)
         if not n_rows:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from cgboost import losses
 from cgboost.data import vectors
+from cgboost.estimators.base import Given
 from cgboost.estimators.intervals import Intervals
 from cgboost.estimators.parameters import LOSS, Rule, is_list, one_of
 from cgboost.estimators.supervised import Supervised
@@ -21,6 +22,7 @@ _WITHOUT_OPTIONS = {
     loss.name: loss
     for loss in (losses.SquaredError, losses.AbsoluteError, losses.Poisson, losses.Gamma)
 }
+_OPTIONS = {"quantile": "quantile", "huber_quantile": "huber", "tweedie_power": "tweedie"}
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
@@ -31,6 +33,8 @@ class Regression(Supervised, Intervals, ABC):
     quantile: Any = 0.5
     huber_quantile: float = 0.9
     tweedie_power: float = 1.5
+
+    _estimator_type: ClassVar[str] = "regressor"  # what scikit-learn read before its 1.6
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import RegressorTags
@@ -45,6 +49,17 @@ class Regression(Supervised, Intervals, ABC):
     def _rules(self) -> dict[str, Rule]:
         names = one_of(*_WITHOUT_OPTIONS, "huber", "quantile", "tweedie")
         return super()._rules() | {"loss": names | LOSS}
+
+    def _check_settings(self, held_out: Given) -> None:
+        super()._check_settings(held_out)
+        for parameter, name in _OPTIONS.items():
+            value = getattr(self, parameter)
+            is_default = not is_list(value) and value == getattr(Regression, parameter)
+            if not is_default and self.loss != name:
+                raise ValueError(
+                    f"{parameter}={value!r} would do nothing with loss={self.loss!r}; set "
+                    f"loss={name!r}, or leave {parameter} out"
+                )
 
     def _learn_target(self, y: Array) -> None:
         self._target_shape = y.shape[1:]
@@ -110,6 +125,7 @@ class Regression(Supervised, Intervals, ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², averaged over targets. With many quantile levels, that of the most central."""
+        vectors.check_aligned(X, {"y": y, "sample_weight": sample_weight})
         predicted = self.predict(X, offset=offset)
         n_rows = len(predicted)
         if self._levels is not None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data import vectors
 from cgboost.data.row import read_row
 from cgboost.estimators.base import Boosting
 from cgboost.runtime.arrays import Array, Floats
@@ -32,9 +31,8 @@ class SingleRow(Boosting, ABC):
     def _raw_one(self, row: Any, offset: Any) -> Floats:
         self._check_fitted()
         values = read_row(self._schema, row, type(self).__name__)
-        if offset is not None:
-            offset = vectors.read_offset([offset], "offset", 1, self._model.n_outputs)
-        return self._model.row_scores(values, offset)
+        offsets = self._read_offset(values, None if offset is None else [offset])
+        return self._model.row_scores(self._features.row(values), offsets)
 
     def _raw(self, X: Any, offset: Any) -> Floats:
         self._check_fitted()
@@ -46,5 +44,5 @@ class SingleRow(Boosting, ABC):
             and self._schema.is_numeric
             and offset is None
         ):
-            return self._model.row_scores(X, None)
+            return self._model.row_scores(self._features.row(X), self._read_offset(X, None))
         return super()._raw(X, offset)

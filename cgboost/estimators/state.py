@@ -14,9 +14,10 @@ from cgboost.estimators import fitted
 from cgboost.estimators.parameters import check_parameters
 from cgboost.estimators.routing import Requests
 from cgboost.files.fields import Fields
+from cgboost.files.migrations import upgraded
 from cgboost.files.values import OwnObjectError, Reader, Unsaved, Writer
 
-FORMAT, VERSION = "cgboost", 1
+FORMAT, VERSION = "cgboost", 2
 _ESTIMATORS = (
     "CGBoostClassifier",
     "CGBoostRanker",
@@ -109,7 +110,7 @@ def _checked_header(document: Any) -> Fields:
             f"its format is version {version}, which is newer than the version {VERSION} that "
             f"cgboost {cgboost.__version__} reads; upgrade cgboost"
         )
-    return fields
+    return Fields(upgraded(document, version))
 
 
 def _check_known(parameters: Fields, names: Collection[str]) -> None:

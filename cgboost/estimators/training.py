@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from cgboost.boosting import memory
 from cgboost.boosting.booster import Booster
 from cgboost.boosting.folds import Fold
 from cgboost.boosting.loop import Record, Stopping, boost
@@ -22,7 +23,7 @@ from cgboost.estimators.defaults import Defaults, Settings, Trial, best_of
 from cgboost.estimators.parameters import is_auto, random_key
 from cgboost.model.ensemble import Ensemble
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Rows
+from cgboost.runtime.arrays import Floats, Rows
 
 if TYPE_CHECKING:
     from cgboost.estimators.base import Boosting
@@ -124,6 +125,10 @@ class Training:
         finally:
             n_rounds = len(record.steps) if stopping.patience is None else record.best_round
             self._keep(model, record, settings, n_rounds)
+        if self.estimator.warm_start and len(model.rounds) == len(record.steps):
+            memory.remember(model, self.data, booster.scores)
+            for validation in validations:
+                memory.remember(model, validation.data, validation.scores)
         if trial is not None:
             self.estimator.history_ |= trial.curves(settings["learning_rate"])
         for held in self.held:
@@ -156,14 +161,21 @@ class Training:
         )
         learner = self.make_learner(settings, recipe)
         return [
-            self.make_booster(each, learner, recipe, self.data, self.pool, rows)
+            self.make_booster(
+                each, learner, recipe, self.data, self.pool, rows, self._recall(self.data)
+            )
             for each, rows in models
         ]
 
     def _validation(self, booster: Booster[Any], held: Held) -> Validation:
         judged = copy.copy(self.estimator)  # what a scorer sees: this booster's model so far
         judged._model = booster.model
-        return Validation(booster, held.data, judged._metric(held.X), held.rows)
+        return Validation(
+            booster, held.data, judged._metric(held.X), held.rows, self._recall(held.data)
+        )
+
+    def _recall(self, data: Dataset) -> Floats | None:
+        return memory.recall(self.estimator._model, data) if self.estimator._resumes() else None
 
     def _drop_impossible_scoring(self, validations: list[Validation]) -> None:
         classes = self.estimator._strata(self.data)

@@ -55,10 +55,13 @@ class TreeBoosting(Inspection, Exporting, ABC):
         from cgboost.tree.settings import TreeSettings
 
         n_classes = self._count_outputs() // len(self._make_losses())
+        features = self._features
         monotone = constraints.monotone_directions(self.monotonic_cst, self._schema, n_classes)
         interactions = constraints.interaction_groups(self.interaction_cst, self._schema)
+        monotone = None if monotone is None else monotone[features.inputs]
+        interactions = None if interactions is None else interactions[features.inputs]
         columns = kernels.Columns(
-            data.table.matrix, self._schema.n_levels, pool, data.weights.peers
+            data.table.matrix, features.schema.n_levels, pool, data.weights.peers
         )
 
         def make_learner(chosen: Settings, recipe: Recipe) -> TreeLearner:

@@ -31,14 +31,14 @@ class Graph:
         return name
 
     def add_output(self, name: str, value: str, dtype: Any, shape: tuple[int, ...]) -> None:
-        name = self._unused(name)
+        name = self.unused(name)
         self.proto.node.append(helper.make_node("Identity", [value], [name]))
         self.proto.output.append(_declared(name, dtype, shape))
 
     def apply(self, operator: str, *operands: Any, **attributes: Any) -> str:
         """The operator's first result. An operand is a value's name, or a constant."""
         inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
-        outputs = [self._unused(operator) for _ in range(2 if operator == "TopK" else 1)]
+        outputs = [self.unused(operator) for _ in range(2 if operator == "TopK" else 1)]
         attributes = {
             name: numpy_helper.from_array(each) if isinstance(each, np.ndarray) else each
             for name, each in attributes.items()
@@ -59,11 +59,11 @@ class Graph:
         )
 
     def _constant(self, values: Any) -> str:
-        name = self._unused("constant")
+        name = self.unused("constant")
         self.proto.initializer.append(numpy_helper.from_array(np.asarray(values), name))
         return name
 
-    def _unused(self, name: str) -> str:
+    def unused(self, name: str) -> str:
         while name in self.taken:
             name = f"{name}_{len(self.taken)}"
         self.taken.add(name)

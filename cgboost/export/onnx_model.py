@@ -5,20 +5,26 @@ from __future__ import annotations
 import numpy as np
 from onnx import ModelProto
 
+from cgboost.data.features import Features
 from cgboost.data.schema import Schema
 from cgboost.export.graph import Graph
-from cgboost.export.onnx_inputs import start_graph
+from cgboost.export.onnx_inputs import Inputs, start_graph
 from cgboost.export.onnx_trees import raw_scores
 from cgboost.model.forest import Forest
 from cgboost.model.links import LARGEST_LOG
+from cgboost.model.offsets import Offsets
 from cgboost.runtime.arrays import Array
 
 
 def regressor(
-    forest: Forest, schema: Schema, shape: tuple[int, ...], levels: list[float] | None
+    forest: Forest,
+    schema: Schema,
+    offsets: Offsets,
+    shape: tuple[int, ...],
+    levels: list[float] | None,
 ) -> ModelProto:
     """`shape` is that of one row's target, and `levels` are the quantiles, if a list of them."""
-    graph, values = _scored(forest, schema)
+    graph, values = _scored(forest, schema, offsets)
     if levels is not None:
         shape = (len(levels),)
         ascending = graph.apply("TopK", values, shape, largest=0)
@@ -31,8 +37,8 @@ def regressor(
     return graph.model()
 
 
-def classifier(forest: Forest, schema: Schema, classes: Array) -> ModelProto:
-    graph, raw = _scored(forest, schema)
+def classifier(forest: Forest, schema: Schema, offsets: Offsets, classes: Array) -> ModelProto:
+    graph, raw = _scored(forest, schema, offsets)
     if forest.n_outputs == 1:
         raw = graph.apply("Mul", raw, [0.0, 2.0 if forest.link == "half_logit" else 1.0])
     graph.add_output("probabilities", graph.apply("Softmax", raw), np.float64, (len(classes),))
@@ -42,9 +48,27 @@ def classifier(forest: Forest, schema: Schema, classes: Array) -> ModelProto:
     return graph.model()
 
 
-def _scored(forest: Forest, schema: Schema) -> tuple[Graph, str]:
-    graph, inputs = start_graph(schema)
-    return graph, raw_scores(graph, inputs, forest, schema)
+def _scored(forest: Forest, schema: Schema, offsets: Offsets) -> tuple[Graph, str]:
+    graph, columns = start_graph(schema)
+    features = Features(schema, offsets.columns)
+    raw = raw_scores(graph, _feature_inputs(graph, columns, features), forest, features.schema)
+    for position in offsets.columns:
+        offset = graph.apply("Gather", columns.numbers, [position], axis=1)
+        is_exposure = position == offsets.exposure_column
+        raw = graph.apply("Add", raw, graph.apply("Log", offset) if is_exposure else offset)
+    if offsets.needs_argument:
+        shape = (forest.n_outputs,) if forest.n_outputs > 1 else ()
+        offset = graph.add_input(graph.unused("offset"), np.float64, shape)
+        raw = graph.apply("Add", raw, offset if shape else graph.apply("Unsqueeze", offset, [1]))
+    return graph, raw
+
+
+def _feature_inputs(graph: Graph, columns: Inputs, features: Features) -> Inputs:
+    if features.are_the_columns:
+        return columns
+    inputs = enumerate(features.inputs.tolist())
+    codes = {feature: columns.codes[i] for feature, i in inputs if i in columns.codes}
+    return Inputs(graph.apply("Gather", columns.numbers, features.inputs, axis=1), codes)
 
 
 def _labels(classes: Array) -> Array:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from cgboost.losses.compiled import CompiledLoss, CompiledObjective, loops
+from cgboost.losses.compiled import CompiledLoss, CompiledObjective
+from cgboost.losses.kernels import loops
 from cgboost.model import links
 from cgboost.runtime.arrays import Floats
 

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from cgboost.losses.base import Loss
+from cgboost.losses.kernels import loops
 from cgboost.losses.objective import Objective, Targets
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
-from cgboost.runtime.dispatch import load_kernels
 from cgboost.runtime.weights import Weights
-
-if TYPE_CHECKING:
-    from cgboost.losses import _loops as loops
-else:
-    loops = load_kernels("cgboost.losses._loops")
-
-__all__ = ["CompiledLoss", "CompiledObjective", "loops"]
 
 
 class CompiledObjective(Objective):

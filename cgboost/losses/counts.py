@@ -4,23 +4,58 @@ from __future__ import annotations
 
 import numpy as np
 
-from cgboost.losses.compiled import CompiledLoss, CompiledObjective, loops
+from cgboost.losses.compiled import CompiledLoss, CompiledObjective
+from cgboost.losses.kernels import loops
 from cgboost.runtime.arrays import Floats
+
+_WIDE_RATIO = 20.0
 
 
 class LogLinkObjective(CompiledObjective):
+    loss: LogLinkLoss
+    step_slack = 1.0
+    # Not a `cached_property`, whose lock in Python 3.11 would deadlock workers in one process.
+    _known_sizes: tuple[float, float] | None = None
+
     def first_guess(self) -> Floats:
         return loops.log([self.weights.mean(self.y)])
 
+    @property
+    def _sizes(self) -> tuple[float, float]:
+        self._known_sizes = self._known_sizes or self._find_sizes()
+        return self._known_sizes
+
+    def _find_sizes(self) -> tuple[float, float]:
+        """The target's mean, and a size that its smaller values share if they are far below it."""
+        mean, is_positive = self.weights.mean(self.y), self.y > 0
+        if mean == 0:
+            return mean, mean
+        # The power mean of exponent -1/2 follows the small values, but not a stray tiny one.
+        inverse_roots = is_positive / np.sqrt(np.where(is_positive, self.y, 1.0))
+        root = self.weights.mean(is_positive) / self.weights.mean(inverse_roots)
+        return mean, root * root if mean > _WIDE_RATIO * root * root else mean
+
+    def hessian_scale(self) -> float:
+        """About one row's hessian, so that a default penalty does not depend on y's unit."""
+        # On a target of very unequal sizes, a penalty as large as the mean freezes the small ones.
+        size, power = self._sizes[1], self.loss.power
+        return size if power == 1 else float(loops.exp((2 - power) * loops.log(size)))
+
     def damped(self, newton_steps: Floats, rate: float) -> Floats:
-        # A leaf whose rows are r times their prediction needs log r, but Newton's step is r - 1:
-        # on a rare large count that overflows. Only steps well past the minimiser are cut.
-        limit = 1 + loops.log(1 + np.abs(newton_steps))
-        return np.asarray(np.clip(newton_steps * rate, -limit, limit))
+        mean, small = self._sizes
+        if small < mean:
+            # Newton's step down is about 1 however far too high a leaf is, so the small values
+            # would need hundreds of rounds. The step tells the leaf's ratio to its prediction.
+            down, power = np.minimum(newton_steps, 0), self.loss.power
+            ratio = (1 + (2 - power) * down) / (1 - (power - 1) * down)
+            exact = loops.log(np.maximum(ratio, small / mean))
+            newton_steps = np.where(exact < down, exact, newton_steps)
+        return super().damped(newton_steps, rate)
 
 
 class LogLinkLoss(CompiledLoss):
     link = "log"
+    power: float  # of the mean, to which the variance is proportional
     _objective = LogLinkObjective
 
     def check_target(self, y: Floats) -> None:
@@ -31,13 +66,13 @@ class LogLinkLoss(CompiledLoss):
 class Poisson(LogLinkLoss):
     """For counts: the variance is proportional to the mean."""
 
-    name = "poisson"
+    name, power = "poisson", 1.0
 
 
 class Gamma(LogLinkLoss):
     """For positive amounts: the variance is proportional to the mean squared."""
 
-    name = "gamma"
+    name, power = "gamma", 2.0
 
     def check_target(self, y: Floats) -> None:
         if y.min() <= 0:

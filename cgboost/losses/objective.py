@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from cgboost.losses.kernels import loops
 from cgboost.losses.search import minimise
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MAX_START_SWEEPS = 200
 _ENDLESS_SHIFT = 1.0  # about Newton's step for such a leaf
+_ROUNDING = 1e-6  # allows for a user's loss that computes in single precision
 
 
 class Targets(NamedTuple):
@@ -32,13 +34,17 @@ class Targets(NamedTuple):
 class Objective:
     #: No search moves a raw score further than this. Under a link the best move may be infinite.
     max_move = 1e100
+    #: Under a link, how far a leaf may move beyond the log of its Newton step.
+    step_slack = 4.0
 
     def __init__(self, loss: Loss, targets: Targets, pool: Pool) -> None:
         self.loss, self.targets, self.pool = loss, targets, pool
         self.y, self.weights, self.n_outputs = targets.y, targets.weights, targets.n_outputs
         self.gradient = np.empty((self.n_outputs, len(self.y)))
         self.hessian: Floats | None = None
-        if loss.link not in (None, "identity"):
+        self._is_coupled: bool | None = None  # found out when first needed
+        self.has_link = loss.link not in (None, "identity")
+        if self.has_link:
             self.max_move = 30.0
 
     @property
@@ -93,6 +99,8 @@ class Objective:
             offset = np.zeros_like(self.gradient)
         else:
             start = start - [self.weights.mean(row) for row in offset]
+        if self.n_outputs == 1 and self._ignores_shifts(offset + start[:, None]):
+            return start
         for _ in range(_MAX_START_SWEEPS):
             raw = offset + start[:, None]
             self.evaluate(raw)
@@ -105,6 +113,16 @@ class Objective:
             if self.n_outputs == 1 or np.abs(move).max() < 1e-10:
                 break
         return start
+
+    def _ignores_shifts(self, raw: Floats) -> bool:
+        """Whether no constant changes the loss, as with Cox's. A search would then run away."""
+        value = self.evaluate(raw)
+        slope = abs(self.weights.mean(self.gradient[0]))
+        if slope <= _ROUNDING * self.weights.mean(np.abs(self.gradient[0])):
+            return True
+        # Under weights such a loss can show a slope, which its values then fail to follow.
+        change = max(abs(self.value_at(raw + shift, self.weights) - value) for shift in (-1, 1))
+        return change <= 1e-3 * slope and slope > _ROUNDING * abs(value)
 
     def best_step(self, raw: Floats, direction: Floats, weights: Weights) -> float:
         """The multiple of `direction` that minimises the loss."""
@@ -133,23 +151,46 @@ class Objective:
         for leaf, (start, stop) in enumerate(leaves.bounds):
             leaf_of_row[leaves.rows[start:stop]] = leaf
         moved = raw.copy()
+        if self._couples_rows(raw):
+            # One leaf's best value depends on the others', so they take one step together.
+            pulls = -reduce.sums(self.gradient[output], self.weights, leaves, self.pool)
+            pulls /= reduce.sums(np.ones(len(self.y)), self.weights, leaves, self.pool)
+            direction = np.zeros_like(raw)
+            direction[output] = pulls[leaf_of_row]
+            return pulls * self.best_step(raw, direction, self.weights)
 
         def slope(shifts: Floats) -> Floats:
             moved[output] = raw[output] + shifts[leaf_of_row]
             return reduce.sums(self.gradient_at(moved)[output], self.weights, leaves, self.pool)
 
         shifts = minimise(slope, len(leaves.bounds), self.max_move)
-        if self.loss.link in (None, "identity"):
-            return shifts
         # A leaf of one class, or of zero counts, has no minimiser. Sent far, it would overfit.
-        side = np.sign(shifts)
-        with np.errstate(all="ignore"):
-            is_endless = side * slope(side * self.max_move) <= 0
+        is_endless = np.abs(shifts) >= self.max_move
+        if self.has_link:
+            side = np.sign(shifts)
+            with np.errstate(all="ignore"):
+                is_endless = side * slope(side * self.max_move) <= 0
         return np.where(is_endless, np.clip(shifts, -_ENDLESS_SHIFT, _ENDLESS_SHIFT), shifts)
+
+    def _couples_rows(self, raw: Floats) -> bool:
+        """Whether a row's gradient depends on other rows' scores, as under Cox's loss."""
+        if self._is_coupled is None:
+            moved = raw.copy()
+            moved[:, ::2] += 1
+            with np.errstate(all="ignore"):
+                before, after = self.gradient_at(raw)[:, 1::2], self.gradient_at(moved)[:, 1::2]
+            self._is_coupled = not self.weights.peers.all(np.allclose(before, after, _ROUNDING, 0))
+        return self._is_coupled
 
     def damped(self, newton_steps: Floats, rate: float) -> Floats:
         """What leaves with these Newton steps add to the score."""
-        return newton_steps * rate
+        moves = newton_steps * rate
+        if not self.has_link or np.abs(moves).max() <= self.step_slack:
+            return moves
+        # A leaf whose odds or counts are r times their prediction needs about log r, but Newton's
+        # step is about r, and on a rare class or a large count the fit would diverge.
+        limit = self.step_slack + loops.log(1 + np.abs(newton_steps))
+        return np.asarray(np.clip(moves, -limit, limit))
 
 
 def _by_row(raw: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cgboost.losses._queries import Rankings
 from cgboost.losses.base import Loss
-from cgboost.losses.compiled import loops
+from cgboost.losses.kernels import loops
 from cgboost.losses.objective import Objective, Targets
 from cgboost.losses.search import minimise
 from cgboost.runtime._pool import Pool

@@ -1,0 +1,19 @@
+"""Brings a document in an earlier version of the format up to the current one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cgboost.files.fields import Fields
+
+
+def upgraded(document: dict[str, Any], version: int) -> dict[str, Any]:
+    return _from_version_1(document) if version == 1 else document
+
+
+def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    if (fitted := Fields(document).optional_part("fitted")) is None:
+        return document
+    # Version 1 did not record whether the fit had an offset, so none can be demanded.
+    offsets = {"offset_column": None, "exposure_column": None, "needs_argument": False}
+    return document | {"fitted": fitted.content | {"offsets": offsets}}
