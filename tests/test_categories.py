@@ -143,7 +143,8 @@ def test_the_rarest_levels_past_the_limit_are_pooled():
     codes = np.append(np.arange(40_000), [39_999, 39_998])
     is_kept = (codes < MAX_LEVELS - 3) | (codes >= 39_998)
     y = np.where(is_kept, codes % 2, 1)
-    model = memorise(codes[:, None], y, max_depth=1, categorical_features=[0])
+    with pytest.warns(UserWarning, match="column 0 has over 32,760 levels, so the 7,241 rarest"):
+        model = memorise(codes[:, None], y, max_depth=1, categorical_features=[0])
     assert_array_equal(model._schema.columns[0].levels, np.unique(codes[is_kept]))
     assert_predicts(model, codes[:, None], y)
     assert_predicts(model, [[-5]], [1])

@@ -259,3 +259,24 @@ def test_partitions_that_no_worker_may_compute_are_reported(client, monkeypatch)
         pytest.raises(TimeoutError, match="no partition became ready"),
     ):
         DaskCGBoostRegressor().fit(rows, y[:9])
+
+
+def test_shards_agree_on_text_grades_and_new_levels(client):
+    rows = np.arange(120)
+    frame = pd.DataFrame(
+        {
+            "price": [f"{i / 4}" if i >= 60 else "" for i in rows],
+            "zip": [f"{9990 + i // 10:05}" for i in rows],
+            "grade": pd.Categorical.from_codes(rows % 3, ["low", "mid", "high", "top"], True),
+        }
+    )
+    target, later = pd.Series(rows % 3 + rows / 10), frame.replace({"zip": {"10001": "00001"}})
+    settings = {"warm_start": True, "min_samples_leaf": 1, "monotonic_cst": {"grade": 1}}
+    model, local = DaskCGBoostRegressor(**settings), CGBoostRegressor(**settings)
+    for count, table in (2, frame), (4, later):
+        parts = [dd.from_pandas(each, npartitions=4) for each in (table, target)]
+        model.set_params(n_estimators=count).fit(*parts)
+        local.set_params(n_estimators=count).fit(table, target)
+    assert model._schema.columns == local._schema.columns
+    assert [column.n_levels for column in model._schema.columns] == [0, 13, 0]
+    assert_array_equal(model.predict(parts[0]).compute(), local.predict(later))

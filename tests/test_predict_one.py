@@ -99,7 +99,7 @@ def test_an_unseen_level_warns(model):
         ({"size": 1.0, "rooms": 2, "day": None}, ValueError, "missing.*'city'"),
         (defaultdict(float, size=1.0, city="Oslo", day=None), ValueError, "missing.*'rooms'"),
         ({}, ValueError, "features|missing"),
-        (RECORDS[0] | {"size": "1.5"}, ValueError, "'size' holds text"),
+        (RECORDS[0] | {"size": "1,5"}, ValueError, "'size' holds text"),
         (RECORDS[0] | {"size": [1.5]}, TypeError, "'size' holds a list"),
         (RECORDS[0] | {"rooms": 10**400}, ValueError, "'rooms'.*too large"),
         ([1.0, "Oslo"], ValueError, "2 features.*expecting 4"),

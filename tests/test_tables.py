@@ -55,6 +55,7 @@ def test_duplicate_names_are_listed():
             memorise(X, Y)
 
 
+@pytest.mark.filterwarnings("ignore:X has no column names")
 def test_tables_without_names_go_by_position():
     forms = [FRAME, ROWS, FRAME.to_numpy(), pd.DataFrame(ROWS)]
     for fitted in forms:
@@ -93,10 +94,8 @@ def test_categorical_features_must_fit_the_table(listed):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ([f"{i % 9}.5" for i in range(59)] + ["?"], "looks like numbers"),
-        (["1", "2"] * 29 + ["?", "n/a"], "looks like numbers"),
+        (["1", "2"] * 29 + ["3 or more", "n/a"], "looks like numbers"),
         ([f"$1,{i % 9}00" for i in range(60)], "looks like numbers"),
-        ([f"2024-01-0{i % 9 + 1} 10:00" for i in range(60)], "looks like dates"),
         ([f"{i % 9 + 1}.1.2024" for i in range(60)], "looks like dates"),
         ([f"user {i}" for i in range(60)], "60 distinct values in 60 rows"),
     ],

@@ -167,7 +167,8 @@ def _sharing_categories(frames: Sequence[Any]) -> list[Any]:
     frames = [frame.copy(deep=False) for frame in frames]
     for position in range(frames[0].shape[1]):
         columns = [frame.iloc[:, position] for frame in frames]
-        if all(column.dtype == "category" for column in columns):
+        is_shared = all(column.dtype == columns[0].dtype for column in columns)
+        if not is_shared and all(column.dtype == "category" for column in columns):
             own = [column.cat.categories for column in columns]
             first, *rest = [each for each in own if len(each)] or own
             shared = first.append(rest).unique()

@@ -124,10 +124,10 @@ class _OnShard(Boosting, ABC):
     def _check_settings(self, held_out: Given) -> None:
         """The client has checked them."""
 
-    def _read(self, given: Given, learns: bool) -> tuple[Dataset, Array]:
+    def _read(self, given: Given, learns: bool, extends: bool = False) -> tuple[Dataset, Array]:
         lengths = self._lengths[given.suffix]
         try:
-            data, is_kept = super()._read(given, learns)
+            data, is_kept = super()._read(given, learns, extends)
         except ValueError as error:
             error.args = (re.sub(r"(?<= at )row (\d+)", partial(_place, lengths), str(error)),)
             raise

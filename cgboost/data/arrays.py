@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,10 @@ EXACT_INTEGERS = 2**53
 
 def as_table_array(X: Any) -> Array:
     try:
-        array: Array = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+        if isinstance(X, list | tuple):
+            array = _from_rows(X)
+        else:
+            array = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
     except ValueError as error:
         raise ValueError(f"X must have the same number of values in every row: {error}") from error
     if not array.ndim and array.dtype.kind in "OU":
@@ -27,10 +33,32 @@ def as_table_array(X: Any) -> Array:
         )
     check_form(array.shape, array.dtype)
     if isinstance(X, list | tuple):
-        # NumPy turns numbers beside strings into strings, and rounds large integers beside floats.
+        # NumPy turns integers beside durations into durations, and rounds large ones beside floats.
         kind = array.dtype.kind
-        if kind in "USm" or (array.dtype == np.float64 and is_large(array).any()):
+        if kind == "m" or (array.dtype == np.float64 and is_large(array).any()):
             return np.array(X, object)
+    return array
+
+
+def _from_rows(rows: Sequence[Any]) -> Array:
+    """NumPy would give every cell the width of the longest text, so text is kept from it."""
+    containers = set(map(type, rows))
+    if all(issubclass(cls, list | tuple) for cls in containers):
+        types = set(map(type, chain.from_iterable(rows)))
+        has_text = any(issubclass(cls, str | bytes) for cls in types)
+        if types and types <= {float, int, np.float64} and len(set(map(len, rows))) == 1:
+            with suppress(OverflowError):  # this pass is quick enough to pay for the one above
+                shape = len(rows), len(rows[0])
+                flat = np.fromiter(chain.from_iterable(rows), np.float64, shape[0] * shape[1])
+                return flat.reshape(shape)
+    else:
+        each = rows if containers == {np.ndarray} else map(np.asarray, rows)
+        has_text = any(dtype.kind in "US" for dtype in {row.dtype for row in each})
+    if not has_text:
+        return np.asarray(rows)
+    array = np.array(rows, object)
+    if array.ndim == 1 and not all(map(np.isscalar, rows)):
+        raise ValueError("the rows differ in length")
     return array
 
 

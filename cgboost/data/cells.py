@@ -23,6 +23,7 @@ class Cells(NamedTuple):
     values: Array
     codes: Array | None = None
     is_categorical: bool = False  # by its type
+    order: tuple[Plain, ...] = ()  # every grade of an ordered type, whether or not a row holds it
 
     def take(self, rows: Array | None) -> Cells:
         if rows is None:
@@ -51,11 +52,13 @@ class Cells(NamedTuple):
 
     def used_values(self) -> Array:
         """The values that some row holds, perhaps with repeats."""
-        if self.codes is None:
-            return self.values
+        return self.values if self.codes is None else self.values[self.are_used()]
+
+    def are_used(self) -> Array:
+        """For each of the values that `codes` point to, whether some row holds it."""
         is_used = np.zeros(len(self.values) + 1, bool)
         is_used[self.codes] = True
-        return self.values[is_used[:-1]]
+        return is_used[:-1]
 
     def is_empty(self) -> bool:
         present = self.values == self.values if self.codes is None else self.codes >= 0
@@ -70,11 +73,7 @@ class Cells(NamedTuple):
 def from_array(array: Array, label: str) -> Cells:
     if np.ma.isMaskedArray(array):
         present = ~np.ma.getmaskarray(array)
-        cells = from_array(np.ma.getdata(array)[present], label)
-        values, codes = cells.coded()
-        all_codes = np.full(len(array), -1)
-        all_codes[present] = codes
-        return Cells(cells.kind, np.array(values, object), all_codes)
+        return scattered(from_array(np.ma.getdata(array)[present], label), present, len(array))
     if array.dtype.kind in "biuf":
         return Cells("number", array)
     if array.dtype.kind in "mM":
@@ -108,6 +107,18 @@ def from_codes(objects: Sequence[Any], codes: Array, label: str) -> Cells:
     is_present = np.array([value is not None for _, value in pairs] + [False])
     places = np.where(is_present, is_present.cumsum() - 1, -1)
     return Cells(kind, np.array(values, object), places[codes])
+
+
+def scattered(cells: Cells, rows: Array, n_rows: int) -> Cells:
+    """A column that holds these cells in `rows`, and is missing elsewhere."""
+    if cells.codes is None and cells.values.dtype.kind == "f":
+        numbers = np.full(n_rows, np.nan)
+        numbers[rows] = cells.values
+        return Cells(cells.kind, numbers)
+    values, codes = cells.coded()
+    all_codes = np.full(n_rows, -1)
+    all_codes[rows] = codes
+    return Cells(cells.kind, np.array(values, object), all_codes)
 
 
 def joint_kind(kinds: set[Kind], label: str) -> Kind:

@@ -2,115 +2,160 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import nan
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
-from cgboost.data import arrays, levels, scalars
-from cgboost.data.cells import Cells, joint_kind
+from cgboost.data import parsing, scalars
+from cgboost.data.cells import Cells
 from cgboost.data.messages import listed, warn
 from cgboost.data.scalars import DESCRIPTIONS, Kind, Plain
+from cgboost.data.spelling import Spellings
 from cgboost.runtime.arrays import Array
-from cgboost.runtime.peers import Peers
 
 UNSEEN = -1.0
+TEXT_KINDS = ("text", "mixed")
 
 
 @dataclass(frozen=True)
 class Column:
-    """A record of plain values. The column is categorical if it has levels."""
+    """A record of plain values."""
 
     name: str | None = None
     kind: Kind = "number"
     levels: tuple[Plain, ...] = ()
     is_pooled: bool = False  # every other value shares one more level
+    n_after_pool: int = 0  # levels that a warm start added once the pool had its code
+    is_ordered: bool = False  # the trees read a level's code as a number
+    is_exact: bool = False  # text matches a level only as it is spelled
+    has_gaps: bool = False  # some training row was missing
+    is_numbered: bool = False  # the name was an integer
 
-    @classmethod
-    def learn(
-        cls, name: str | None, cells: Cells, is_listed: bool, label: str, peers: Peers
-    ) -> Column:
-        """`is_listed` says whether `categorical_features` has the column."""
-        own: Kind = "empty" if cells.is_empty() else cells.kind
-        kinds, are_categorical = zip(*peers.gather((own, cells.is_categorical)), strict=True)
-        if (kind := joint_kind(set(kinds), label)) == "empty":
-            return cls(name, kind)
-        is_declared = is_listed or any(are_categorical)
-        if not is_declared and kind not in ("text", "mixed"):
-            arrays.check_distinct_integers(cells.used_values(), label)
-            return cls(name, kind)
-        counts = peers.sum(cells.counts())
-        if not is_declared and kind == "mixed":
-            examples = {isinstance(value, str): value for value in counts}
-            raise TypeError(
-                f"{label} mixes text and numbers, such as {listed(list(examples.values()))}; "
-                "convert it to one type, or list it in categorical_features"
-            )
-        if not is_declared:
-            levels.warn_of_doubtful_text(counts, label)
-        return cls(name, kind, *levels.choose_levels(counts))
+    @property
+    def is_coded(self) -> bool:
+        """Whether a value is read as the code of its level."""
+        return self.is_pooled or bool(self.levels)
 
     @property
     def n_levels(self) -> int:
-        return len(self.levels) + self.is_pooled
-
-    @cached_property
-    def _codes(self) -> dict[Plain, float]:
-        return {level: float(code) for code, level in enumerate(self.levels)}
+        """How many categories the trees see. They see none in an ordered column."""
+        return 0 if self.is_ordered else len(self.levels) + self.is_pooled
 
     @property
-    def _other_code(self) -> float:
-        return float(len(self.levels)) if self.is_pooled else UNSEEN
+    def pool_code(self) -> int:
+        return len(self.levels) - self.n_after_pool
 
-    def encode(self, cells: Cells, label: str) -> Array:
+    @cached_property
+    def by_code(self) -> tuple[Plain | EllipsisType, ...]:
+        """Each code's level, with `...` for the pool."""
+        pool = (...,) if self.is_pooled else ()
+        return *self.levels[: self.pool_code], *pool, *self.levels[self.pool_code :]
+
+    @cached_property
+    def _codes(self) -> dict[Any, float]:
+        return {level: float(code) for code, level in enumerate(self.by_code)}
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings([level for level in self.levels if isinstance(level, str)])
+
+    @cached_property
+    def _reported(self) -> list[Plain]:
+        """The unseen level that `encode_one` has warned of, once it has."""
+        return []
+
+    def find(self, value: Plain) -> float | None:
+        """The code of the level that a value stands for, if there is one."""
+        code = self._codes.get(value)
+        if code is None and isinstance(value, str) and self.levels and not self.is_exact:
+            return self._codes.get(self._spellings.find(value))
+        return code
+
+    def _code(self, value: Plain) -> float:
+        code = self.find(value)
+        return self._codes.get(..., UNSEEN) if code is None else code
+
+    def converted(self, cells: Cells, label: str) -> Cells | None:
+        """The cells as this column's kind, or None if they count as missing."""
+        if cells.kind == self.kind:
+            return cells
+        if cells.kind in TEXT_KINDS and self.kind not in (*TEXT_KINDS, "empty"):
+            if (parsed := parsing.parsed(cells)) is None:
+                fitting = self.kind, "empty"
+                odd = [v for v in cells.used_values() if parsing.parse(v)[0] not in fitting]
+                raise self._refusal(cells.kind, label, odd)
+            cells = parsed
+        return None if cells.is_empty() or not self._reads(cells.kind, label) else cells
+
+    def encode(self, given: Cells, label: str) -> Array:
         """A number for each row."""
-        if cells.kind != self.kind and (cells.is_empty() or not self._reads(cells.kind, label)):
+        if (cells := self.converted(given, label)) is None:
             return np.array(nan)
-        if not self.levels:
+        if not self.is_coded:
             return cells.numbers()
         values, places = cells.coded()
-        code_of, other = self._codes.get, self._other_code
-        table = [code_of(value, other) for value in values]
+        table = list(map(self._codes.get, values))
+        if None in table:
+            pairs = zip(values, table, strict=True)
+            table = [self._code(value) if code is None else code for value, code in pairs]
         codes: Array = np.array([*table, nan])[places]
         if UNSEEN in table and (is_unseen := codes == UNSEEN).any():
             unseen = dict.fromkeys(values[place] for place in np.unique(places[is_unseen]))
-            _warn_of_unseen(label, float(is_unseen.mean()), list(unseen))
+            self._warn_of_unseen(label, float(is_unseen.mean()), list(unseen))
+            if self.is_ordered:
+                codes[is_unseen] = nan
         return codes
 
     def encode_one(self, value: Any, label: str) -> float:
         """What `encode` gives for a column of this one value."""
         cls = type(value)
-        if self.levels:
+        if self.levels or self.is_pooled:
             if cls is str and (code := self._codes.get(value)) is not None:
                 return code
         elif (cls is float or cls is int) and self.kind == "number":
             return float(value)
         kind, plain = scalars.plain(value, label)
-        if plain is None or not self._reads(kind, label):
+        if isinstance(plain, str) and self.kind not in (*TEXT_KINDS, "empty"):
+            kind, plain = parsing.parse(plain)
+        if plain is None or not self._reads(kind, label, [value]):
             return nan
-        if not self.levels:
+        if not self.is_coded:
             return float(plain)
-        code = self._codes.get(plain, self._other_code)
-        if code == UNSEEN:
-            _warn_of_unseen(label, 1.0, [plain])
-        return code
+        if (code := self._code(plain)) != UNSEEN:
+            return code
+        if not self._reported:
+            self._warn_of_unseen(label, 1.0, [plain], " This is said once for each column.")
+            self._reported.append(plain)
+        return nan if self.is_ordered else code
 
-    def _reads(self, kind: Kind, label: str) -> bool:
+    def _reads(self, kind: Kind, label: str, examples: Sequence[Any] = ()) -> bool:
         """False if values of this kind are to be ignored; an error if they are a mistake."""
         if kind == self.kind or (self.kind == "mixed" and kind in ("text", "number")):
             return True
         if self.kind == "empty":  # no tree has split on it, but a warm start may
             return kind == "number"
-        raise ValueError(
+        raise self._refusal(kind, label, examples)
+
+    def _refusal(self, kind: Kind, label: str, examples: Sequence[Any]) -> ValueError:
+        cells = listed(examples[:3]) if examples else "it"
+        return ValueError(
             f"{label} holds {DESCRIPTIONS[kind]}, but in fit it held {DESCRIPTIONS[self.kind]}; "
-            "convert it to that"
+            f"convert {cells} to that"
         )
 
-
-def _warn_of_unseen(label: str, share: float, values: list[Plain]) -> None:
-    warn(
-        f"{label} has levels not seen in fit in {100 * share:.3g}% of rows: {listed(values)}. "
-        "At each split on the column they go the way that most of the training weight went."
-    )
+    def _warn_of_unseen(self, label: str, share: float, values: list[Plain], end: str = "") -> None:
+        fate = (
+            "They have no place in its order, and are read as missing."
+            if self.is_ordered
+            else "At each split on the column they go the way that most of the training weight "
+            "went."
+        )
+        warn(
+            f"{label} has levels not seen in fit in {100 * share:.3g}% of rows: {listed(values)}. "
+            f"{fate}{end}"
+        )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from cgboost.data import cells
+from cgboost.data import cells, sparse
 from cgboost.data.arrays import EXACT_INTEGERS
 from cgboost.data.cells import Cells
 from cgboost.data.messages import check_unique
@@ -28,6 +29,9 @@ class Frame:
         self.frame: nw.DataFrame[Any] = frame
         self.keys = frame.columns
         self.n_rows = len(frame)
+
+    def sparse_numbers(self, places: Sequence[int]) -> Any:
+        return sparse.from_pandas(self.frame.to_native(), places) if self.is_pandas else None
 
     def cells(self, position: int, label: str) -> Cells:
         series = self.frame.get_column(self.keys[position])
@@ -53,7 +57,23 @@ def _read_series(series: nw.Series[Any], label: str) -> Cells:
     if dtype == nw.Object or (dtype == nw.Unknown and not series.implementation.is_pandas_like()):
         return cells.from_objects(series.to_list(), label)
     read = cells.from_codes(*_factorised(series), label)
-    return read._replace(is_categorical=dtype in (nw.Categorical, nw.Enum))
+    if dtype not in (nw.Categorical, nw.Enum):
+        return read
+    grades = _grades(series)
+    order = cells.from_codes(grades, np.arange(len(grades)), label).values.tolist()
+    return read._replace(is_categorical=True, order=tuple(order))
+
+
+def _grades(series: nw.Series[Any]) -> list[Any]:
+    """Every category of an ordered type, in order. An unordered type gives none."""
+    native = series.to_native()
+    if series.implementation.is_polars():
+        return list(native.dtype.categories.to_list()) if series.dtype == nw.Enum else []
+    if series.implementation.is_pandas_like():
+        if hasattr(native.dtype, "ordered"):
+            return list(native.dtype.categories.tolist()) if native.dtype.ordered else []
+        native = native.array.__arrow_array__()
+    return list(native.combine_chunks().dictionary.to_pylist()) if native.type.ordered else []
 
 
 def _fits_float(integers: nw.Series[Any]) -> bool:

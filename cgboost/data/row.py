@@ -17,7 +17,11 @@ class _Plan:
         self.keys = [column.name for column in schema.columns]
         # For each column: the type that needs no converting, what converts others, and its label.
         self.readers: list[tuple[type | None, Callable[[Any, str], float], str]] = [
-            (float if c.kind == "number" and not c.levels else None, c.encode_one, schema.label(i))
+            (
+                float if c.kind == "number" and not c.is_coded else None,
+                c.encode_one,
+                schema.label(i),
+            )
             for i, c in enumerate(schema.columns)
         ]
 
@@ -40,8 +44,8 @@ def read_row(schema: Schema, row: Any, owner: str) -> Array:
             return np.array(numbers, np.float64, ndmin=2)
     except (KeyError, OverflowError):
         pass
-    # A table's reader matches keys that are not strings, and words each refusal.
-    return np.asarray(schema.read(Source([row]), None, owner).values)
+    # A table's reader matches keys of another type or spelling, and words each refusal.
+    return np.asarray(schema.read_quietly(Source([row]), None, owner).values)
 
 
 def _as_dict_or_sequence(row: Any) -> Any:

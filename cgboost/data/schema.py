@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from cgboost.data import learning, survey
 from cgboost.data.column import Column
-from cgboost.data.messages import column_label, listed
+from cgboost.data.messages import column_label, listed, warn
 from cgboost.data.source import Source
+from cgboost.data.spelling import Spellings, warn_of_twins
 from cgboost.data.table import Table
 from cgboost.runtime.arrays import Array
 from cgboost.runtime.peers import ALONE, Peers
@@ -25,7 +29,7 @@ class Schema:
         self.n_columns = len(self.columns)
         self._keys = [column.name for column in self.columns if column.name is not None]
         self.names = None if _are_positions(self._keys) else self._keys
-        # For each column: its number of levels, or 0 if it is not categorical.
+        # For each column: its number of levels, or 0 if the trees read it as a number.
         self.n_levels: Array = np.array([column.n_levels for column in self.columns], np.int64)
         self.is_numeric = all(map(_is_numeric, self.columns))
 
@@ -34,31 +38,104 @@ class Schema:
         cls, source: Source, categorical_features: Any, rows: Array | None, peers: Peers = ALONE
     ) -> tuple[Schema, Table]:
         """The schema of these rows (or all) of a training table, and those rows read by it."""
-        names = source.names
-        numeric = cls([Column()] * source.n_columns if names is None else map(Column, names))
-        categorical = numeric._listed_positions(categorical_features)
+        columns, values = cls._blank(source)._learn(source, categorical_features, rows, peers)
+        schema = cls(_with_gaps(columns, values, peers))
+        for position in survey.row_numbers(values, columns, peers):
+            warn(
+                f"{schema.label(position)} seems only to number the rows. If their order follows "
+                "the target, the model learns that, and new rows will not share it. Drop the "
+                "column, unless it stands for time."
+            )
+        return schema, Table(values)
+
+    @classmethod
+    def _blank(cls, source: Source) -> Schema:
+        if source.names is None:
+            return cls([Column()] * source.n_columns)
+        warn_of_twins(source.names, "X has column names", "Drop or rename one of each.")
+        return cls(Column(str(key), is_numbered=_is_integer(key)) for key in source.keys)
+
+    def _learn(
+        self, source: Source, categorical_features: Any, rows: Array | None, peers: Peers
+    ) -> tuple[Sequence[Column], Any]:
+        categorical = self._listed_positions(categorical_features)
         if peers.all(source.numbers is not None) and not categorical:
             source.check_distinct_integers(rows)
-            return numeric, Table(source.floats(rows))
+            return self.columns, source.floats(rows)
         if source.is_sparse:
             raise ValueError(
                 "categorical_features cannot be used with a sparse matrix; pass an array or a frame"
             )
+        may_be_sparse = peers is ALONE and not categorical
+        if (
+            may_be_sparse
+            and (held := source.sparse_floats(range(self.n_columns), rows)) is not None
+        ):
+            return self.columns, held
         columns, values = [], _empty_table(source, rows, source.n_columns)
-        for position, blank in enumerate(numeric.columns):
+        for position, blank in enumerate(self.columns):
             cells, label = source.cells(position, rows), source.label(position)
-            columns.append(Column.learn(blank.name, cells, position in categorical, label, peers))
-            values[:, position] = columns[-1].encode(cells, label)
-        return cls(columns), Table(values)
+            column, cells = learning.learn(blank, cells, position in categorical, label, peers)
+            values[:, position] = column.encode(cells, label)
+            columns.append(column)
+        return columns, values
 
-    def read(self, source: Source, rows: Array | None, owner: str) -> Table:
+    def extend(
+        self,
+        source: Source,
+        categorical_features: Any,
+        rows: Array | None,
+        owner: str,
+        peers: Peers = ALONE,
+    ) -> tuple[Schema, Table]:
+        """As `learn`, for a warm start. Every value that has a code keeps it."""
+        columns, places = list(self.columns), self.match(source, owner)
+        categorical = self._listed_positions(categorical_features)
+        for position, column in enumerate(() if source.is_sparse else self.columns):
+            # A model that matches text exactly may have split on a column that it calls empty.
+            is_new = column.kind == "empty" and not column.is_exact
+            if not (is_new or column.is_coded):
+                continue
+            cells, label = source.cells(places[position], rows), self.label(position)
+            columns[position] = (
+                learning.learn(column, cells, position in categorical, label, peers)[0]
+                if is_new
+                else learning.extend(column, cells, label, peers)
+            )
+        table = Schema(columns).read(source, rows, owner, peers)
+        return Schema(_with_gaps(columns, table.values, peers)), table
+
+    def read(self, source: Source, rows: Array | None, owner: str, peers: Peers = ALONE) -> Table:
         """Read a later table. `owner` is the estimator's name, for messages."""
+        table = self.read_quietly(source, rows, owner, peers)
+        if self.names and table.n_rows and _are_positions(source.names or []):
+            warn(
+                f"X has no column names, but {owner} was fitted with them, so its columns are "
+                f"taken in this order: {listed(self.names)}. Pass a table with names to have "
+                "them matched."
+            )
+        empty = [i for i in survey.empty_columns(table.values) if not self.columns[i].has_gaps]
+        if empty:
+            names = [i if self.names is None else self.names[i] for i in empty]
+            warn(
+                f"X has no values in columns that had no gaps in fit: {listed(names)}. The model "
+                "has not learned what a gap there means; check how they were loaded or joined."
+            )
+        return table
+
+    def read_quietly(
+        self, source: Source, rows: Array | None, owner: str, peers: Peers = ALONE
+    ) -> Table:
+        """As `read`, without the warnings about the table as a whole."""
         places = self.match(source, owner)
         if source.numbers is not None and self.is_numeric:
             return Table(source.floats(rows))
         if source.is_sparse:
             others = [self.label(i) for i, c in enumerate(self.columns) if not _is_numeric(c)]
             raise ValueError(f"X is sparse, but {others[0]} was not fitted as numbers")
+        may_be_sparse = peers is ALONE and self.is_numeric
+        if may_be_sparse and (held := source.sparse_floats(places, rows)) is not None:
+            return Table(held)
         values = _empty_table(source, rows, self.n_columns)
         for position, (column, place) in enumerate(zip(self.columns, places, strict=True)):
             values[:, position] = column.encode(source.cells(place, rows), self.label(position))
@@ -68,13 +145,15 @@ class Schema:
         """Where each of the model's columns is in `source`."""
         if source.names is not None and self._keys:
             places = {name: place for place, name in enumerate(source.names)}
+            if any(name not in places for name in self._keys):
+                places = self._respelled(source.names) | places
             missing = [name for name in self._keys if name not in places]
             if not missing:
                 return [places[name] for name in self._keys]
             is_unnamed = self.names is None or _are_positions(source.names)
             if len(missing) < self.n_columns or not is_unnamed:
-                known = set(self._keys)
-                extra = [name for name in source.names if name not in known]
+                taken = {places.get(name) for name in self._keys}
+                extra = [name for place, name in enumerate(source.names) if place not in taken]
                 raise ValueError(
                     f"X is missing columns that {owner} was fitted on: {listed(missing)}"
                     + (f". It has others that were not seen: {listed(extra)}" if extra else "")
@@ -87,17 +166,43 @@ class Schema:
             )
         return range(self.n_columns)
 
+    def _respelled(self, names: list[str]) -> dict[str, int]:
+        """The places of the model's names that exactly one of `names` stands for."""
+        found: dict[str | None, list[int]] = {}
+        for place, name in enumerate(names):
+            found.setdefault(self._spellings.find(name), []).append(place)
+        return {key: each[0] for key, each in found.items() if key is not None and len(each) == 1}
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self._keys)
+
+    @cached_property
+    def _positions(self) -> dict[str | None, int]:
+        return {name: position for position, name in enumerate(self._keys)}
+
     def label(self, position: int) -> str:
         """How messages name a column."""
         return column_label(self.columns[position].name, position)
 
     def position(self, column: Any, parameter: str) -> int:
         """The position of a column that `parameter` gives by name or by position."""
-        if isinstance(column, str) and column in self._keys:
-            return self._keys.index(column)
-        is_integer = isinstance(column, int | np.integer) and not isinstance(column, bool)
-        if is_integer and 0 <= column < self.n_columns:
-            return int(column)
+        if isinstance(column, str):
+            name = column if column in self._positions else self._spellings.find(column)
+            if name is not None:
+                return self._positions[name]
+        elif _is_integer(column):
+            is_position, labelled = 0 <= column < self.n_columns, self._positions.get(str(column))
+            if labelled is not None and labelled != column and self.columns[labelled].is_numbered:
+                if is_position:
+                    raise ValueError(
+                        f"{parameter} has {column}, which is ambiguous: it is the label of one "
+                        f"column and the position of another. Give the label as text: "
+                        f"'{column}' for the first, or {self._keys[column]!r} for the second"
+                    )
+                return labelled
+            if is_position:
+                return int(column)
         names = "" if self.names is None else " or a column name"
         raise ValueError(
             f"{parameter} has {column!r}, which is not a position from 0 to "
@@ -122,8 +227,20 @@ def _are_positions(names: list[str]) -> bool:
     return all(name == str(position) for position, name in enumerate(names))
 
 
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def _with_gaps(columns: Sequence[Column], values: Any, peers: Peers) -> list[Column]:
+    noted = list(columns)
+    for position in np.flatnonzero(peers.max(survey.have_gaps(values))).tolist():
+        if not noted[position].has_gaps:
+            noted[position] = replace(noted[position], has_gaps=True)
+    return noted
+
+
 def _is_numeric(column: Column) -> bool:
-    return column.kind in ("number", "empty") and not column.levels
+    return column.kind in ("number", "empty") and not column.is_coded
 
 
 def _empty_table(source: Source, rows: Array | None, n_columns: int) -> Array:

@@ -24,12 +24,14 @@ _TIMES: dict[str, Callable[[dt.timedelta], Any]] = {
 
 def shown_values(schema: Schema, source: Source, table: Table, owner: str) -> Array:
     """`table`, which was read from `source`, with levels and times in place of their numbers."""
-    numbers = table.values.toarray() if source.is_sparse else table.values
-    coded = [i for i, column in enumerate(schema.columns) if column.levels or column.kind in _TIMES]
+    numbers = table.values if isinstance(table.values, np.ndarray) else table.values.toarray()
+    coded = [i for i, each in enumerate(schema.columns) if each.is_coded or each.kind in _TIMES]
     shown = np.array(numbers, object if coded else np.float64)
     places = schema.match(source, owner)
     for position in coded:
-        shown[:, position] = _objects(source.cells(places[position], None))
+        given = source.cells(places[position], None)
+        cells = schema.columns[position].converted(given, schema.label(position))
+        shown[:, position] = np.nan if cells is None else _objects(cells)
     return shown
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -18,10 +19,12 @@ class Source:
 
     numbers: Any = None
     names: list[str] | None = None
+    keys: Sequence[Any] = ()  # the names as they were given
     is_sparse = False
     n_rows: int
     n_columns: int
     _read: Callable[[int, str], Cells]
+    _sparse_numbers: Callable[[Sequence[int]], Any] | None = None
 
     def __init__(self, X: Any) -> None:
         if isinstance(X, np.ndarray):
@@ -37,7 +40,7 @@ class Source:
         elif isinstance(X, Mapping):
             self._open_columns(X)
         elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-            self._open_columns(_columns_of_records(X))
+            self._open_records(X)
         else:
             self._open_array(X)
 
@@ -52,7 +55,20 @@ class Source:
 
         frame = Frame(X)
         self._name(frame.keys, frame.n_rows)
-        self._read = frame.cells
+        self._read, self._sparse_numbers = frame.cells, frame.sparse_numbers
+
+    def _open_records(self, records: Sequence[Any]) -> None:
+        columns = _columns_of_records(records)
+        self._name(list(columns), len(records))
+        entries = list(columns.values())
+
+        def read(position: int, label: str) -> Cells:
+            rows, values = entries[position]
+            held = cells.from_objects(values, label)
+            is_full = len(values) == len(records)
+            return held if is_full else cells.scattered(held, np.array(rows), len(records))
+
+        self._read = read
 
     def _open_columns(self, columns: Mapping[Any, Any]) -> None:
         vectors = [_as_vector(values, name) for name, values in columns.items()]
@@ -65,7 +81,7 @@ class Source:
     def _name(self, keys: Sequence[Any], n_rows: int) -> None:
         self.n_rows, self.n_columns = n_rows, len(keys)
         arrays.check_size(self.n_rows, self.n_columns)
-        self.names = [str(key) for key in keys]
+        self.keys, self.names = keys, [str(key) for key in keys]
         check_unique(self.names)
 
     def label(self, position: int) -> str:
@@ -80,6 +96,11 @@ class Source:
         if self.is_sparse:
             return numbers.astype(np.float64, copy=False)
         return arrays.as_floats(numbers)
+
+    def sparse_floats(self, places: Sequence[int], rows: Array | None) -> Any:
+        """These columns of a frame as a sparse matrix, or None if that is not how they are held."""
+        matrix = None if self._sparse_numbers is None else self._sparse_numbers(places)
+        return matrix if matrix is None or rows is None else matrix[rows]
 
     def check_distinct_integers(self, rows: Array | None) -> None:
         """Refuse `numbers` if `floats` would merge values of a column."""
@@ -128,9 +149,17 @@ def rows_of(X: Any, rows: Array) -> Any:
     return [X[row] for row in rows] if isinstance(X, list | tuple) else np.asanyarray(X)[rows]
 
 
-def _columns_of_records(records: Sequence[Any]) -> dict[Any, list[Any]]:
-    """A key that only some rows have is missing in the others."""
+def _columns_of_records(records: Sequence[Any]) -> Mapping[Any, tuple[Any, list[Any]]]:
+    """For each key, the rows that have it and their values. It is missing in the others."""
     if not all(isinstance(record, Mapping) for record in records):
         raise TypeError("X's first row is a dict, so every row must be one")
     keys = dict.fromkeys(key for record in records for key in record)
-    return {key: [record.get(key) for record in records] for key in keys}
+    if len(keys) * len(records) <= 2 * sum(map(len, records)):
+        return {key: (None, [record.get(key) for record in records]) for key in keys}
+    columns: dict[Any, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+    for row, record in enumerate(records):
+        for key, value in record.items():
+            rows, values = columns[key]
+            rows.append(row)
+            values.append(value)
+    return columns

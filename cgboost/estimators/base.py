@@ -156,7 +156,7 @@ class Boosting(Estimator, ABC):
 
         self._check_settings(held_out)
         resumes = self._resumes()
-        data, is_kept = self._read(train, learns=not resumes)
+        data, is_kept = self._read(train, learns=not resumes, extends=resumes)
         held = [] if held_out.X is None else [Held(self._read(held_out, False)[0], held_out.X)]
         if resumes:
             self._check_resumable(self._make_losses())
@@ -236,7 +236,7 @@ class Boosting(Estimator, ABC):
                 "it would do nothing here"
             )
 
-    def _read(self, given: Given, learns: bool) -> tuple[Dataset, Array]:
+    def _read(self, given: Given, learns: bool, extends: bool = False) -> tuple[Dataset, Array]:
         """Rows of weight 0 are dropped first, so that they shape nothing. Says which are kept."""
         y_name, name = f"y{given.suffix}", type(self).__name__
         if given.y is None:
@@ -259,8 +259,11 @@ class Boosting(Estimator, ABC):
         if learns:
             self._learn_target(y[kept])
             self._schema, table = Schema.learn(source, self.categorical_features, rows, peers)
+        elif extends and self._model.takes_new_levels:
+            listed = self.categorical_features
+            self._schema, table = self._schema.extend(source, listed, rows, name, peers)
         else:
-            table = self._schema.read(source, rows, name)
+            table = self._schema.read(source, rows, name, peers)
         target = self._read_target(y[kept], y_name)
         for loss in self._make_losses():
             if target.size:  # a shard may have no rows

@@ -18,7 +18,9 @@ def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Arr
         return None
     if isinstance(constraints, set | frozenset):
         raise ValueError("monotonic_cst is a set, which has no order; give a list or a dict")
-    if not hasattr(constraints, "items"):  # a pandas Series goes by its index, like a dict
+    if is_list := not hasattr(
+        constraints, "items"
+    ):  # a pandas Series goes by its index, like a dict
         if len(constraints) != schema.n_columns:
             raise ValueError(
                 f"monotonic_cst has {len(constraints)} entries, but X has {schema.n_columns} "
@@ -29,7 +31,7 @@ def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Arr
     n_levels = schema.n_levels
     given: dict[int, Any] = {}
     for column, direction in constraints.items():
-        position = schema.position(column, "monotonic_cst")
+        position = column if is_list else schema.position(column, "monotonic_cst")
         if np.ndim(direction) or direction not in (-1, 0, 1):
             raise ValueError(
                 f"monotonic_cst must be -1, 0 or 1, but has {direction!r} for {column!r}"

@@ -44,6 +44,7 @@ class SingleRow(Boosting, ABC):
             and X.dtype in _READ_IN_PLACE
             and X.flags.aligned
             and self._schema.is_numeric
+            and self._schema.names is None
             and offset is None
         ):
             return self._model.row_scores(X, None)

@@ -38,7 +38,9 @@ class Graph:
     def apply(self, operator: str, *operands: Any, **attributes: Any) -> str:
         """The operator's first result. An operand is a value's name, or a constant."""
         inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
-        outputs = [self._unused(operator) for _ in range(2 if operator == "TopK" else 1)]
+        outputs = [
+            self._unused(operator) for _ in range(2 if operator in ("TopK", "StringSplit") else 1)
+        ]
         attributes = {
             name: numpy_helper.from_array(each) if isinstance(each, np.ndarray) else each
             for name, each in attributes.items()

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
 from cgboost.data.column import Column
 from cgboost.data.messages import listed
-from cgboost.data.scalars import Plain
 from cgboost.data.schema import Schema
+from cgboost.data.spelling import tidy
 from cgboost.export.graph import Graph
 from cgboost.model.dump import feature_names
 
 # ONNX has no null string. ONNX Runtime turns Python's nulls into the last three.
 _MISSING_TEXTS = ("", "nan", "None", "<NA>")
+_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 
 
 class Inputs(NamedTuple):
@@ -25,7 +28,7 @@ class Inputs(NamedTuple):
 def start_graph(schema: Schema) -> tuple[Graph, Inputs]:
     for position, column in enumerate(schema.columns):
         _check(column, schema.label(position))
-    if schema.names is None and all(column.kind != "text" for column in schema.columns):
+    if schema.names is None and not any(c.kind == "text" or c.is_ordered for c in schema.columns):
         graph = Graph(["X"])
         return graph, _from_matrix(graph, schema)
     graph = Graph(feature_names(schema))
@@ -51,7 +54,7 @@ def _from_matrix(graph: Graph, schema: Schema) -> Inputs:
     codes = {
         position: _codes(graph, column, graph.apply("Gather", matrix, position, axis=1))
         for position, column in enumerate(schema.columns)
-        if column.levels
+        if column.is_coded
     }
     return Inputs(matrix, codes)
 
@@ -61,7 +64,10 @@ def _from_columns(graph: Graph, schema: Schema) -> Inputs:
     for position, name in enumerate(feature_names(schema)):
         column = schema.columns[position]
         values = graph.add_input(name, object if column.kind == "text" else np.float64)
-        if column.levels:
+        if column.is_ordered:
+            ranks = np.append(np.arange(len(column.levels)), [np.nan, np.nan])
+            values = graph.apply("Gather", ranks, _codes(graph, column, values))
+        elif column.is_coded:
             codes[position] = _codes(graph, column, values)
             values = graph.apply("Cast", codes[position], to=graph.DOUBLE)
         numbers.append(graph.apply("Unsqueeze", values, [1]))
@@ -69,14 +75,46 @@ def _from_columns(graph: Graph, schema: Schema) -> Inputs:
 
 
 def _codes(graph: Graph, column: Column, values: str) -> str:
-    is_text, missing = column.kind == "text", column.n_levels + 1
-    code_of: dict[Plain, int] = dict.fromkeys(_MISSING_TEXTS if is_text else (), missing)
-    code_of |= {level: code for code, level in enumerate(column.levels)}
-    codes = graph.apply(
+    missing = len(column.by_code) + 1
+    other = column.pool_code  # without a pool, this is the code after the last
+    code_of = {level: code for code, level in enumerate(column.by_code) if level is not ...}
+    if column.kind != "text":
+        codes = _looked_up(graph, values, code_of, np.float64, other)
+        return graph.apply("Where", graph.apply("IsNaN", values), missing, codes)
+    code_of = dict.fromkeys(_MISSING_TEXTS, missing) | code_of
+    if column.is_exact or not column.levels:
+        return _looked_up(graph, values, code_of, object, other)
+    exact = _looked_up(graph, values, code_of, object, -1)
+    loose = _looked_up(graph, _stripped(graph, values), _spellings(column), object, other)
+    return graph.apply("Where", graph.apply("Less", exact, 0), loose, exact)
+
+
+def _looked_up(
+    graph: Graph, values: str, code_of: Mapping[Any, int], dtype: Any, other: int
+) -> str:
+    return graph.apply(
         "LabelEncoder",
         values,
-        keys_tensor=np.array(list(code_of), object if is_text else np.float64),
+        keys_tensor=np.array(list(code_of), dtype),
         values_tensor=np.array(list(code_of.values()), np.int64),
-        default_tensor=np.array([len(column.levels)], np.int64),  # the pooled level, if any
+        default_tensor=np.array([other], np.int64),
     )
-    return codes if is_text else graph.apply("Where", graph.apply("IsNaN", values), missing, codes)
+
+
+def _spellings(column: Column) -> dict[str, int]:
+    """ONNX cannot fold case or normalise text, so the usual ways to write each level are listed."""
+    texts = [tidy(level) for level in column.levels if isinstance(level, str)]
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    spellings = dict.fromkeys(
+        normalize(form, case(text)) for text in texts for case in cases for form in _FORMS
+    )
+    found = {text: int(code) for text in spellings if (code := column.find(text)) is not None}
+    return found or {"": column.pool_code}
+
+
+def _stripped(graph: Graph, texts: str) -> str:
+    """Splitting at no space trims both ends. It gives no column if every text is blank."""
+    words = graph.apply("StringSplit", texts, maxsplit=0)
+    blanks = graph.apply("Expand", np.array([""], object), graph.apply("Shape", texts))
+    padded = graph.apply("Concat", words, graph.apply("Unsqueeze", blanks, [1]), axis=1)
+    return graph.apply("Gather", padded, 0, axis=1)

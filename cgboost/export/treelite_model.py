@@ -47,7 +47,7 @@ def matrix(table: Table, schema: Schema) -> Floats:
 
 def _is_own_code(column: Column) -> bool:
     fits = (isinstance(level, int) and 0 <= level < _CATEGORY_LIMIT for level in column.levels)
-    return bool(column.levels) and not column.is_pooled and all(fits)
+    return bool(column.n_levels) and not column.is_pooled and all(fits)
 
 
 def _categories(column: Column) -> Array:
@@ -60,7 +60,7 @@ def _check_array_needs_no_codes(schema: Schema) -> None:
     if schema.names or any(column.kind not in ("number", "empty") for column in schema.columns):
         return
     for position, column in enumerate(schema.columns):
-        if column.levels and not _is_own_code(column):
+        if column.is_coded and not _is_own_code(column):
             raise ValueError(
                 f"to_treelite cannot export this model: the levels of {schema.label(position)} are "
                 f"too many, or not all whole numbers from 0 to {_CATEGORY_LIMIT - 1:,}; recode "

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from types import NoneType
 from typing import Any
 
-from cgboost.data.column import Column
+from cgboost.data.column import TEXT_KINDS, Column
 from cgboost.data.levels import MAX_LEVELS
 from cgboost.data.scalars import DESCRIPTIONS
 from cgboost.data.schema import Schema
 from cgboost.files.fields import Fields
 from cgboost.files.values import Reader, Writer
+
+# What a column means where version 1 of the format does not say.
+_UNSTATED = {"after_pool": 0, "ordered": False, "exact": True, "gaps": True, "numbered": False}
 
 
 def write(schema: Schema, writer: Writer) -> list[dict[str, Any]]:
@@ -21,6 +23,11 @@ def write(schema: Schema, writer: Writer) -> list[dict[str, Any]]:
             "kind": column.kind,
             "levels": writer.write(list(column.levels)),
             "pooled": column.is_pooled,
+            "after_pool": column.n_after_pool,
+            "ordered": column.is_ordered,
+            "exact": column.is_exact,
+            "gaps": column.has_gaps,
+            "numbered": column.is_numbered,
         }
         for column in schema.columns
     ]
@@ -36,15 +43,29 @@ def read(fitted: Fields, reader: Reader) -> Schema:
 
 
 def _read_column(fields: Fields, reader: Reader) -> Column:
+    fields = Fields(_UNSTATED | fields.content, fields.place)
     levels = tuple(reader.read(fields.get("levels", list), fields.path("levels")))
     are_plain = all(type(level) in (str, int, float) and level == level for level in levels)
     fields.require("levels", are_plain, "hold text or numbers")
-    keys = [(type(level) is str, level) for level in levels]
-    is_sorted = all(low < high for low, high in pairwise(keys))
-    fields.require("levels", is_sorted, "be distinct and in order, numbers before text")
+    fields.require("levels", len(set(levels)) == len(levels), "be distinct")
     name, kind = fields.get("name", str, NoneType), fields.choice("kind", DESCRIPTIONS)
-    column = Column(name, kind, levels, fields.get("pooled", bool))
+    column = Column(
+        name,
+        kind,
+        levels,
+        is_pooled=fields.get("pooled", bool),
+        n_after_pool=fields.get("after_pool", int),
+        is_ordered=fields.get("ordered", bool),
+        is_exact=fields.get("exact", bool),
+        has_gaps=fields.get("gaps", bool),
+        is_numbered=fields.get("numbered", bool),
+    )
     fields.require("levels", column.n_levels <= MAX_LEVELS, f"number at most {MAX_LEVELS:,}")
-    needs_levels = column.is_pooled or kind in ("text", "mixed")
-    fields.require("levels", levels or not needs_levels, "not be empty in a column of categories")
+    has_levels = column.is_coded or kind not in TEXT_KINDS
+    fields.require("levels", has_levels, "not be empty in a column of categories")
+    most = len(levels) * column.is_pooled
+    fields.require("after_pool", 0 <= column.n_after_pool <= most, f"be from 0 to {most}")
+    can_be_ordered = levels and not column.is_pooled
+    need = "be false in a column that is pooled or has no levels"
+    fields.require("ordered", can_be_ordered or not column.is_ordered, need)
     return column

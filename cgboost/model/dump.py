@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from cgboost.data.column import Column
+from cgboost.data.scalars import Plain
 from cgboost.data.schema import Schema
 from cgboost.model.forest import Forest
 from cgboost.model.tree import NODE, Tree
@@ -20,8 +22,12 @@ def node_columns(forest: Forest, schema: Schema) -> dict[str, Array]:
     left_levels = np.full(len(nodes), None, object)
     for place in np.flatnonzero(nodes["set_words"]):
         codes = trees[tree_numbers[place]].levels_of(node_numbers[place]).tolist()
-        levels = schema.columns[nodes["feature"][place]].levels
-        left_levels[place] = tuple(levels[code] if code < len(levels) else ... for code in codes)
+        levels = schema.columns[nodes["feature"][place]].by_code
+        left_levels[place] = tuple(levels[code] for code in codes)
+    are_ordered = np.array([column.is_ordered for column in schema.columns])
+    for place in np.flatnonzero(is_split & are_ordered[nodes["feature"]]):
+        column = schema.columns[nodes["feature"][place]]
+        left_levels[place] = grades_up_to(column, nodes["threshold"][place])
     return {
         "tree": tree_numbers,
         "output": tree_numbers % forest.n_outputs,
@@ -38,6 +44,11 @@ def node_columns(forest: Forest, schema: Schema) -> dict[str, Array]:
         "count": nodes["count"],
         "weight": nodes["weight"],
     }
+
+
+def grades_up_to(column: Column, threshold: float) -> tuple[Plain, ...]:
+    """The levels of an ordered column that a split sends left."""
+    return column.levels[: int(np.clip(np.floor(threshold) + 1, 0, len(column.levels)))]
 
 
 def feature_names(schema: Schema) -> list[str]:

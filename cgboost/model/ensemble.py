@@ -25,6 +25,10 @@ class Ensemble(ABC, Generic[Member]):
     def n_outputs(self) -> int:
         return len(self.start)
 
+    @property
+    def takes_new_levels(self) -> bool:
+        return True
+
     @abstractmethod
     def add_member(self, member: Member, table: Table, scores: Floats, pool: Pool) -> None:
         """Add the member's output to one output's scores."""

@@ -53,6 +53,12 @@ class Mixture(Ensemble[Term | Tree]):
     prior: RegressionPrior | ClassPrior | None = None
     n_levels: Array  # for each column, as in the schema
 
+    @property
+    def takes_new_levels(self) -> bool:
+        """A predictor was fitted on a column for each level, and cannot be given more."""
+        are_trees = (isinstance(each, Tree) for members in self.rounds for each in members)
+        return self.prior is None and all(are_trees)
+
     def start_scores(self, table: Table, offset: Floats | None) -> Floats:
         scores = super().start_scores(table, offset)
         if self.prior is not None:

@@ -38,8 +38,17 @@ def position(choice: Any, parameter: str, count: int, names: Sequence[str] = ())
     """`choice` is one of `names`, or a position, which may count from the end."""
     if isinstance(choice, str) and choice in names:
         return names.index(choice)
-    if isinstance(choice, Integral) and -count <= int(choice) < count:
-        return int(choice) % count
+    if isinstance(choice, Integral):
+        is_position, name = -count <= int(choice) < count, str(choice)
+        if name in names and is_position and (other := names[int(choice)]) != name:
+            raise ValueError(
+                f"{parameter}={choice} is ambiguous: it is both a name and the position of "
+                f"{other!r}. Give the name as text: {name!r} or {other!r}"
+            )
+        if is_position:
+            return int(choice) % count
+        if name in names:
+            return names.index(name)
     raise ValueError(
         f"{parameter} must be a position below {count}"
         + (f" or one of {listed(names)}" if names else "")

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from cgboost.data.column import Column
 from cgboost.data.schema import Schema
 from cgboost.data.shown import shown_number
-from cgboost.model.dump import feature_names
+from cgboost.model.dump import feature_names, grades_up_to
 from cgboost.model.tree import Tree
 from cgboost.plot._axes import GREY, axes, check_count, check_trees, position
 from cgboost.plot._text import inches, literal, shown, width_of
@@ -101,13 +101,14 @@ def _box(chosen: Tree, node: int, is_open: bool, schema: Schema) -> tuple[str, s
 
 
 def _question(chosen: Tree, node: int, column: Column) -> str:
-    if not column.levels:
+    if not column.n_levels:
         threshold = float(chosen.nodes["threshold"][node])
-        return "is present" if threshold == np.inf else f"≤ {_value(column, threshold, 26)}"
-    levels = [
-        _value(column, column.levels[code], _LEVELS_WIDTH) if code < len(column.levels) else "rare"
-        for code in chosen.levels_of(node).tolist()
-    ]
+        if threshold == np.inf:
+            return "is present"
+        highest = grades_up_to(column, threshold)[-1:] or [threshold]
+        return f"≤ {_value(column, highest[0], 26)}"
+    left = [column.by_code[code] for code in chosen.levels_of(node).tolist()]
+    levels = ["rare" if level is ... else _value(column, level, _LEVELS_WIDTH) for level in left]
     ends = np.cumsum([width_of(level) + 2 for level in levels])
     n_shown = max(int((ends <= _LEVELS_WIDTH + 2).sum()), 1)
     more = f" +{len(levels) - n_shown:,}" if len(levels) > n_shown else ""

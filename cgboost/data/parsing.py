@@ -1,0 +1,76 @@
+"""Reads plain decimals, and ISO dates and times, that arrive as text."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cgboost.data import scalars
+from cgboost.data.arrays import EXACT_INTEGERS
+from cgboost.data.cells import Cells
+from cgboost.data.scalars import Kind, Plain
+from cgboost.data.spelling import tidy
+
+# The parsers accept more than this, such as "1_000", or "10-12" as a time with a zone.
+_SHAPES = re.compile(
+    r"(?P<missing>|nan|nat|<na>)"
+    r"|(?P<integer>[-+]?\d{1,300})"
+    r"|(?P<decimal>[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|infinity))"
+    r"|(?P<date>\d{4}-(?:\d\d-\d\d|W\d\d-\d)(?:[T ]\d.*)?|\d{8}T\d.*)"
+    r"|(?P<month>\d{4}-\d\d)"
+    r"|(?P<time>\d\d:\d\d.*)",
+    re.ASCII | re.IGNORECASE,
+)
+_PARSERS: dict[str | None, Callable[[str], Any]] = {
+    "missing": lambda text: None,
+    "date": dt.datetime.fromisoformat,
+    "month": lambda text: dt.datetime.strptime(text, "%Y-%m"),
+    "time": dt.time.fromisoformat,
+}
+_CODE = re.compile(r"0\d+|\+?\d{16,}")
+
+
+def parse(value: Plain) -> tuple[Kind, Plain | None]:
+    """What a value spells, as `scalars.plain` gives it. Any other text comes back as it is."""
+    if not isinstance(value, str):
+        return "number", value
+    if (shape := _SHAPES.fullmatch(text := tidy(value))) is None:
+        return "text", value
+    if shape.lastgroup == "decimal":
+        return "number", float(text)
+    if shape.lastgroup == "integer":
+        return "number", int(text)
+    try:
+        return scalars.plain(_PARSERS[shape.lastgroup](text), "")
+    except ValueError:
+        return "text", value
+
+
+def is_code(value: Plain) -> bool:
+    """Whether these are digits that a number would not keep: a leading zero, or too many."""
+    if not isinstance(value, str) or not _CODE.fullmatch(text := value.strip()):
+        return False
+    return text[0] == "0" or float(text) >= EXACT_INTEGERS
+
+
+def parsed(cells: Cells, keeps_codes: bool = False) -> Cells | None:
+    """A column of text as numbers or as times, if all that is not blank spells the same kind."""
+    assert cells.codes is not None
+    kind: Kind = "empty"
+    values: list[Plain] = []
+    used, places = np.flatnonzero(cells.are_used()), []
+    for text in cells.values[used]:
+        found, value = parse(text)
+        if value is not None:
+            if found == "text" or kind not in ("empty", found) or (keeps_codes and is_code(text)):
+                return None
+            kind = found
+            values.append(value)
+        places.append(-1 if value is None else len(values) - 1)
+    new_codes = np.full(len(cells.values) + 1, -1)
+    new_codes[used] = places
+    return Cells(kind, np.array(values, object), new_codes[cells.codes])
