@@ -65,7 +65,7 @@ class Offsets(NamedTuple):
 
 def is_quantity(schema: Schema, position: int) -> bool:
     column = schema.columns[position]
-    return column.kind == "number" and not column.levels
+    return column.kind == "number" and not column.is_coded
 
 
 def _log_exposure(exposure: Floats, label: str) -> Floats:
