@@ -88,7 +88,9 @@ def in_units(values, weights, max_exponent, least=-math.inf):
     """The weighted values as integers, and the power of two that they were multiplied by."""
     weight_bits = max(math.frexp(math.fsum(weights))[1], 11)
     exponent = min(61 - weight_bits - math.frexp(np.abs(values).max())[1], max_exponent)
-    scaled = np.maximum(np.ldexp(values, exponent), least)
+    scaled = np.ldexp(values, exponent)
+    if weight_bits <= 32:
+        scaled = np.maximum(scaled, least)
     if are_whole(weights):
         return np.rint(scaled).astype(np.int64) * weights.astype(np.int64), exponent
     return np.maximum(np.rint(scaled * weights), least).astype(np.int64), exponent
@@ -264,7 +266,7 @@ def derivatives(y, raw, n_classes):
     return p - np.eye(n_classes)[y, -raw.shape[1] :], p * (1 - p)
 
 
-def boost_round(X, gradient, hessian, weights, index, rules):
+def boost_round(X, gradient, hessian, weights, index, rules, grow=Tree):
     """Round `index`: a tree for each output, with its leaves shrunk."""
     n_outputs = gradient.shape[1]
     rate = rules.learning_rate
@@ -273,7 +275,7 @@ def boost_round(X, gradient, hessian, weights, index, rules):
     bag = draw_bag(draw(rules.random_state, 0, index), rules.subsample, len(X))
     for k in range(n_outputs):
         key = draw(rules.random_state, 1, index, k)
-        tree = Tree(X, gradient[:, k], hessian[:, k], weights, bag, key, rules)
+        tree = grow(X, gradient[:, k], hessian[:, k], weights, bag, key, rules)
         for node in tree.nodes:
             node.value *= rate
         yield tree

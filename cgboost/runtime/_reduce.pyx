@@ -27,7 +27,7 @@ cdef class Reduction:
         if self.has_weights and len(weights.values) != len(values):
             raise ValueError(f"{len(values)} values, but {len(weights.values)} weights")
         frexp(weights.total, &exponent)
-        self.weight_scale = ldexp(1, 61 - exponent)
+        self.weight_scale = ldexp(1, min(61 - exponent, 1000))  # finite for the lightest fold
         self.every_row = segments is None
         if segments is None:
             self.bounds = np.array([[0, len(values)]], np.int64)

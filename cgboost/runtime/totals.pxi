@@ -12,7 +12,8 @@ from cgboost.runtime.primitives cimport double_bits, round_small
 cdef enum:
     SLICE = 30
     LOWEST_TOP = -32
-    NOT_FINITE = 32  # a top that only terms above 1e288, infinities and NaN reach
+    HIGHEST_TOP = 31  # that `add_slices` can work at
+    NOT_FINITE = 34  # a top that only terms above 5e306, infinities and NaN reach
     TERMS = 512  # at a time, so that they stay in the first-level cache
 
 
@@ -66,7 +67,7 @@ cdef object shared_values(totals, peers):
 cdef void add_terms(Total* total, double* terms, const double* weights, bint are_whole,
                     int64_t n) noexcept nogil:
     # Overwrites the terms. Whole weights multiply the slices, to equal repeated terms to the bit.
-    cdef int64_t i
+    cdef int64_t i, top
     cdef int32_t largest = 0, high
     if weights != NULL and are_whole:
         for i in range(n):
@@ -81,15 +82,20 @@ cdef void add_terms(Total* total, double* terms, const double* weights, bint are
     raise_top(total, ((largest >> 20) - 1022 + 35 * SLICE) // SLICE - 35)
     if total.top >= NOT_FINITE:
         return
+    # The square of a huge residual under a huge weight has the same slices at a lower top.
+    top = min(total.top, <int64_t>HIGHEST_TOP)
+    if top < total.top:
+        for i in range(n):
+            terms[i] = ldexp(terms[i], SLICE * (top - total.top))
     if weights != NULL and are_whole:
-        add_slices(total, terms, weights, n, True)
+        add_slices(total, top, terms, weights, n, True)
     else:
-        add_slices(total, terms, weights, n, False)
+        add_slices(total, top, terms, weights, n, False)
 
 
-cdef inline void add_slices(Total* total, const double* terms, const double* weights, int64_t n,
-                            bint multiplies) noexcept nogil:
-    cdef double high = ldexp(1.5, 52 + SLICE * total.top)
+cdef inline void add_slices(Total* total, int64_t top, const double* terms, const double* weights,
+                            int64_t n, bint multiplies) noexcept nogil:
+    cdef double high = ldexp(1.5, 52 + SLICE * top)
     cdef double middle = ldexp(high, -SLICE), low = ldexp(middle, -SLICE), rest, rounded
     cdef int64_t i, repeats = 1, high_sum = 0, middle_sum = 0, low_sum = 0
     for i in range(n):

@@ -3,6 +3,7 @@
 cdef enum:
     SUM_BITS = 61  # no sum of magnitudes passes 2**61 units
     MIN_WEIGHT_BITS = 11  # nor one unweighted row 2**50, which `round_small` needs
+    MAX_REPEAT_BITS = 32  # weights that total more are never taken for repeated rows
     MAX_COUNT_BITS = 25  # of a half cell; more would leave too few for the positive gradients
 
 
@@ -99,10 +100,13 @@ cdef inline void convert(Growth growth, const row_t* rows, int64_t n, Cell* sums
     cdef Strided pairs = growth.pairs
     cdef Cell total = Cell(0, 0, n, 0)
     cdef int64_t i, row, shift = growth.mark_shift, count_bits = growth.rules.count_bits
+    # Each repeat of a row has at least one unit of hessian. Under a huge total weight a unit would
+    # be much of a hessian, or more than all of it, so only the weighted row has that floor.
+    cdef double least = 1.0 if growth.weight_bits <= MAX_REPEAT_BITS else 0.0
     cdef Pair pair
     for i in range(n):
         row = rows[i]
-        h = max(hessian[row] * h_scale if has_hessian else h_scale, 1.0)
+        h = max(hessian[row] * h_scale if has_hessian else h_scale, least if has_weights else 1.0)
         if has_weights:
             pair = Pair(weighted_units(growth, gradient[row] * g_scale, row),
                         max(weighted_units(growth, h, row), 1))
