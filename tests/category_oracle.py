@@ -1,12 +1,16 @@
 """The brute-force tree, extended to columns of category codes."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import oracle
+from numpy.testing import assert_allclose
+from problems import checked_derivatives
 
 SMOOTHING, PENALTY = 20.0, 2.0
+UNSEEN, MISSING = -1, -2
 
 
 class LevelSplit(NamedTuple):
@@ -40,7 +44,7 @@ class Tree(oracle.Tree):
         if column not in self.categorical:
             yield from super().column_splits(node, column)
             return
-        codes = np.nan_to_num(self.X[node.rows, column], nan=-1)  # missing is the first level
+        codes = np.nan_to_num(self.X[node.rows, column], nan=MISSING)  # missing is the first level
         levels = np.unique(codes)
         members = [node.rows[codes == level] for level in levels]
         g, h = (np.array([x[rows].sum() for rows in members]) for x in (self.g, self.h))
@@ -53,10 +57,33 @@ class Tree(oracle.Tree):
                 gains[cut] - self.penalty * (len(levels) - 2), gains[cut] / (len(levels) - 1)
             )
             left, right = np.split(levels[order], [cut + 1])
-            yield LevelSplit(gain, column, cut, -1 in left, left[left >= 0], right[right >= 0])
+            yield LevelSplit(gain, column, cut, MISSING in left, left, right)
 
     def divide(self, node):
         super().divide(node)
         if isinstance(node.split, LevelSplit):
             left, right = (math.fsum(self.weights[child.rows]) for child in node.children)
-            node.split = node.split._replace(others_left=left > right)
+            is_left = UNSEEN in node.split.left or (UNSEEN not in node.split.right and left > right)
+            node.split = node.split._replace(others_left=is_left)
+
+
+def assert_matches(model, problem, rules, categorical, new_rows):
+    """Each round moves the problem's rows and `new_rows` as the brute-force trees do."""
+    n_rows, X, nodes = len(problem.X), np.vstack([problem.X, new_rows]), model.dump()
+    stages = model.staged_decision_function if problem.n_classes else model.staged_predict
+    raw, n_trees = np.tile(model._model.start, (len(X), 1)), 0
+    for index, scores in enumerate(stages(X)):
+        derivatives = checked_derivatives(problem, raw[:n_rows])
+        grow = partial(Tree, categorical)
+        trees = list(
+            oracle.boost_round(problem.X, *derivatives, problem.weights, index, rules, grow)
+        )
+        for tree in trees:
+            for name in ["feature", "count"]:
+                assert sorted(nodes[name][nodes["tree"] == n_trees]) == sorted(tree.dump()[name])
+            n_trees += 1
+        moves = np.column_stack([tree.predict(X) for tree in trees])
+        slack = 1e-12 * max(np.abs(raw).max(), np.abs(moves).max())
+        assert_allclose(scores.reshape(raw.shape), raw + moves, rtol=0, atol=slack)
+        raw = scores.reshape(raw.shape).copy()
+    assert n_trees == rules.n_estimators * raw.shape[1]

@@ -2,12 +2,11 @@
 
 import category_oracle
 import numpy as np
-import oracle
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import Rules
-from problems import WEIGHTS, Problem, assert_same_model, checked_derivatives, raw_scores
+from problems import WEIGHTS, Problem, assert_same_model, raw_scores
 from tables import assert_predicts, memorise
 
 from cgboost import CGBoostRegressor
@@ -51,23 +50,9 @@ def strangers(X):
 
 def assert_matches_brute_force(problem, rules):
     model = problem.fit(rules, categorical_features=CATEGORICAL)
-    n_rows, X = len(problem.X), np.vstack([problem.X, strangers(problem.X)])
-    staged = model.staged_decision_function if problem.n_classes else model.staged_predict
     with pytest.warns(UserWarning, match="not seen in fit"):
-        stages = [scores.copy() for scores in staged(X)]
-    raw, nodes = np.full(len(X), model._model.start[0]), model.dump()
-    for index, scores in enumerate(stages):
-        gradient, hessian = (d[:, 0] for d in checked_derivatives(problem, raw[:n_rows, None]))
-        bag = oracle.draw_bag(oracle.draw(0, 0, index), rules.subsample, n_rows)
-        key = oracle.draw(0, 1, index, 0)
-        tree = category_oracle.Tree(
-            CATEGORICAL, problem.X, gradient, hessian, problem.weights, bag, key, rules
-        )
-        for name in ["feature", "count"]:
-            assert sorted(nodes[name][nodes["tree"] == index]) == sorted(tree.dump()[name])
-        assert_allclose(scores, raw + rules.learning_rate * tree.predict(X), rtol=0, atol=1e-10)
-        raw = scores
-    assert np.isin(nodes["feature"], CATEGORICAL).any()
+        category_oracle.assert_matches(model, problem, rules, CATEGORICAL, strangers(problem.X))
+    assert np.isin(model.dump()["feature"], CATEGORICAL).any()
 
 
 @pytest.mark.parametrize("rules", RULES)

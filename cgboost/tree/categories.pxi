@@ -18,6 +18,7 @@ cdef inline double discounted(const Search* search, double gain, int64_t n_level
 
 
 cdef int search_categories(Scratch* scratch, const Search* search) noexcept nogil:
+    # The missing level and one for each block, twice over for the sort.
     cdef Entry* levels = <Entry*>reserve(&scratch.entries, 2 * (search.n_cells + 1) * sizeof(Entry))
     cdef Cell level, left = Cell(0, 0, 0, 0)
     cdef double gain, apart = 0
@@ -50,6 +51,7 @@ cdef int search_categories(Scratch* scratch, const Search* search) noexcept nogi
 
 cdef uint8_t* list_sides(const Search* search) noexcept nogil:
     # The sort was stable, so the key and number of the last level on the left define the cut.
+    # Categorical columns never merge blocks, so there is a side for each code and for MISSING.
     cdef uint8_t* sides = <uint8_t*>calloc(search.n_cells + 1, 1)
     cdef const Split* split = search.best
     cdef Cell level

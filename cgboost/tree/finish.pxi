@@ -13,17 +13,18 @@ cdef object export_tree(Growth growth):
         describe_node(growth, node, weights[growth.listed[i]], &out[i])
         if node.left < 0:
             continue
-        # What the node never saw goes with the heavier child. For levels that is "not in the
-        # set", so the heavier child of a split on categories is put on the right.
         left_is_heavier = weights[node.left] > weights[node.left + 1]
-        swaps = node.sides != NULL and left_is_heavier
-        place_unseen(growth, node, left_is_heavier)
+        if not node.split.saw_missing:
+            node.split.missing_left = left_is_heavier
+        # Whatever is not in a set goes right, so the child with the other levels is put there.
+        swaps = node.sides != NULL and place_other_levels(growth, node, left_is_heavier) == LEFT
         out[i].missing_left = swaps ^ node.split.missing_left
         out[i].left = n_listed
         growth.listed[n_listed] = node.left + swaps
         growth.listed[n_listed + 1] = node.left + 1 - swaps
         n_listed += 2
         if node.sides != NULL:
+            # A bit for each of the model's levels, however few of them this table holds.
             out[i].set_start = n_words
             out[i].set_words = ceil_div(growth.columns.n_levels[node.split.column], 32)
             n_words += out[i].set_words
@@ -33,15 +34,20 @@ cdef object export_tree(Growth growth):
     return Tree(table, sets)
 
 
-cdef void place_unseen(Growth growth, Node* node, bint goes_left) noexcept nogil:
+cdef int place_other_levels(Growth growth, Node* node, bint left_is_heavier) noexcept nogil:
+    # Levels that the node never saw go with its UNSEEN rows, or if it has none, with the heavier
+    # child. Returns that side. UNSEEN is the lowest value, so it can only be the first block.
     cdef uint8_t* sides = node.sides
-    cdef uint8_t side = LEFT if goes_left else RIGHT
-    cdef int64_t i
-    if not node.split.saw_missing:
-        node.split.missing_left = goes_left
-    if sides != NULL:
-        for i in range(growth.columns.n_blocks[node.split.column] + 1):
-            sides[i] = side if sides[i] == ABSENT else sides[i]
+    cdef uint8_t side = LEFT if left_is_heavier else RIGHT
+    cdef int64_t i, column = node.split.column
+    cdef const Block* lowest = &growth.columns.blocks[growth.columns.first_block[column]]
+    if lowest.low == UNSEEN and sides[1] != ABSENT:
+        side = sides[1]
+    for i in range(1, growth.columns.n_blocks[column] + 1):
+        sides[i] = side if sides[i] == ABSENT else sides[i]
+    if sides[0] == ABSENT:
+        sides[0] = LEFT if node.split.missing_left else RIGHT
+    return side
 
 
 cdef void describe_node(Growth growth, const Node* node, int64_t weight,
@@ -70,9 +76,9 @@ cdef void write_sets(Growth growth, const TreeNode[::1] out, uint32_t[::1] sets)
         side = LEFT if growth.listed[out[i].left] == node.left else RIGHT
         first = growth.columns.first_block[node.split.column]
         for code in range(growth.columns.n_blocks[node.split.column]):
-            level = <int64_t>growth.columns.blocks[first + code].low
-            sets[out[i].set_start + (level >> 5)] |= (
-                <uint32_t>(node.sides[code + 1] == side) << (level & 31))
+            if node.sides[code + 1] == side:  # never UNSEEN, which has no bit and goes right
+                level = <int64_t>growth.columns.blocks[first + code].low
+                sets[out[i].set_start + (level >> 5)] |= <uint32_t>1 << (level & 31)
 
 
 cdef object node_weights(Growth growth):

@@ -14,7 +14,11 @@ cdef struct Block:
 
 
 cdef class Columns:
-    """A table presorted for tree growth. `n_levels` is 0 for a numeric column."""
+    """A table presorted for tree growth. `n_levels` is 0 for a numeric column.
+
+    A categorical column holds NaN, UNSEEN and whole numbers below `n_levels`. It need not hold
+    every level, and each value that it does hold gets one block.
+    """
 
     cdef readonly Matrix matrix
     cdef object peers
@@ -40,16 +44,18 @@ cdef class Columns:
         self.n_levels = n_levels.astype(np.int64)
         if matrix.is_sparse:
             lengths = np.bincount(matrix.entry_columns, minlength=self.n_columns)
-            self.first_entry = np.concatenate([[0], np.cumsum(lengths)])
+            self.first_entry = starts_of(lengths)
             self.entry_codes = np.empty(matrix.n_entries, np.int16)
             self.list_entries_by_column()
         else:
-            lengths = np.full(self.n_columns, self.all_rows)
-            self.first_entry = np.arange(self.n_columns + 1) * self.n_rows
+            lengths = np.full(self.n_columns, self.all_rows, np.int64)
+            self.first_entry = np.arange(self.n_columns + 1, dtype=np.int64) * self.n_rows
+            # A sweep reads whole bursts of codes, from any row.
             self.codes_by_column = np.empty((self.n_columns, self.n_rows + BURST), np.int16)
         self.order = np.empty(matrix.n_entries + LOOKAHEAD, np.uint32)
         self.plan_blocks(lengths, n_levels)
         longest = np.diff(self.first_entry).max()
+        # Each item needs 8 bytes, 8 spare ones and 4 for its key's low half.
         self.sort_space = np.empty((pool.n_threads, 5 * longest // 2 + 1), np.uint64)
         with nogil:
             if matrix.is_single:
@@ -58,6 +64,7 @@ cdef class Columns:
         self.entry_positions = self.entry_rows = self.sort_space = None
         if peers.size > 1:
             agree_blocks(self)
+        self.check_levels()
         self.owned = []
         make_records(self, pool)
 
@@ -68,17 +75,36 @@ cdef class Columns:
         elif wanted is None:
             root = np.sqrt(self.all_rows)  # on long tables, finer cells would outgrow the cache
             wanted = max(min(4 * root, 1000 + root), 64)
-        wanted = np.where(n_levels > 0, n_levels, np.minimum(wanted, MAX_BLOCKS * 3 // 4))
+        if n_levels.max() >= MAX_BLOCKS:
+            raise ValueError(f"a column has {n_levels.max()} levels; the most is {MAX_BLOCKS - 1}")
+        # A categorical column wants one block more than it has levels, for UNSEEN.
+        wanted = np.where(n_levels > 0, n_levels + 1, np.minimum(wanted, MAX_BLOCKS * 3 // 4))
         self.wanted_blocks = wanted = wanted.astype(np.int64)
-        # Room too for a sparse column's zero block, or the empty ones around a common value.
+        # A column has at most `room` blocks with items: each has at least one, and each but the
+        # last uses up one of the `wanted - 1` edges, or else every value has its own. A sparse
+        # column's zeros add a block and may part another. `isolate_commonest` adds under 2/15 of
+        # the count, as `min_cells` is 16, so a numeric column also stays within MAX_BLOCKS.
         room = np.minimum(wanted, lengths)
-        self.first_block = np.concatenate([[0], np.cumsum(room + room // 7 + 3)])
+        self.first_block = starts_of(room + room // 7 + 3)
         capacity = self.first_block[self.n_columns]
         layout = [("low", "f8"), ("high", "f8"), ("start", "i8"), ("stop", "i8")]
         self.blocks = np.zeros(capacity, layout)
         self.is_mixed = np.zeros(capacity + OVERREAD, np.int32)
         self.n_blocks = np.zeros(self.n_columns, np.int64)
         self.zero_code = np.zeros(self.n_columns, np.int64)
+
+    cdef check_levels(self):
+        # A tree's sets have a bit for each level, and nothing checks the bounds as they are filled.
+        cdef int64_t column, i, first
+        cdef const Block* block
+        for column in range(self.n_columns):
+            first = self.first_block[column]
+            for i in range(self.n_blocks[column] if self.n_levels[column] else 0):
+                block = &self.blocks[first + i]
+                if not (UNSEEN <= block.low == block.high < self.n_levels[column]
+                        and block.low == <int64_t>block.low):
+                    raise ValueError(f"column {column} has {self.n_levels[column]} levels, "
+                                     f"but holds codes from {block.low} to {block.high}")
 
     cdef list_entries_by_column(self):
         cdef int64_t[::1] next_entry = np.array(self.first_entry)
@@ -92,6 +118,13 @@ cdef class Columns:
                     self.entry_positions[next_entry[column]] = position
                     self.entry_rows[next_entry[column]] = row
                     next_entry[column] += 1
+
+
+cdef object starts_of(lengths):
+    # Where stretches of these lengths start when laid end to end, and where the last one stops.
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=starts[1:])
+    return starts
 
 
 # A column's *items* are its rows if it is dense, and its non-zero entries if it is sparse.
@@ -259,7 +292,7 @@ cdef void isolate_commonest(Columns columns, int64_t column, int64_t n) noexcept
     for i in range(n_blocks):
         if blocks[i].stop - blocks[i].start > blocks[heaviest].stop - blocks[heaviest].start:
             heaviest = i
-    heavy = blocks[heaviest]
+    heavy = blocks[heaviest]  # a column of only NaN has no blocks, but has room for this one
     while 2 * width * columns.min_cells <= n_blocks + 2 * width:
         width *= 2
     if columns.matrix.is_sparse or columns.n_levels[column] or 8 * (heavy.stop - heavy.start) < n:
@@ -282,7 +315,7 @@ cdef void describe_blocks(Columns columns, int64_t column) noexcept nogil:
     for code in range(columns.n_blocks[column]):
         block = &columns.blocks[columns.first_block[column] + code]
         if block.start == block.stop:  # a sparse column's zeros, or padding
-            if not columns.matrix.is_sparse:
+            if not columns.matrix.is_sparse:  # padding never comes first, as 0 needs no aligning
                 block.low = block.high = block[-1].high
             continue
         block.low = item_value(columns, column, columns.order[block.start] & ROW_BITS)

@@ -7,7 +7,7 @@ cdef enum:
 
 cdef int agree_blocks(Columns columns) except -1:
     peers, every_column = columns.peers, range(columns.n_columns)
-    lengths = np.array([n_sorted(columns, column) for column in every_column])
+    lengths = np.array([n_sorted(columns, column) for column in every_column], np.int64)
     totals = peers.sum(lengths)
     samples = peers.gather([sample_column(columns, column, lengths[column], totals[column])
                             for column in every_column])
@@ -54,10 +54,11 @@ cdef object sample_column(Columns columns, int64_t column, int64_t n, int64_t to
 
 
 cdef object block_edges(Columns columns, int64_t column, samples):
-    # The most that each block may hold.
+    # The most that each block may hold. There are at most `wanted`, as `plan_blocks` allows for:
+    # an edge is added only where two others were the same.
     cdef int64_t edge, wanted = columns.wanted_blocks[column]
     if columns.n_levels[column]:
-        return np.arange(-1.0, wanted)
+        return np.arange(UNSEEN, columns.n_levels[column], dtype=np.float64)
     sample = np.sort(np.concatenate(samples))
     ranks = [<int64_t>edge_rank(edge, wanted, len(sample)) for edge in range(1, wanted)]
     edges, repeats = np.unique(sample[ranks] if len(sample) else [], return_counts=True)
@@ -93,7 +94,7 @@ cdef void adopt_blocks(Columns columns, int64_t column, const int64_t[::1] count
     columns.n_blocks[column] = counts.shape[0]
     isolate_commonest(columns, column, n)
     for i in range(columns.n_blocks[column]):
-        if blocks[i].start == blocks[i].stop:
+        if blocks[i].start == blocks[i].stop:  # padding, which never comes first
             blocks[i].low = blocks[i].high = blocks[i - 1].high
         columns.is_mixed[columns.first_block[column] + i] = blocks[i].low != blocks[i].high
 

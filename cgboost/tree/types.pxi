@@ -77,6 +77,7 @@ ctypedef int16_t code_t
 
 cdef enum:
     MISSING = -1  # stays itself under a shift, so NaN keeps its own cell at every detail
+    UNSEEN = -1  # a categorical column's value for any level that the model has no number for
     MAX_BLOCKS = 32767
     LINE = 64  # of the cache, in bytes
     ROW_BITS = 0x7FFFFFFF  # of an entry of the presorted order
