@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from loss_cases import LOSSES, METHODS, estimator, random_weights, raw_scores, sample
@@ -98,3 +100,15 @@ def test_a_monotone_column_may_part_its_numbers_from_nan_either_way(direction, l
 def test_an_ambiguous_constraint_is_refused(constraint, message):
     with pytest.raises(ValueError, match=message):
         estimator("squared_error", **constraint).fit({"a": [0, 1], "b": [1, 0]}, [0, 1])
+
+
+def test_no_interactions_takes_memory_in_proportion_to_the_columns():
+    X = np.random.default_rng(0).normal(size=(20, 20_000))
+    peaks = []
+    for constraint in None, "no_interactions":
+        tracemalloc.start()
+        model = CGBoostRegressor(n_estimators=1, interaction_cst=constraint).fit(X, X[:, -1])
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 500 * X.shape[1]
+    assert len(set(model.dump()["feature"]) - {-1}) == 1

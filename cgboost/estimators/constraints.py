@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 
 from cgboost.data.schema import Schema
 from cgboost.runtime.arrays import Array
+from cgboost.tree.settings import Interactions
 
 _MAX_PAIRWISE_COLUMNS = 500
 
@@ -44,8 +45,8 @@ def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Arr
     return directions if directions.any() else None
 
 
-def interaction_groups(constraints: Any, schema: Schema) -> Array | None:
-    """Booleans shaped (column, group). As in scikit-learn, unlisted columns form one more group."""
+def interaction_groups(constraints: Any, schema: Schema) -> Interactions | None:
+    """As in scikit-learn, unlisted columns form one more group."""
     if constraints is None:
         return None
     groups: list[list[int]]
@@ -60,8 +61,12 @@ def interaction_groups(constraints: Any, schema: Schema) -> Array | None:
             f"interaction_cst='pairwise' takes up to {_MAX_PAIRWISE_COLUMNS} columns, but X has "
             f"{schema.n_columns}; max_depth=2 has a like effect"
         )
-    members = np.zeros((schema.n_columns, len(groups) + 1), bool)
+    groups_of: list[list[int]] = [[] for _ in range(schema.n_columns)]
     for index, group in enumerate(groups):
-        members[group, index] = True
-    members[:, -1] = ~members.any(axis=1)
-    return members
+        for column in set(group):
+            groups_of[column].append(index)
+    groups_of = [own or [len(groups)] for own in groups_of]
+    return Interactions(
+        np.fromiter(map(len, groups_of), np.int64),
+        np.fromiter(chain.from_iterable(groups_of), np.int32),
+    )

@@ -12,16 +12,19 @@ cdef void mark_allowed(Growth growth, const Node* node) noexcept nogil:
 
 cdef void mark_interacting(Growth growth, const Node* node, uint8_t* allowed) noexcept nogil:
     # The columns of every group that holds all the columns on the node's path.
-    cdef int64_t column, word, n_words = growth.groups.shape[1]
-    memset(&growth.open_groups[0], 0xFF, n_words * sizeof(uint64_t))
+    cdef const int64_t* first = &growth.first_group[0]
+    cdef const int32_t* groups = &growth.groups[0]
+    cdef int32_t* splits_held = &growth.splits_held[0]
+    cdef int64_t column, i, depth = node.depth
+    memset(splits_held, 0, growth.splits_held.shape[0] * sizeof(int32_t))
     while node.parent >= 0:
         node = &growth.nodes[node.parent]
-        for word in range(n_words):
-            growth.open_groups[word] &= growth.groups[node.split.column, word]
+        for i in range(first[node.split.column], first[node.split.column + 1]):
+            splits_held[groups[i]] += 1
     for column in range(growth.n_columns):
         allowed[column] = False
-        for word in range(n_words):
-            if growth.open_groups[word] & growth.groups[column, word]:
+        for i in range(first[column], first[column + 1]):
+            if splits_held[groups[i]] == depth:
                 allowed[column] = True
                 break
 

@@ -13,6 +13,7 @@ cdef class Grower(Growth):
         start_details(self, tuning.get())
         make_scratch(self)
         self.make_row_lists()
+        # A tree has one node fewer than twice its leaves.
         self.nodes = <Node*>malloc(2 * self.most_leaves() * sizeof(Node))
         if self.nodes == NULL:
             raise MemoryError
@@ -74,16 +75,16 @@ cdef class Grower(Growth):
         self.max_leaves = min(settings.max_leaf_nodes or 0, self.all_rows)
         self.max_features = settings.max_features
         self.subtracts = self.max_features > DIRECT_SHARE or self.columns.matrix.is_sparse
+        # `keep_sample` writes each column before it knows whether to keep it.
         self.deck = np.empty(self.n_columns + 1, np.int32)
         self.rules.has_limits = settings.monotone is not None
         self.monotone = (settings.monotone.astype(np.int8) if self.rules.has_limits
                          else np.zeros(self.n_columns, np.int8))
         self.has_groups = settings.interactions is not None
         if self.has_groups:
-            bits = np.packbits(settings.interactions, axis=1)
-            padded = np.pad(bits, ((0, 0), (0, 8 - bits.shape[1] % 8)))
-            self.groups = np.ascontiguousarray(padded).view(np.uint64)
-            self.open_groups = np.empty(self.groups.shape[1], np.uint64)
+            self.first_group = starts_of(settings.interactions.counts)
+            self.groups = settings.interactions.groups
+            self.splits_held = np.empty(settings.interactions.groups.max() + 1, np.int32)
 
     cdef make_row_lists(self):
         # Each has a spare entry, so that it has an address even on a shard with no rows.
@@ -104,10 +105,11 @@ cdef class Grower(Growth):
         if not self.max_leaves and (self.pool.n_threads > 1 or self.is_shard):
             self.max_batch = min(ceil_div(self.most_leaves(), 2), ceil_div(1 << 19, self.n_columns),
                                  256)
+        # Each node of a batch has two children, and each child may be a family of its own.
         self.families = <Family*>malloc(2 * self.max_batch * sizeof(Family))
         if self.families == NULL:
             raise MemoryError
-        self.frontier = np.empty(self.most_leaves(), np.int32)
+        self.frontier = np.empty(self.most_leaves(), np.int32)  # its nodes are leaves so far
         self.batch = np.empty(self.max_batch, np.int32)
         self.searched = np.empty(2 * self.max_batch, np.int32)
         self.allowed = np.empty((2 * self.max_batch, self.n_columns), np.uint8)

@@ -10,6 +10,13 @@ from typing import Any, Literal, NamedTuple
 from cgboost.runtime.arrays import Array
 
 
+class Interactions(NamedTuple):
+    """Groups of columns. A path from root to leaf stays within one group."""
+
+    counts: Array  # how many groups each column is in, which is at least one
+    groups: Array  # their int32 numbers, column after column, with none twice for a column
+
+
 class TreeSettings(NamedTuple):
     max_depth: int | None
     max_leaf_nodes: int | None
@@ -20,7 +27,7 @@ class TreeSettings(NamedTuple):
     l1_regularization: float = 0.0
     max_features: float = 1.0
     monotone: Array | None = None  # -1, 0 or 1 for each column
-    interactions: Array | None = None  # booleans (column, group): a path stays within one group
+    interactions: Interactions | None = None
     category_smoothing: float = 20.0  # rows' worth of pull towards the node, when levels are sorted
     category_penalty: float = 2.0  # noise variances taken off the gain for each level past two
 

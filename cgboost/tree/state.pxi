@@ -86,8 +86,9 @@ cdef class Growth:
     cdef int32_t[:, ::1] hints
 
     cdef const int8_t[::1] monotone
-    cdef const uint64_t[:, ::1] groups
-    cdef uint64_t[::1] open_groups
+    cdef const int64_t[::1] first_group  # each column's stretch of `groups`
+    cdef const int32_t[::1] groups
+    cdef int32_t[::1] splits_held  # for each group, how many of a path's splits are on its columns
     cdef int32_t[::1] deck
     cdef double max_features
     cdef bint has_groups, subtracts
@@ -134,10 +135,13 @@ cdef int make_scratch(Growth growth) except -1:
     cdef Scratch* scratch
     cdef int64_t stride, pack_cells = 0
     cdef void* memory
+    # No column has more cells than its blocks and the missing one. Sizes follow the blocks that
+    # were made, never the number of levels or of rows.
     widths = np.asarray(growth.columns.n_blocks) + 1
     growth.stride = stride = 16 * ceil_div(widths.max() + OVERREAD, 16)
     growth.all_mixed = np.ones(stride, np.int32)
     if not growth.columns.matrix.is_sparse:
+        # The widest columns that could share a pack, and a joint lane for every two of them.
         pack_cells = np.sort(widths)[-PACK:].sum() + (PACK // 2 << joint_bits(growth.n_rows))
     growth.scratch = <Scratch*>calloc(growth.pool.n_threads, sizeof(Scratch))
     if growth.scratch == NULL:
