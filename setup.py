@@ -28,7 +28,12 @@ AVX2 = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi2"]
 if X86 and "arm64" in TARGET:  # one clang command compiles both halves of a universal binary
     AVX2 = [word for flag in AVX2 for word in ("-Xarch_x86_64", flag)]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-DEBUG_FLAGS = ["-O1", "-g", "-fno-omit-frame-pointer", *SANITIZERS] if DEBUG else []
+DEBUG_FLAGS = ["-Og", "-g1", "-fno-omit-frame-pointer", *SANITIZERS] if DEBUG else []
+
+INSTRUCTION_SETS = {"baseline": []} | ({"avx2": AVX2} if X86 else {})
+# A sanitized build is slow to make, so it leaves out the kernels that would not be loaded.
+if DEBUG and (forced := os.environ.get("CGBOOST_ISA")):
+    INSTRUCTION_SETS = {forced: INSTRUCTION_SETS[forced]}
 
 
 def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extension]:
@@ -52,14 +57,18 @@ def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extens
         "wraparound": False,
         "cdivision": True,
         "auto_pickle": False,
+        "show_performance_hints": not DEBUG,
     }
     build_dir = f"build/cython{suffix}{'_debug' if DEBUG else ''}"
     return cythonize(modules, build_dir=build_dir, compiler_directives=directives)
 
 
+vectorised = [
+    module
+    for name, flags in INSTRUCTION_SETS.items()
+    for module in extensions(VECTORISED, f"_{name}", flags)
+]
 setup(
-    ext_modules=extensions(PLAIN, "", [])
-    + extensions(VECTORISED, "_baseline", [])
-    + (extensions(VECTORISED, "_avx2", AVX2) if X86 else []),
+    ext_modules=vectorised + extensions(PLAIN, "", []),  # the slowest to compile start first
     options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
 )
