@@ -60,7 +60,10 @@ class Graph:
 
     def _constant(self, values: Any) -> str:
         name = self._unused("constant")
-        self.proto.initializer.append(numpy_helper.from_array(np.asarray(values), name))
+        array = np.asarray(values)
+        if array.dtype.kind == "i":  # operators want 64 bits, but NumPy 1 on Windows makes 32
+            array = array.astype(np.int64)
+        self.proto.initializer.append(numpy_helper.from_array(array, name))
         return name
 
     def _unused(self, name: str) -> str:

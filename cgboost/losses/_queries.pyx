@@ -72,7 +72,7 @@ cdef class Rankings:
         for i in range(n):
             self.items[i] = Item(0, levels[i], shares[i], 0, rows[i])
         self.bounds, self.pool = bounds, pool
-        firsts = np.searchsorted(bounds, np.arange(0, n + TASK_ROWS, TASK_ROWS))
+        firsts = np.searchsorted(bounds, np.arange(0, n + TASK_ROWS, TASK_ROWS, np.int64))
         self.tasks = np.unique(np.minimum(firsts, len(bounds) - 1)).astype(np.int64)
 
     def sort(self, scores, headings=None):

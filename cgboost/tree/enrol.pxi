@@ -70,7 +70,7 @@ cdef Cell tally_root(Growth growth) except *:
         total = plus(&total, &growth.jobs[i].tally.total)
         squares += growth.jobs[i].tally.squares
     if growth.is_shard:
-        own = np.array([total.g, total.h, total.count, total.positive, squares])
+        own = np.array([total.g, total.h, total.count, total.positive, squares], np.int64)
         total.g, total.h, total.count, total.positive, squares = growth.columns.peers.sum(own)
     set_rules(growth, &total, squares)
     return total

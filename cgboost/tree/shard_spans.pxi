@@ -118,14 +118,15 @@ cdef object shared_bins(Growth growth, bins):
 cdef tuple runs_within(runs, spans):
     # This shard's, and where each span's start among them.
     lengths = spans["stop"] - spans["start"]
-    starts = np.append(0, np.cumsum(lengths))
-    wanted = np.repeat(spans["start"] - starts[: len(spans)], lengths) + np.arange(lengths.sum())
+    starts = starts_of(lengths)
+    wanted = np.repeat(spans["start"] - starts[: len(spans)], lengths)
+    wanted += np.arange(len(wanted), dtype=np.int64)
     return runs.take(wanted).view(np.int64), starts
 
 
 cdef int search_runs(Growth growth, const Span[::1] spans, answers) except -1:
     cdef const Run[::1] runs = np.concatenate([answer[0] for answer in answers]).view(RUN)
-    offsets = np.cumsum([0] + [answer[1].max() for answer in answers])[: len(answers), None]
+    offsets = starts_of([answer[1].max() for answer in answers])[: len(answers), None]
     cdef const int64_t[:, ::1] starts = np.array([answer[1] for answer in answers]) + offsets
     cdef Entry* entries
     cdef int64_t i, shard, run, n

@@ -51,7 +51,7 @@ cdef tuple share_largest(Growth growth, int64_t gradient, int64_t hessian):
             costs[0, column] += <int64_t>scratch.cell_costs[column]
             costs[1, column] += <int64_t>scratch.refine_costs[column]
             scratch.cell_costs[column] = scratch.refine_costs[column] = 0
-    own = np.asarray(costs), np.array([gradient, hessian])
+    own = np.asarray(costs), np.array([gradient, hessian], np.int64)
     costs, largest = growth.columns.peers.combine(own, sum_and_max)
     for column in range(growth.n_columns):
         growth.scratch[0].cell_costs[column] = costs[0, column]
