@@ -61,7 +61,10 @@ class Graph:
 
     def _constant(self, values: Any) -> str:
         name = self.unused("constant")
-        self.proto.initializer.append(numpy_helper.from_array(np.asarray(values), name))
+        array = np.asarray(values)
+        if array.dtype.kind == "i":  # operators want 64 bits, but NumPy 1 on Windows makes 32
+            array = array.astype(np.int64)
+        self.proto.initializer.append(numpy_helper.from_array(array, name))
         return name
 
     def unused(self, name: str) -> str:
