@@ -4,7 +4,7 @@ from loss_cases import LEVEL, LOSSES, POWER, formula, huber_delta, sample
 from numpy.testing import assert_allclose
 
 from cgboost import CGBoostClassifier, CGBoostRegressor, losses
-from cgboost.losses.compiled import loops
+from cgboost.runtime import _elementary
 
 BUILT_IN = {
     "squared_error": losses.SquaredError(),
@@ -55,9 +55,9 @@ def test_log_loss_keeps_its_precision_when_tiny():
 
 def test_exp_and_log_match_numpy():
     x = np.concatenate([np.linspace(-700, 700, 100_001), np.linspace(-1, 1, 100_001)])
-    assert_allclose(loops.exp(x), np.exp(x), rtol=1e-15)
+    assert_allclose(_elementary.exp(x), np.exp(x), rtol=1e-15)
     x = np.concatenate([np.geomspace(1e-150, 1e300, 100_001), np.linspace(0.5, 2, 100_001)])
-    assert_allclose(loops.log(x), np.log(x), rtol=1e-15)
+    assert_allclose(_elementary.log(x), np.log(x), rtol=1e-15)
 
 
 @pytest.mark.parametrize(

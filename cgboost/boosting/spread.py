@@ -13,10 +13,10 @@ from cgboost.boosting.validation import Validation
 from cgboost.data.dataset import Dataset
 from cgboost.data.vectors import normalised
 from cgboost.losses.counts import Poisson
-from cgboost.losses.kernels import loops
 from cgboost.model.calibration import Calibration, base_log_spread
 from cgboost.model.forest import Forest
 from cgboost.model.tree import Tree
+from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
 from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Floats, Rows
@@ -42,14 +42,14 @@ def calibrate(
     n_rows = held.table.n_rows
     held = held._replace(weights=normalised(held.weights.values, n_rows, always=True))
     # NumPy's exp differs in the last bit between CPUs, and these errors go into the model file.
-    predicted = loops.exp(raw[0]) if link == "log" else raw[0]
-    errors = (held.y[0] - predicted) / loops.exp(base_log_spread(raw[0], link))
+    predicted = exp(raw[0]) if link == "log" else raw[0]
+    errors = (held.y[0] - predicted) / exp(base_log_spread(raw[0], link))
     spread = Forest(np.zeros(1), "log", [])
     mean_size = Weights.unit(n_rows).mean(np.abs(errors))
     if n_rows >= _MIN_ROWS_FOR_TREES and mean_size > 0:
         sizes = np.maximum(np.abs(errors) / mean_size, _LEAST_SIZE)
         data = held._replace(y=sizes[None], offset=None)
-        errors = errors / loops.exp(_fit_spread(spread, data, n_levels, key, pool))
+        errors = errors / exp(_fit_spread(spread, data, n_levels, key, pool))
     weights = np.ones(n_rows) if held.weights.values is None else held.weights.values
     order = np.lexsort((weights, errors))
     return Calibration(spread, errors[order], weights[order] * (n_rows / held.weights.total))

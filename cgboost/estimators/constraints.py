@@ -47,8 +47,8 @@ def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Arr
     return directions if directions.any() else None
 
 
-def interaction_groups(constraints: Any, schema: Schema) -> Interactions | None:
-    """As in scikit-learn, unlisted columns form one more group."""
+def interaction_groups(constraints: Any, schema: Schema, used: Array) -> Interactions | None:
+    """Those of the `used` columns. As in scikit-learn, unlisted columns form one more group."""
     if constraints is None:
         return None
     groups: list[list[int]]
@@ -67,7 +67,7 @@ def interaction_groups(constraints: Any, schema: Schema) -> Interactions | None:
     for index, group in enumerate(groups):
         for column in set(group):
             groups_of[column].append(index)
-    groups_of = [own or [len(groups)] for own in groups_of]
+    groups_of = [groups_of[column] or [len(groups)] for column in used.tolist()]
     return Interactions(
         np.fromiter(map(len, groups_of), np.int64),
         np.fromiter(chain.from_iterable(groups_of), np.int32),

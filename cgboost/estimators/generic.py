@@ -23,8 +23,8 @@ from cgboost.estimators.exporting import Exporting
 from cgboost.estimators.parameters import NONE, SHARE, Rule, random_key, with_methods
 from cgboost.estimators.regression import Regression
 from cgboost.estimators.saving import published
-from cgboost.losses.kernels import loops
 from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior
+from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
 from cgboost.tree import kernels
@@ -124,7 +124,7 @@ class GenericBoostingRegressor(GenericBoosting, Regression):
         targets = data.y
         if data.offset is not None:  # it is added back, so the prior must not learn it too
             offset = data.offset if len(data.offset) == len(targets) else data.offset.mean(axis=0)
-            targets = targets * loops.exp(-offset) if link == "log" else targets - offset
+            targets = targets * exp(-offset) if link == "log" else targets - offset
         means = np.array([data.weights.mean(target) for target in targets])
         return RegressionPrior(
             [init.fit_copy(data.table.values, y, data.weights.values, key) for y in targets],

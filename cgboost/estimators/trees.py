@@ -57,9 +57,10 @@ class TreeBoosting(Inspection, Exporting, ABC):
         n_classes = self._count_outputs() // len(self._make_losses())
         features = self._features
         monotone = constraints.monotone_directions(self.monotonic_cst, self._schema, n_classes)
-        interactions = constraints.interaction_groups(self.interaction_cst, self._schema)
+        interactions = constraints.interaction_groups(
+            self.interaction_cst, self._schema, features.inputs
+        )
         monotone = None if monotone is None else monotone[features.inputs]
-        interactions = None if interactions is None else interactions[features.inputs]
         columns = kernels.Columns(
             data.table.matrix, features.schema.n_levels, pool, data.weights.peers
         )

@@ -1,5 +1,3 @@
-from numpy.typing import ArrayLike
-
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.weights import Weights
@@ -15,5 +13,3 @@ def evaluate(
     pool: Pool,
     values: Floats | None = None,
 ) -> float: ...
-def exp(x: ArrayLike) -> Floats: ...
-def log(x: ArrayLike) -> Floats: ...

@@ -19,7 +19,7 @@ cdef struct Stretch:
     int64_t n
 
 
-include "elementary.pxi"
+include "../runtime/elementary.pxi"
 include "regression.pxi"
 include "classification.pxi"
 
@@ -116,23 +116,3 @@ cdef void evaluate_rows(Evaluation job, int64_t start, int64_t n, int thread) no
             job.values[start + i] = values[i]
     add_terms(<Total*>&job.totals[thread, 0], values,
               &job.weights[start] if job.has_weights else NULL, job.are_whole, n)
-
-
-def exp(x):
-    """Elementwise, with the same bits on every CPU. Arguments are held within ±700."""
-    result = np.array(x, np.float64, order="C")
-    cdef double[::1] view = result.reshape(-1)
-    cdef int64_t i
-    for i in range(view.shape[0]):
-        view[i] = exp_of(clamp(view[i], 700))
-    return result
-
-
-def log(x):
-    """Elementwise, with the same bits on every CPU. Arguments are held above 1e-150."""
-    result = np.array(x, np.float64, order="C")
-    cdef double[::1] view = result.reshape(-1)
-    cdef int64_t i
-    for i in range(view.shape[0]):
-        view[i] = log_of(max(view[i], 1e-150))
-    return result

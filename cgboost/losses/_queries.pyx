@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 from cgboost.runtime._pool cimport Pool
 from cgboost.runtime.primitives cimport bits_double, double_bits
 
-include "elementary.pxi"
+include "../runtime/elementary.pxi"
 
 cdef enum:
     TOP = 32  # LambdaMART's pairs have a row among this many

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from cgboost.losses.compiled import CompiledLoss, CompiledObjective
-from cgboost.losses.kernels import loops
 from cgboost.model import links
+from cgboost.runtime._elementary import log
 from cgboost.runtime.arrays import Floats
 
 
 class ClassObjective(CompiledObjective):
     def first_guess(self) -> Floats:
         shares = [self.weights.mean(self.y == k) for k in range(max(self.n_outputs, 2))]
-        return links.class_scores(loops.log(shares), self.loss.link or "logit")
+        return links.class_scores(log(shares), self.loss.link or "logit")
 
 
 class LogLoss(CompiledLoss):

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from cgboost.losses.base import Loss
-from cgboost.losses.kernels import loops
 from cgboost.losses.objective import Objective, Targets
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
+from cgboost.runtime.dispatch import load_kernels
 from cgboost.runtime.weights import Weights
+
+if TYPE_CHECKING:
+    from cgboost.losses import _loops as loops
+else:
+    loops = load_kernels("cgboost.losses._loops")
 
 
 class CompiledObjective(Objective):

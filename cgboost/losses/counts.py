@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cgboost.losses.compiled import CompiledLoss, CompiledObjective
-from cgboost.losses.kernels import loops
+from cgboost.runtime._elementary import exp, log
 from cgboost.runtime.arrays import Floats
 
 _WIDE_RATIO = 20.0
@@ -18,7 +18,7 @@ class LogLinkObjective(CompiledObjective):
     _known_sizes: tuple[float, float] | None = None
 
     def first_guess(self) -> Floats:
-        return loops.log([self.weights.mean(self.y)])
+        return log([self.weights.mean(self.y)])
 
     @property
     def _sizes(self) -> tuple[float, float]:
@@ -39,7 +39,7 @@ class LogLinkObjective(CompiledObjective):
         """About one row's hessian, so that a default penalty does not depend on y's unit."""
         # On a target of very unequal sizes, a penalty as large as the mean freezes the small ones.
         size, power = self._sizes[1], self.loss.power
-        return size if power == 1 else float(loops.exp((2 - power) * loops.log(size)))
+        return size if power == 1 else float(exp((2 - power) * log(size)))
 
     def damped(self, newton_steps: Floats, rate: float) -> Floats:
         mean, small = self._sizes
@@ -48,7 +48,7 @@ class LogLinkObjective(CompiledObjective):
             # would need hundreds of rounds. The step tells the leaf's ratio to its prediction.
             down, power = np.minimum(newton_steps, 0), self.loss.power
             ratio = (1 + (2 - power) * down) / (1 - (power - 1) * down)
-            exact = loops.log(np.maximum(ratio, small / mean))
+            exact = log(np.maximum(ratio, small / mean))
             newton_steps = np.where(exact < down, exact, newton_steps)
         return super().damped(newton_steps, rate)
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cgboost.losses.kernels import loops
 from cgboost.losses.search import minimise
+from cgboost.runtime._elementary import log
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.weights import Segments, Weights, reduce
@@ -189,7 +189,7 @@ class Objective:
             return moves
         # A leaf whose odds or counts are r times their prediction needs about log r, but Newton's
         # step is about r, and on a rare class or a large count the fit would diverge.
-        limit = self.step_slack + loops.log(1 + np.abs(newton_steps))
+        limit = self.step_slack + log(1 + np.abs(newton_steps))
         return np.asarray(np.clip(moves, -limit, limit))
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from cgboost.losses._queries import Rankings
 from cgboost.losses.base import Loss
-from cgboost.losses.kernels import loops
 from cgboost.losses.objective import Objective, Targets
 from cgboost.losses.search import minimise
+from cgboost.runtime._elementary import exp, log
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.weights import Weights
@@ -54,7 +54,7 @@ class GainQueries(Queries):
         super().__init__(targets)
         longest = int(self.sizes.max())
         self.cut = min(cut, longest)
-        self.discounts = _LN2 / loops.log(np.arange(2.0, longest + 2))
+        self.discounts = _LN2 / log(np.arange(2.0, longest + 2))
         gains = self._gains()
         best = Rankings(self.rows, self.bounds, gains, self.shares, pool)
         best.sort(np.ascontiguousarray(targets.y))
@@ -66,8 +66,8 @@ class GainQueries(Queries):
         """2**relevance - 1, over 2**(the query's highest relevance) so that it cannot overflow."""
         highest = np.maximum.reduceat(self.relevance, self.bounds[:-1]).repeat(self.sizes)
         power = self.relevance * _LN2
-        rest = np.where(power < 1e-5, power * (1 - power / 2), 1 - loops.exp(-power))
-        return np.asarray(loops.exp((self.relevance - highest) * _LN2) * rest)
+        rest = np.where(power < 1e-5, power * (1 - power / 2), 1 - exp(-power))
+        return np.asarray(exp((self.relevance - highest) * _LN2) * rest)
 
     def ndcg(self, scores: Floats) -> float:
         """The weighted mean over queries."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from cgboost.data import vectors
 from cgboost.data.schema import Schema
-from cgboost.losses.kernels import loops
+from cgboost.runtime._elementary import log
 from cgboost.runtime.arrays import Floats
 
 
@@ -74,4 +74,4 @@ def _log_exposure(exposure: Floats, label: str) -> Floats:
             f"the exposure in {label} is {exposure.min():g} at row {exposure.argmin()}, which has "
             "no log; it must be above 0, so drop such rows"
         )
-    return loops.log(exposure)
+    return log(exposure)

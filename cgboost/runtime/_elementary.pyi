@@ -1,0 +1,6 @@
+from numpy.typing import ArrayLike
+
+from cgboost.runtime.arrays import Floats
+
+def exp(x: ArrayLike) -> Floats: ...
+def log(x: ArrayLike) -> Floats: ...
