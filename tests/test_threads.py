@@ -120,6 +120,8 @@ def version_1(folder, quota):
         ("0::/a\n", {"other/cpu.max": "100000 100000\n"}, 16),
         ("5:memory:/m\n4:cpu,cpuacct:/a\n", version_1("cpu,cpuacct/a", 400000), 4),
         ("4:cpu,cpuacct:/docker/1f\n", version_1("cpu,cpuacct", 200000), 2),
+        ("4:cpuacct,cpu:/a\n", version_1("cpu,cpuacct/a", 300000), 3),
+        ("4:cpu,cpuacct:/a\n", version_1("cpu/a", 300000) | version_1("cpuset", 100000), 3),
         ("4:cpu:/\n", version_1("cpu", -1), 16),
     ],
 )

@@ -2,11 +2,13 @@
 
 import math
 import os
+import sys
 from contextlib import suppress
 
 _CGROUPS = "/sys/fs/cgroup"
 _OWN_CGROUPS = "/proc/self/cgroup"
 _QUOTA_FILES = (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])  # cgroup v2, v1
+_THREADS = "OMP_NUM_THREADS"
 _CELLS_PER_THREAD = 16_384  # with less work, waking a thread costs more than it saves
 
 
@@ -24,10 +26,33 @@ def usable_cpus() -> int:
     """The least of the process's affinity, its CPU quota and OMP_NUM_THREADS."""
     has_affinity = hasattr(os, "sched_getaffinity")
     limits = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1]
-    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if requested.isdecimal() and int(requested) > 0:
+    requested = os.environ.get(_THREADS, "").partition(",")[0].strip()
+    if requested.isdecimal() and int(requested) > 0 and (_IS_USERS or not _looks_left_by_dask()):
         limits.append(int(requested))
     return min(limits + _quotas())
+
+
+def _looks_left_by_dask() -> bool:
+    """To start a worker, Dask sets the variables meant for it in this process, and leaves them."""
+    if sys.modules.get("distributed") is None:
+        return False
+    import dask
+
+    meant = dask.config.get("distributed.nanny.pre-spawn-environ", {})
+    are_set = all(name in os.environ for name, value in meant.items() if value is not None)
+    return are_set and os.environ.get(_THREADS) == str(meant.get(_THREADS))
+
+
+def _is_set_by_user() -> bool:
+    """A worker counts as such a process: it was started with the variable."""
+    if not _looks_left_by_dask():
+        return _THREADS in os.environ
+    import psutil  # Dask needs it too
+
+    return _THREADS in psutil.Process().environ()
+
+
+_IS_USERS = _is_set_by_user()  # now, since a cluster that starts later would hide the answer
 
 
 def _quotas() -> list[int]:
@@ -49,9 +74,14 @@ def _cgroup_folders() -> set[str]:
             _, controllers, path = line.split(":", 2)
             if not controllers or "cpu" in controllers.split(","):
                 parts = path.rstrip("/").split("/")
-                root = f"{_CGROUPS}/{controllers}"
-                folders.update(root + "/".join(parts[: n + 1]) for n in range(len(parts)))
+                for root in _cpu_mounts() if controllers else [_CGROUPS]:
+                    folders.update(root + "/".join(parts[: n + 1]) for n in range(len(parts)))
     return folders
+
+
+def _cpu_mounts() -> list[str]:
+    """In cgroup v1, a mount's name may list its controllers in any order, or only some of them."""
+    return [f"{_CGROUPS}/{name}" for name in os.listdir(_CGROUPS) if "cpu" in name.split(",")]
 
 
 def _read(path: str) -> str:
