@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster
+from distributed.core import Status
 from numpy.testing import assert_array_equal
 from problems import assert_same_model, make_problem
 from sklearn.base import clone
@@ -23,23 +24,25 @@ from sklearn.model_selection import KFold
 
 import cgboost
 from cgboost import CGBoostClassifier, CGBoostRegressor
-from cgboost.dask import DaskCGBoostClassifier, DaskCGBoostRegressor, cluster
+from cgboost.dask import DaskCGBoostClassifier, DaskCGBoostRegressor, cluster, partitions, worker
+from cgboost.estimators.base import Given
 
 X, y, weights, _ = make_problem(3000, ["smooth", "tied", "few"], weights="whole", missing=0.1)
 CHUNKS = (700, 0, 1500, 300, 500)
 SETTINGS = {"n_estimators": 8, "max_depth": 3, "subsample": 0.7}
+LOOPBACK = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "worker_dashboard_address": "127.0.0.1:0",
+    "silence_logs": "CRITICAL",
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
 
 
 @pytest.fixture(scope="module")
 def shared_client():
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
-            worker_dashboard_address="127.0.0.1:0", silence_logs="CRITICAL",
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as workers,
-        Client(workers) as client,
-    ):  # fmt: skip
+    with LocalCluster(n_workers=2, **LOOPBACK) as workers, Client(workers) as client:
         yield client
 
 
@@ -53,7 +56,7 @@ def client(shared_client):
 
 
 def holdings(dask_worker):
-    return len(dask_worker.data) + len(dask_worker.state.actors) + len(dask_worker.active_threads)
+    return len(dask_worker.data) + len(worker._MAILBOXES) + len(dask_worker.active_threads)
 
 
 def wait_until(holds):
@@ -75,6 +78,15 @@ def spread_out(client, array):
             for i in range(len(CHUNKS))
         ]
     )
+
+
+def scattered(client, array):
+    """A half on each worker, with no graph to rebuild it from."""
+    halves = [
+        da.from_delayed(client.scatter(half, workers=address, hash=False), half.shape, float)
+        for half, address in zip(np.split(array, 2), sorted(client.nthreads()), strict=True)
+    ]
+    return da.concatenate(halves)
 
 
 def killing_a_worker(client, at_round, seen):
@@ -239,13 +251,9 @@ def test_a_killed_worker_changes_nothing(client):
 
 
 def test_rows_that_cannot_be_rebuilt_end_the_fit_and_keep_its_rounds(client):
-    halves = [
-        da.from_delayed(client.scatter(half, workers=address), half.shape, float)
-        for half, address in zip(np.split(X, 2), client.nthreads(), strict=True)
-    ]
     model = DaskCGBoostRegressor(**SETTINGS, callbacks=killing_a_worker(client, 3, []))
     with pytest.raises(RuntimeError, match="could not be rebuilt"):
-        model.fit(da.concatenate(halves), y)
+        model.fit(scattered(client, X), y)
     assert model.n_estimators_ == 3
     assert_same_model(model, CGBoostRegressor(**model.settings_).fit(X, y), X)
 
@@ -259,3 +267,123 @@ def test_partitions_that_no_worker_may_compute_are_reported(client, monkeypatch)
         pytest.raises(TimeoutError, match="no partition became ready"),
     ):
         DaskCGBoostRegressor().fit(rows, y[:9])
+
+
+def test_annotations_do_not_hide_an_error(client):
+    with (
+        dask.config.set({"cgboost.timeout": "20s"}),
+        dask.annotate(retries=2, allow_other_workers=True),
+        pytest.raises(ValueError, match="y contains NaN"),
+    ):
+        DaskCGBoostRegressor(n_estimators=1).fit(spread_out(client, X), np.append(y[1:], np.nan))
+
+
+def set_paused(is_paused, dask_worker):
+    dask_worker.memory_manager.memory_pause_fraction = False  # or it would resume by itself
+    dask_worker.status = Status.paused if is_paused else Status.running
+
+
+def test_a_paused_worker_is_named_and_may_resume(client, monkeypatch):
+    rows, paused = scattered(client, X), max(client.nthreads())
+    wait_for_partitions, messages = cluster._wait_for_partitions, []
+
+    def wait_then_pause(*arguments):
+        wait_for_partitions(*arguments)
+        client.run(set_paused, True, workers=[paused])
+        wait_until(lambda: cluster._statuses(client)[paused] == "paused")
+        monkeypatch.setattr(cluster, "_IDLE_SECONDS", 0.5)
+
+    def resume(message):
+        messages.append(message)
+        client.run(set_paused, False, workers=[paused])
+
+    monkeypatch.setattr(cluster, "_wait_for_partitions", wait_then_pause)
+    monkeypatch.setattr(cluster, "warn", resume)
+    model = DaskCGBoostRegressor(**SETTINGS).fit(rows, y)
+    assert [f"{paused} is paused" in message for message in messages] == [True]
+    assert_same_model(model, CGBoostRegressor(**SETTINGS).fit(X, y), X)
+
+
+def test_a_wait_for_paused_workers_ends_with_their_names(client):
+    client.run(set_paused, True)
+    try:
+        wait_until(lambda: "running" not in cluster._statuses(client).values())
+        with (
+            dask.config.set({"cgboost.timeout": "0.5s"}),
+            pytest.raises(TimeoutError, match=f"{max(client.nthreads())} is paused"),
+        ):
+            DaskCGBoostRegressor().fit(da.ones((9, 2)), y[:9])
+    finally:
+        client.run(set_paused, False)
+
+
+@pytest.mark.parametrize("leaving", [min, max], ids=["first", "second"])
+def test_a_worker_may_retire_with_scattered_rows(leaving):
+    """The client is not the default one, either."""
+    retired = []
+
+    def retire(progress):
+        if progress.round == 3:
+            retired.extend(client.retire_workers([leaving(client.nthreads())]))
+
+    with (
+        LocalCluster(n_workers=2, processes=False, protocol="tcp", **LOOPBACK) as workers,
+        Client(workers, set_as_default=False) as client,
+    ):
+        model = DaskCGBoostRegressor(**SETTINGS, client=client, callbacks=retire)
+        score = model.fit(scattered(client, X), y).score(da.from_array(X), y)
+        assert len(retired) == len(client.nthreads()) == 1
+    local = CGBoostRegressor(**SETTINGS).fit(X, y)
+    assert_same_model(model, local, X)
+    assert score == local.score(X, y)
+
+
+THREADS_AFTER_A_CLUSTER = """
+import os, sys
+from distributed import Client, LocalCluster
+
+def count():
+    from cgboost.runtime import cpus
+    os.sched_getaffinity, cpus._quotas = lambda _: range(16), list
+    return cpus.thread_count(-1, 10**9)
+
+if sys.argv[1] == "before":
+    count()
+with LocalCluster(n_workers=1, **{!r}) as workers, Client(workers) as client:
+    on_worker = client.submit(count).result()
+print(count(), on_worker)
+"""
+
+
+@pytest.mark.parametrize(
+    ("imported", "own", "expected"),
+    [("before", {}, 16), ("after", {}, 16), ("after", {"OMP_NUM_THREADS": "1"}, 1)],
+)
+def test_a_cluster_does_not_limit_later_fits(imported, own, expected):
+    clean = {name: it for name, it in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    command = [sys.executable, "-c", THREADS_AFTER_A_CLUSTER.format(LOOPBACK), imported]
+    assert subprocess.check_output(command, env=clean | own, text=True) == f"{expected} 1\n"
+
+
+def joined_grades(*columns):
+    parts = {i: [pd.DataFrame({"grade": it}), None, None, None] for i, it in enumerate(columns)}
+    return partitions.join(parts, Given(None, None, None, None)).given.X.grade
+
+
+def grades(*order):
+    return pd.Categorical(order[:1], order, ordered=True)
+
+
+def test_partitions_keep_the_order_of_their_categories():
+    nulls = [pd.Categorical([None]), [np.nan]]
+    column = joined_grades(grades("mid", "high"), *nulls, grades("low", "mid"), grades("high"))
+    assert column.dtype == grades("low", "mid", "high").dtype
+    assert column.cat.codes.tolist() == [1, -1, -1, 0, 2]
+
+
+@pytest.mark.parametrize(
+    "other", [grades("high", "low"), grades("mid", "high"), grades("low", "high").as_unordered()]
+)
+def test_partitions_that_leave_the_order_open_are_refused(other):
+    with pytest.raises(ValueError, match=r"'grade' is ordered, but .* one order"):
+        joined_grades(grades("low", "high"), other)

@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
+import asyncio
+import concurrent.futures
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import cloudpickle
 import dask
 from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker
+from distributed.protocol import to_serialize
 
 from cgboost.dask import partitions
-from cgboost.dask.exchange import TICK_SECONDS, Letter, Mailbox
+from cgboost.dask.exchange import TICK_SECONDS, Letter
 from cgboost.dask.journal import Journal
 from cgboost.dask.shard import Order, Outcome
-from cgboost.dask.worker import mailbox_key, run_rank
+from cgboost.dask.worker import Rank, add_handlers, run_rank
 from cgboost.data.messages import warn
 from cgboost.estimators.base import Given
 
 _DEFAULT_TIMEOUT = "30 minutes"
-_IDLE_SECONDS = 20.0  # with partitions missing and no worker running anything
-_CALL_SECONDS = 1.0  # between checks, while a worker has not answered
+_IDLE_SECONDS = 20.0  # that the fit waits for a worker to take up its work, before it says so
 _MAX_FRUITLESS_ATTEMPTS = 3
+_TIMEOUT_HINT = "cgboost.timeout in Dask's configuration sets the longest wait"
 
 
 class _LostWorkerError(Exception):
@@ -53,7 +56,7 @@ def fit(client: Client, order: Order, journal: Journal, tables: list[Given]) -> 
                 n_fruitless = n_fruitless + 1 if len(journal.rounds) == n_rounds else 0
                 is_restart = True
             finally:
-                _cancel(client, attempt.ranks + attempt.actors)
+                _cancel(client, attempt.tasks)
     raise RuntimeError(
         f"a worker was lost {n_fruitless} times running before the fit could finish another "
         "round; the workers' logs may show that they ran out of memory"
@@ -73,7 +76,7 @@ def _wait_for_partitions(
     last_change = last_busy = time.monotonic()
     while True:
         for future in futures:
-            if future.status in ("error", "cancelled"):
+            if _has_failed(future):
                 _raise_failure(future, is_restart)
         n_before, n_ready = n_ready, sum(map(bool, client.who_has(futures).values()))
         if n_ready == len(futures):
@@ -81,32 +84,47 @@ def _wait_for_partitions(
         now = time.monotonic()
         if n_ready != n_before:
             last_change = last_busy = now
+        statuses = _statuses(client)
         if now - last_change > timeout:
             raise TimeoutError(
                 f"no partition became ready in {timeout:g} seconds, on a cluster of "
-                f"{len(client.nthreads())} workers; cgboost.timeout in Dask's configuration "
-                "sets the longest wait"
+                f"{len(statuses)} workers{_note_of_stalled(statuses)}; {_TIMEOUT_HINT}"
             )
-        if any(client.processing().values()):
+        if any(keys and statuses.get(at) == "running" for at, keys in client.processing().items()):
             last_busy = now
         elif now - last_busy > _IDLE_SECONDS and not has_warned:
-            _report_idleness(client, is_restart)
+            _report_idleness(statuses, is_restart)
             has_warned = True
         time.sleep(TICK_SECONDS / 4)
 
 
-def _report_idleness(client: Client, is_restart: bool) -> None:
+def _statuses(client: Client) -> dict[str, str]:
+    workers = client.scheduler_info(n_workers=-1)["workers"]
+    return {address: worker["status"] for address, worker in workers.items()}
+
+
+def _note_of_stalled(statuses: dict[str, str]) -> str:
+    stalled = [f"{address} is {it}" for address, it in statuses.items() if it != "running"]
+    cause = "; Dask pauses a worker that is short of memory" * ("paused" in statuses.values())
+    return f" ({', '.join(stalled)}{cause})" if stalled else ""
+
+
+def _report_idleness(statuses: dict[str, str], is_restart: bool) -> None:
     cause = (
-        "they may be restricted to a worker or resource that is gone, or workers may be paused"
-        if client.nthreads()
-        else "the cluster has no workers"
-    )
+        "they may be restricted to a worker or resource that is gone or not running"
+        if "running" in statuses.values()
+        else "the cluster has no running workers"
+    ) + _note_of_stalled(statuses)
     problem = f"no worker has taken up the missing partitions in {_IDLE_SECONDS:g} seconds: {cause}"
     if is_restart:
         raise TimeoutError(
             f"a worker was lost, and {problem}; the estimator keeps the rounds that were finished"
         )
     warn(f"{problem}. The fit is still waiting.")  # an adaptive cluster may take minutes to grow
+
+
+def _has_failed(future: Any) -> bool:
+    return future.status in ("error", "cancelled")
 
 
 def _raise_failure(future: Any, is_restart: bool) -> None:
@@ -126,88 +144,108 @@ class _Attempt:
 
     def __init__(self, client: Client, timeout: float) -> None:
         self.client, self.timeout = client, timeout
-        self.addresses: list[str] = []
-        self.actors: list[Any] = []
-        self.mailboxes: list[Any] = []
-        self.ranks: list[Any] = []
+        self.ranks: list[Rank] = []
+        self.tasks: list[Any] = []  # a future for each rank
+        self.parts: list[Any] = []
         self.next_roll_call = 0.0
 
     def start(self, parts: list[list[Any]], order: bytes) -> None:
-        held = self._holdings(parts)
-        self.addresses, name = list(held), uuid.uuid4().hex
-        for rank, address in enumerate(held):
-            key = mailbox_key(name, rank)
-            self.actors.append(self.client.submit(Mailbox, key=key, workers=[address], actor=True))
-        self.mailboxes = [self._result(actor.result) for actor in self.actors]
-        for rank, address in enumerate(held):
-            self.ranks.append(
-                self.client.submit(
-                    run_rank, rank, self.addresses, name, self.timeout, *held[address],
-                    key=f"cgboost-fit-{name}-{rank}", workers=[address],
-                )
-            )  # fmt: skip
-        for rank in range(len(held)):
-            self._call(rank, "deliver", "order", Letter(order))
+        self.parts = [part for table in parts for part in table]
+        held, name = self._holdings(parts), uuid.uuid4().hex
+        try:
+            ids = self.client.run(add_handlers, workers=list(held))
+        except OSError as error:
+            raise _LostWorkerError from error
+        self.ranks = [Rank(at, ids[at], f"cgboost-fit-{name}-{i}") for i, at in enumerate(held)]
+        # Whatever the user annotated, a rank is of no use run again, or on another worker.
+        with dask.annotate(retries=0, allow_other_workers=False):
+            for index, (address, _, key) in enumerate(self.ranks):
+                self.tasks.append(
+                    self.client.submit(
+                        partial(run_rank, index, self.ranks, self.timeout), *held[address],
+                        key=key, workers=[address],
+                    )
+                )  # fmt: skip
+        self._wait_for_mailboxes()
+        for rank in self.ranks:
+            self._deliver(rank, "order", order)
 
     def _holdings(self, parts: list[list[Any]]) -> dict[str, list[dict[int, Any]]]:
         """For each worker and each table, the partitions by position."""
         held: dict[str, list[dict[int, Any]]] = defaultdict(lambda: [{} for _ in parts])
-        holders = self.client.who_has([part for table in parts for part in table])
+        holders, statuses = self.client.who_has(self.parts), _statuses(self.client)
         for number, table in enumerate(parts):
             for index, part in enumerate(table):
                 if not holders[part.key]:
                     raise _LostWorkerError
-                held[holders[part.key][0]][number][index] = part
+                address = max(holders[part.key], key=lambda at: statuses.get(at) == "running")
+                held[address][number][index] = part
         return held
+
+    def _wait_for_mailboxes(self) -> None:
+        """No rank may start before all can receive."""
+        start, has_warned, absent = time.monotonic(), False, self.ranks
+        while absent := [rank for rank in absent if not self._deliver(rank, "greeting", None)]:
+            waited = time.monotonic() - start
+            if waited > self.timeout:
+                raise TimeoutError(f"{self._describe(absent, self.timeout)}; {_TIMEOUT_HINT}")
+            if waited > _IDLE_SECONDS and not has_warned:
+                warn(f"{self._describe(absent, _IDLE_SECONDS)}. The fit is still waiting.")
+                has_warned = True
+            time.sleep(TICK_SECONDS / 4)
+
+    def _describe(self, absent: list[Rank], seconds: float) -> str:
+        addresses = [rank.address for rank in absent]
+        statuses = {at: it for at, it in _statuses(self.client).items() if at in addresses}
+        cause = _note_of_stalled(statuses) or " (other tasks may be taking every thread)"
+        return f"the fit has not started on {', '.join(addresses)} in {seconds:g} seconds{cause}"
 
     def follow(self, journal: Journal) -> Outcome:
         """Needs no timeout of its own: a worker that is kept waiting gives up."""
+        first = self.ranks[0]
         while True:
             index = len(journal.rounds)
-            if (letter := self._call(0, "take", f"report {index}")) is None:
+            if (letter := self._call(first, op="cgboost_take", tag=f"report {index}")) is None:
                 continue
             if isinstance(report := letter.content, Outcome):
                 return report
             if (stops := journal.enter(report)) is not None:
-                self._call(0, "deliver", f"answer {index}", Letter(stops))
+                self._deliver(first, f"answer {index}", stops)
 
-    def _call(self, rank: int, method: str, *arguments: Any) -> Any:
+    def _deliver(self, rank: Rank, tag: str, content: Any) -> bool:
+        letter = to_serialize(Letter(content))
+        return bool(self._call(rank, op="cgboost_deliver", tag=tag, letter=letter))
+
+    def _call(self, rank: Rank, **message: Any) -> Any:
+        """Through the scheduler, since a client often cannot reach the workers."""
         self._check()
-        try:
-            call = getattr(self.mailboxes[rank], method)(*arguments)
-        except RuntimeError as error:  # Dask knows that the actor is lost
-            raise _LostWorkerError from error
-        return self._result(call.result)
-
-    def _result(self, result: Callable[[float], Any]) -> Any:
+        call = asyncio.run_coroutine_threadsafe(
+            self.client.scheduler.proxy(worker=rank.address, msg=message | {"key": rank.key}),
+            self.client.loop.asyncio_loop,
+        )
         deadline = time.monotonic() + self.timeout
-        while time.monotonic() < deadline:
-            try:
-                with suppress(TimeoutError):
-                    return result(_CALL_SECONDS)
-            except OSError as error:
-                self._check()
-                raise _LostWorkerError from error
+        while not concurrent.futures.wait([call], TICK_SECONDS).done:
             self._check()
-        raise TimeoutError(f"a worker did not answer for {self.timeout:g} seconds")
+            if time.monotonic() > deadline:
+                raise TimeoutError(
+                    f"{rank.address} did not answer for {self.timeout:g} seconds; {_TIMEOUT_HINT}"
+                )
+        try:
+            return call.result()
+        except OSError as error:
+            self._check()
+            raise _LostWorkerError from error
 
     def _check(self) -> None:
         """Raises a worker's error, or says that one is lost."""
-        has_failed = any(future.status not in ("pending", "finished") for future in self.ranks)
-        if has_failed or time.monotonic() > self.next_roll_call:
-            if not set(self.addresses) <= set(self.client.nthreads()):
+        has_ended = any(task.status != "pending" for task in self.tasks)
+        if has_ended or time.monotonic() > self.next_roll_call:
+            are_present = {rank.address for rank in self.ranks} <= set(self.client.nthreads())
+            if not are_present or any(map(_has_failed, self.parts)):
                 raise _LostWorkerError
             self.next_roll_call = time.monotonic() + TICK_SECONDS
-        if any(actor.status != "finished" for actor in self.actors[: len(self.mailboxes)]):
+        if has_ended:
+            for task in self.tasks:
+                if task.status == "error" and not isinstance(task.exception(), KilledWorker):
+                    task.result()
             raise _LostWorkerError
-        for rank in self.ranks:
-            if rank.status == "error" and not isinstance(rank.exception(), KilledWorker):
-                rank.result()
-        if has_failed or any(map(_was_stopped, self.ranks)):
-            raise _LostWorkerError
-
-
-def _was_stopped(rank: Any) -> bool:
-    with suppress(TimeoutError):
-        return rank.status == "finished" and not rank.result(_CALL_SECONDS)
-    return False

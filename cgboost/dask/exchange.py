@@ -28,7 +28,7 @@ class Letter:
 
 
 class Mailbox:
-    """A Dask actor on each worker."""
+    """Where the letters for one worker wait."""
 
     def __init__(self) -> None:
         self.letters: dict[str, Letter] = {}
@@ -38,10 +38,6 @@ class Mailbox:
         with self.arrival:
             self.letters[tag] = letter
             self.arrival.notify_all()
-
-    async def deliver(self, tag: str, letter: Letter) -> None:
-        """`put` for other processes. Dask runs a coroutine at once, without a change of thread."""
-        self.put(tag, letter)
 
     def take(self, tag: str) -> Letter | None:
         """None if it does not come within a tick."""

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -119,7 +122,11 @@ def split(given: Given) -> tuple[list[Any], Given]:
 def without_rows(collection: Any) -> Any:
     if isinstance(collection, da.Array):
         return np.empty((0, *collection.shape[1:]), collection.dtype)
-    return None if collection is None else collection._meta
+    if collection is None:
+        return None
+    from dask.dataframe.utils import strip_unknown_categories
+
+    return strip_unknown_categories(collection._meta)  # Dask's stand-in for them is not a level
 
 
 def _partition(
@@ -165,12 +172,43 @@ def _joined(values: Sequence[Any]) -> Any:
 def _sharing_categories(frames: Sequence[Any]) -> list[Any]:
     """Each partition may have categories of its own, even of another dtype if it holds nulls."""
     frames = [frame.copy(deep=False) for frame in frames]
-    for position in range(frames[0].shape[1]):
+    for position, name in enumerate(frames[0].columns):
         columns = [frame.iloc[:, position] for frame in frames]
-        if all(column.dtype == "category" for column in columns):
-            own = [column.cat.categories for column in columns]
-            first, *rest = [each for each in own if len(each)] or own
-            shared = first.append(rest).unique()
+        own = [column.dtype for column in columns if column.dtype == "category"]
+        if own and all(column.dtype == "category" or column.isna().all() for column in columns):
+            shared = _shared_dtype([each for each in own if len(each.categories)] or own[:1], name)
             for frame, column in zip(frames, columns, strict=True):
-                frame.isetitem(position, column.cat.set_categories(shared, ordered=False))
+                recoded = column.astype("category").cat.set_categories(
+                    shared.categories, ordered=shared.ordered
+                )
+                frame.isetitem(position, recoded)
     return frames
+
+
+def _shared_dtype(dtypes: list[Any], name: Any) -> Any:
+    import pandas as pd
+
+    first, *rest = [dtype.categories for dtype in dtypes]
+    union = first.append(rest).unique()
+    if not any(dtype.ordered for dtype in dtypes):
+        return pd.CategoricalDtype(union)
+    order = _only_order([union.get_indexer(each).tolist() for each in (first, *rest)])
+    if order is None or not all(dtype.ordered for dtype in dtypes):
+        raise ValueError(
+            f"column {name!r} is ordered, but its partitions do not agree on one order of its "
+            "categories; give them all the same with astype(pd.CategoricalDtype(..., ordered=True))"
+        )
+    return pd.CategoricalDtype(union[order], ordered=True)
+
+
+def _only_order(chains: list[list[int]]) -> list[int] | None:
+    """The order that keeps every chain's, unless there is none or more than one."""
+    steps = {step for chain in chains for step in pairwise(chain)}
+    sorter = TopologicalSorter[int]({item: () for chain in chains for item in chain})
+    for before, after in steps:
+        sorter.add(after, before)
+    with suppress(CycleError):
+        order = list(sorter.static_order())
+        if steps.issuperset(pairwise(order)):
+            return order
+    return None

@@ -11,10 +11,14 @@ from cgboost.dask import partitions
 
 
 def lazily(estimator: Any, method: str, X: Any, offset: Any) -> Any:
-    """An array for an array, and a Series or DataFrame with X's index for a frame."""
+    """An array for an array, and a Series or DataFrame with X's index for a frame.
+
+    `estimator` is a copy that may be changed.
+    """
     X, offset = partitions.lined_up(X, {"offset": offset})
     # No rows give the result's form, and show at once if the columns are wrong.
     form = _predict(partitions.without_rows(X), estimator, method, None)
+    estimator.callbacks = None  # they belong to the client, and may hold what cannot be sent
     model = dask.delayed(estimator, pure=False, traverse=False)
     if isinstance(X, da.Array):
         return da.concatenate(

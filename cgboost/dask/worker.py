@@ -1,67 +1,109 @@
-"""The task that each worker runs for the length of a fit."""
+"""The task that each worker runs for the length of a fit, and the handlers that carry its letters.
+
+A mailbox lives as long as its task. It is not a Dask actor, since a worker that holds one cannot
+retire.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import pickle
 import traceback
-from typing import Any
+from collections import deque
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
-from distributed import Actor, get_worker, secede
+from distributed import Worker, get_worker, secede
+from distributed.core import Status
+from distributed.protocol import to_serialize
 
 from cgboost.dask.exchange import Exchange, Letter, Mailbox
 from cgboost.dask.partitions import join
 from cgboost.dask.shard import fit_shard
 
+_MAILBOXES: dict[str, Mailbox] = {}  # by the key of the task, since workers may share a process
+
+
+class Rank(NamedTuple):
+    address: str
+    worker_id: str  # a worker that restarts may have the same address
+    key: str  # of its task
+
+
+def add_handlers(dask_worker: Worker) -> str:
+    """Returns the worker's id."""
+    dask_worker.handlers.update(cgboost_deliver=_deliver, cgboost_take=_take)
+    return str(dask_worker.id)
+
+
+def _deliver(key: str, tag: str, letter: Letter) -> bool:
+    """False if the task has not started, or has ended."""
+    if (mailbox := _MAILBOXES.get(key)) is not None:
+        mailbox.put(tag, letter)
+    return mailbox is not None
+
+
+async def _take(key: str, tag: str) -> Any:
+    mailbox = _MAILBOXES.get(key) or Mailbox()  # an empty one still makes the caller wait a tick
+    return to_serialize(await asyncio.to_thread(mailbox.take, tag))
+
 
 class _StoppedError(Exception):
-    """The fit was cancelled, or another worker is out of reach."""
+    """The fit is over or cancelled, or a worker is out of reach."""
 
 
-class _ActorExchange(Exchange):
-    def __init__(self, rank: int, addresses: list[str], name: str, timeout: float) -> None:
-        # The task must not depend on the actors, or it would keep them alive.
-        self.mailboxes = [
-            Actor(Mailbox, address, mailbox_key(name, i)) for i, address in enumerate(addresses)
-        ]
-        self.actors, self.key = get_worker().state.actors, mailbox_key(name, rank)
-        super().__init__(rank, len(addresses), self.actors[self.key], timeout)
-        self.in_transit: list[Any] = []
+class _WorkerExchange(Exchange):
+    def __init__(self, rank: int, ranks: list[Rank], timeout: float) -> None:
+        super().__init__(rank, len(ranks), Mailbox(), timeout)
+        self.worker, self.ranks, self.own = get_worker(), ranks, ranks[rank]
+        self.in_transit: deque[Future[bool]] = deque()
 
     def post(self, rank: int, tag: str, letter: Letter) -> None:
-        try:
-            self.in_transit.append(self.mailboxes[rank].deliver(tag, letter))
-        except RuntimeError as error:  # Dask knows that the actor is lost
-            raise _StoppedError from error
+        self.check()
+        address, _, key = self.ranks[rank]
+        call = self.worker.rpc(address).cgboost_deliver(
+            key=key, tag=tag, letter=to_serialize(letter)
+        )
+        self.in_transit.append(
+            asyncio.run_coroutine_threadsafe(call, self.worker.loop.asyncio_loop)
+        )
 
     def check(self) -> None:
-        # Dask cannot stop a running task, but it drops the actor if the client cancels, or dies.
-        if self.key not in self.actors:
+        # Dask cannot stop a running task, but it marks the task if the client cancels, or dies.
+        task = self.worker.state.tasks.get(self.own.key)
+        is_wanted = task is not None and task.state in ("executing", "long-running")
+        is_closing = self.worker.status in (Status.closing, Status.closed, Status.failed)
+        if not is_wanted or is_closing or self.worker.id != self.own.worker_id:
             raise _StoppedError
         while self.in_transit and self.in_transit[0].done():
             try:
-                self.in_transit.pop(0).result()
+                self.in_transit.popleft().result()
             except OSError as error:
                 raise _StoppedError from error
 
+    def wait_for_client(self, tag: str) -> Any:
+        """It needs no timeout: a client that gives up cancels the task."""
+        while (letter := self.mailbox.take(tag)) is None:
+            self.check()
+        return letter.content
 
-def mailbox_key(name: str, rank: int) -> str:
-    return f"cgboost-mailbox-{name}-{rank}"
 
-
-def run_rank(
-    rank: int, addresses: list[str], name: str, timeout: float, *parts: dict[int, list[Any]]
-) -> bool:
-    """`parts` are the partitions to train on, then to validate on. False if it was stopped."""
-    exchange = _ActorExchange(rank, addresses, name, timeout)
+def run_rank(rank: int, ranks: list[Rank], timeout: float, *parts: dict[int, list[Any]]) -> None:
+    """`parts` are the partitions to train on, then to validate on. It returns only if stopped."""
+    exchange = _WorkerExchange(rank, ranks, timeout)
     secede()  # or two fits could each hold a thread that the other needs to start
     try:
-        order, blanks = pickle.loads(exchange.receive("order"))
+        exchange.check()
+        _MAILBOXES[exchange.own.key] = exchange.mailbox
+        order, blanks = pickle.loads(exchange.wait_for_client("order"))
         if order.parameters["n_jobs"] is None:
-            order.parameters["n_jobs"] = get_worker().state.nthreads
+            order.parameters["n_jobs"] = exchange.worker.state.nthreads
         fit_shard(order, exchange, *map(join, parts, blanks))
+        exchange.wait_for_client("nothing")  # the client may still have reports to collect
     except _StoppedError:
-        return False
+        pass
     except Exception as error:
         traceback.clear_frames(error.__traceback__)  # or they would keep the shard's arrays alive
         raise
-    return True
+    finally:
+        _MAILBOXES.pop(exchange.own.key, None)
