@@ -1,5 +1,6 @@
 """A file that is cut, edited, oversized or too new gets a ValueError that says what is wrong."""
 
+import base64
 import gzip
 import json
 import os
@@ -13,7 +14,8 @@ import pytest
 from saved_models import KINDS, contents, fitted
 
 import cgboost
-from cgboost.files import storage
+from cgboost.files import storage, trees
+from cgboost.files.fields import Fields
 
 N_DAMAGED = int(os.environ.get("CGBOOST_FUZZ", 30))  # for each kind of model
 TREES = "fitted.model.trees"
@@ -96,10 +98,49 @@ def test_node_that_is_its_own_child(path):
     assert_refused(path, document, "come after its parent")
 
 
-def test_category_sets_that_would_fill_memory(path, monkeypatch):
-    document = _one_tree(document_of("regressor", path), [2, -1, -1], [1, -1, -1], [[], None, None])
-    monkeypatch.setattr("cgboost.files.trees.MAX_SET_BYTES", 7)
-    assert_refused(path, document, "levels must take at most 7 bytes")
+def _wide_sets(path, n_trees, last):
+    """Stumps on a column of 32,000 levels. The sets take 4,000 bytes each, and little text."""
+    document = document_of("regressor", path)
+    document["fitted"]["columns"][2]["levels"] = [f"{n:05}" for n in range(32_000)]
+    model = _one_tree(document, [2, -1, -1], [1, -1, -1], [[], None, None])["fitted"]["model"]
+    model["trees"] = {name: entries * n_trees for name, entries in model["trees"].items()}
+    model["trees"]["levels"][-3] = last
+    return document
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ([32_000], "below the number of levels"),
+        (base64.b64encode(bytes(4000) + b"\1").decode(), "below the number of levels"),
+        (base64.b64encode(b"\1" + bytes(4000)).decode(), "a byte that has a bit set"),
+        ("", "a byte that has a bit set"),
+        ("A-==", "lists or Base64"),
+        ("价", "lists or Base64"),
+    ],
+    ids=range(6),
+)
+def test_a_damaged_set_is_refused_before_any_set_is_made(last, message, path):
+    assert_refused(path, _wide_sets(path, 13_000, last), message)
+
+
+def test_sets_may_take_as_much_memory_as_the_fit_gave_them(path):
+    last = base64.b64encode(b"\5" + bytes(3998) + b"\x80").decode()
+    content = _wide_sets(path, 135_000, last)["fitted"]["model"]["trees"]
+    loaded = trees.read(Fields(content), np.array([0, 0, 32_000]))
+    assert sum(tree.sets.nbytes for tree in loaded) > 2**29
+    assert loaded[-1].levels_of(0).tolist() == [0, 2, 31_999]
+
+
+def test_long_sets_are_written_as_bits(path):
+    X = np.arange(6000)[:, None] % 2000
+    model = cgboost.CGBoostRegressor(n_estimators=2, categorical_features=[0])
+    model.fit(X, np.sin(X[:, 0])).save(path)
+    entries = json.loads(path.read_bytes())["fitted"]["model"]["trees"]["levels"]
+    bits = int.from_bytes(base64.b64decode(entries[0]), "little")
+    assert tuple(n for n in range(2000) if bits >> n & 1) == model.dump()["left_levels"][0]
+    assert any(type(entry) is list for entry in entries)
+    assert contents(cgboost.load(path)) == contents(model)
 
 
 @pytest.mark.parametrize(
@@ -122,12 +163,14 @@ def test_other_content(content, message, path):
     assert_refused(path, content, message)
 
 
-def test_oversized_file_is_not_read(path, monkeypatch):
-    monkeypatch.setattr(storage, "MAX_BYTES", 1000)
-    assert_refused(path, b" " * 1001, "limit for a model file is 1,000 bytes")
-    assert_refused(path, gzip.compress(b" " * 1001), "limit for a model file is 1,000 bytes")
-    with pytest.raises(ValueError, match="keep a larger model with pickle"):
-        fitted("regressor")[0].save(path)
+def test_an_oversized_file_is_read_only_if_it_opens_as_a_model(path, monkeypatch):
+    monkeypatch.setattr(storage, "MAX_FOREIGN_BYTES", 1000)
+    assert_refused(path, b" " * 1001, "more than 1,000 bytes, and does not start with")
+    assert_refused(path, gzip.compress(b" " * 1001), "more than 1,000 bytes")
+    model = fitted("regressor")[0]
+    for name in path, path.with_suffix(".gz"):
+        model.save(name)
+        assert contents(cgboost.load(name)) == contents(model)
 
 
 def test_repetitive_model_is_not_taken_for_a_gzip_bomb(tmp_path):

@@ -11,14 +11,15 @@ import stat
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
-MAX_BYTES = 2**30
+MAX_FOREIGN_BYTES = 2**30  # a larger text is read only if it opens as `save` writes it
 MAX_NESTING = 64
 MAX_EXPANSION, FREE_EXPANSION = 20, 2**20  # what gzip may unpack to: a factor, plus bytes
 
+_OPENING = b'{"format":"cgboost"'
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 2**20
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -31,9 +32,7 @@ def write(document: dict[str, Any], where: str | os.PathLike[str]) -> None:
     content = f"{text}\n".encode(errors="backslashreplace")
     path = Path(where)
     if path.name.lower().endswith(".gz"):
-        _check_size(len(content))
         content = _compressed(content)
-    _check_size(len(content))
     _replace(Path(os.path.realpath(path)), content)
 
 
@@ -77,10 +76,14 @@ def read(where: str | os.PathLike[str]) -> Any:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):  # a pipe or a device may never end
         raise ValueError("it is not a regular file")
-    _check_size(status.st_size)
-    content = path.read_bytes()
-    if content.startswith(_GZIP_MAGIC):
-        content = _unpacked(content)
+    with path.open("rb") as file:
+        opening = file.read(len(_OPENING))
+        file.seek(0)
+        if opening.startswith(_GZIP_MAGIC):
+            content = _unpacked(file, status.st_size)
+        else:
+            _check_size(status.st_size, opening)
+            content = file.read()
     if content.startswith(b"\x80"):
         raise ValueError("it looks like a pickle; if you trust it, use pickle.load or joblib.load")
     _check_nesting(content)
@@ -94,13 +97,15 @@ def _most_unpacked(packed_size: int) -> int:
     return MAX_EXPANSION * packed_size + FREE_EXPANSION
 
 
-def _unpacked(packed: bytes) -> bytes:
+def _unpacked(packed: BinaryIO, packed_size: int) -> bytes:
     content = io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(packed)) as file:
+        with gzip.open(packed) as file:
+            content.write(opening := file.read(len(_OPENING)))
+            _check_size(packed_size, opening)
             while content.write(file.read(_CHUNK)):
-                _check_size(content.tell())
-                if content.tell() > _most_unpacked(len(packed)):
+                _check_size(content.tell(), opening)
+                if content.tell() > _most_unpacked(packed_size):
                     raise ValueError(
                         f"it unpacks to more than {MAX_EXPANSION} times its size; if you trust it, "
                         "unpack it with gunzip first"
@@ -110,11 +115,11 @@ def _unpacked(packed: bytes) -> bytes:
     return content.getvalue()
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BYTES:
+def _check_size(size: int, opening: bytes) -> None:
+    if size > MAX_FOREIGN_BYTES and opening != _OPENING:
         raise ValueError(
-            f"the limit for a model file is {MAX_BYTES:,} bytes, and this has at least {size:,}; "
-            "keep a larger model with pickle"
+            f"it has more than {MAX_FOREIGN_BYTES:,} bytes, and does not start with "
+            f"{_OPENING.decode()}"
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from itertools import chain
 from types import NoneType
 from typing import Any
@@ -12,7 +13,9 @@ from cgboost.files.fields import Fields, float_list
 from cgboost.model.tree import NODE, Tree
 from cgboost.runtime.arrays import Array
 
-MAX_SET_BYTES = 2**29
+_MAX_LISTED = (
+    256  # a set with more levels is written as bits, so a file stays near the model's size
+)
 _INT32_MAX = 2**31 - 1
 
 
@@ -34,11 +37,16 @@ def write(trees: list[Tree]) -> dict[str, Any]:
     }
 
 
-def _left_levels(tree: Tree) -> list[list[int] | None]:
-    levels: list[list[int] | None] = [None] * len(tree.nodes)
+def _left_levels(tree: Tree) -> list[list[int] | str | None]:
+    entries: list[list[int] | str | None] = [None] * len(tree.nodes)
     for node in np.flatnonzero(tree.nodes["set_words"]).tolist():
-        levels[node] = tree.levels_of(node).tolist()
-    return levels
+        levels = tree.levels_of(node)
+        if len(levels) <= _MAX_LISTED:
+            entries[node] = levels.tolist()
+        else:
+            bits = np.packbits(np.bincount(levels), bitorder="little")
+            entries[node] = base64.b64encode(bits.tobytes()).decode()
+    return entries
 
 
 def read(fields: Fields, n_levels: Array) -> list[Tree]:
@@ -59,8 +67,9 @@ def read(fields: Fields, n_levels: Array) -> list[Tree]:
     _check_shape(fields, nodes, sizes, roots)
     _check_numbers(fields, nodes)
     set_starts = np.append(0, np.cumsum(nodes["set_words"], dtype=np.int64))
-    sets = _read_sets(fields, nodes, set_starts, n_levels)
     starts_in_tree = set_starts[:-1] - np.repeat(set_starts[roots], sizes)
+    fields.require("levels", np.all(starts_in_tree <= _INT32_MAX), "take under 8 GiB in a tree")
+    sets = _read_sets(fields, nodes, set_starts, n_levels)
     nodes["set_start"] = np.where(nodes["set_words"] > 0, starts_in_tree, 0)
     return [
         Tree(nodes[root:end], sets[set_starts[root] : set_starts[end]])
@@ -87,23 +96,36 @@ def _check_numbers(fields: Fields, nodes: Array) -> None:
     fields.require("value", np.isfinite(nodes["value"]).all(), "be finite")
     fields.require("gain", np.all(nodes["gain"] >= 0), "be at least 0")
     fields.require("weight", np.all((weight > 0) & (weight < np.inf)), "be positive and finite")
-    set_bytes = 4 * nodes["set_words"].sum(dtype=np.int64)
-    need = f"take at most {MAX_SET_BYTES:,} bytes, at a bit for each level of each split's column"
-    fields.require("levels", set_bytes <= MAX_SET_BYTES, need)
 
 
 def _read_sets(fields: Fields, nodes: Array, set_starts: Array, n_levels: Array) -> Array:
-    entries = fields.list_of("levels", list, NoneType, length=len(nodes))
+    """The sets can be far larger than their text, so they are made after every check."""
+    entries = fields.list_of("levels", list, str, NoneType, length=len(nodes))
     has_set = np.array([entry is not None for entry in entries], bool)
-    need = "be a list at each split on a categorical column, and null elsewhere"
+    need = "be a set at each split on a categorical column, and null elsewhere"
     fields.require("levels", np.array_equal(has_set, nodes["set_words"] > 0), need)
-    splits = np.flatnonzero(has_set)
-    lists = [entries[split] for split in splits.tolist()]
-    joined = Fields({"levels": list(chain.from_iterable(lists))}, fields.place)
+    lists = {node: entry for node, entry in enumerate(entries) if type(entry) is list}
+    joined = Fields({"levels": list(chain.from_iterable(lists.values()))}, fields.place)
     levels = joined.integers("levels", 0, _INT32_MAX)
-    owners = np.repeat(splits, list(map(len, lists)))
-    fit = np.all(levels < n_levels[nodes["feature"][owners]])
+    owners = np.repeat(np.fromiter(lists, np.intp), list(map(len, lists.values())))
+    bits = {node: _bits(fields, entry) for node, entry in enumerate(entries) if type(entry) is str}
+    limits = n_levels[nodes["feature"]]
+    fit = np.all(levels < limits[owners]) and all(
+        8 * (len(each) - 1) + each[-1].bit_length() <= limits[node] for node, each in bits.items()
+    )
     fields.require("levels", fit, "be below the number of levels in their column")
-    sets = np.zeros(set_starts[-1], np.uint32)
-    np.bitwise_or.at(sets, set_starts[owners] + levels // 32, (1 << levels % 32).astype(np.uint32))
-    return sets
+    content = np.zeros(4 * set_starts[-1], np.uint8)
+    places = 4 * set_starts[owners] + levels // 8
+    np.bitwise_or.at(content, places, (1 << levels % 8).astype(np.uint8))
+    for node, each in bits.items():
+        content[4 * set_starts[node] :][: len(each)] = np.frombuffer(each, np.uint8)
+    return content.view("<u4").astype(np.uint32, copy=False)
+
+
+def _bits(fields: Fields, text: str) -> bytes:
+    try:
+        content = base64.b64decode(text, validate=True)
+    except ValueError as error:
+        raise ValueError(f"{fields.path('levels')} must hold lists or Base64 ({error})") from error
+    fields.require("levels", content and content[-1], "end with a byte that has a bit set")
+    return content
