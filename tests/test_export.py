@@ -1,15 +1,23 @@
 """ONNX Runtime and Treelite reproduce our predictions."""
 
+import sys
+
+import forests
 import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+import scipy.sparse
 import treelite
 from sklearn.linear_model import Ridge
 
+import cgboost
 from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor, GenericBoostingRegressor
 from cgboost.data import levels
+from cgboost.data.column import Column
+from cgboost.data.schema import Schema
+from cgboost.export import onnx_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*levels not seen")
 
@@ -40,7 +48,10 @@ def fitted(estimator, options, y, table=X):
 
 
 def by_onnx(model, table):
-    proto = model.to_onnx()
+    return run_onnx(model.to_onnx(), table)
+
+
+def run_onnx(proto, table):
     onnx.checker.check_model(proto, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -79,11 +90,21 @@ def test_quantiles_are_sorted_in_onnx_and_refused_in_treelite():
         model.to_treelite()
 
 
-def test_a_roots_children_never_share_a_number():
-    """Older ONNX Runtimes take such a root for a leaf."""
-    [node] = [n for n in fitted(*CASES["logit"]).to_onnx().graph.node if n.domain]
-    lists = {attribute.name: np.array(attribute.ints) for attribute in node.attribute}
-    assert (lists["nodes_truenodeids"] != lists["nodes_falsenodeids"])[lists["tree_roots"]].all()
+@pytest.mark.parametrize("seed", range(20))
+def test_onnx_runtime_reads_trees_of_any_shape(seed):
+    """Before 1.24 it took a root for a leaf if a leaf and a split below it shared a number."""
+    random = np.random.default_rng(seed)
+    forest = forests.random_forest(random, 5, 1, 4, [1, 2], 4, 0.7)
+    for tree in forest.trees:
+        tree.sets[:] &= random.choice([0, 1, 6, 2**31, 2**32 - 1], len(tree.sets)).astype(np.uint32)
+        tree.nodes["value"] = random.integers(2, size=len(tree.nodes))  # so that branches are alike
+    categorical = Column(levels=tuple(range(64)))
+    proto = onnx_model.regressor(
+        forest, Schema([Column(), categorical, categorical, Column()]), (), None
+    )
+    rows = forests.random_rows(random, 200, 4, [1, 2])
+    leaves = [[t.nodes["value"][forests.leaf_for(t, row)] for t in forest.trees] for row in rows]
+    assert_same(run_onnx(proto, rows)[0], forest.start + np.sum(leaves, axis=1))
 
 
 def shops(n_rows, n_levels):
@@ -120,6 +141,48 @@ def test_array_categories_go_in_as_their_own_values():
     assert_same(by_treelite(model, new)[:, 0], model.predict(new))
     with pytest.raises(ValueError, match="levels of column 0"):
         model.fit(-matrix, y).to_treelite()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it compiles with gcc")
+@pytest.mark.parametrize("quantize", [0, 1])
+def test_tl2cgen_compiles_splits_on_nulls_and_infinities(quantize, tmp_path):
+    import tl2cgen
+
+    random = np.random.default_rng(1)
+    numbers = [-np.inf, 0, 1, np.inf, np.nan]
+    frame = pd.DataFrame(
+        {"text": random.choice(["a", "b", None], 600), "x": random.choice(numbers, 600)}
+    )
+    y = 5 * frame.text.isna() + (frame.text == "a") + frame.x.factorize()[0] ** 2
+    model = fitted(CGBoostRegressor, {"max_depth": 4}, y, frame)
+    nodes = model.dump()
+    assert () in nodes["left_levels"].tolist()
+    assert -np.inf in nodes["threshold"]
+    frame.loc[:9, "text"], frame.loc[5:14, "x"] = "unseen", -1e308
+    library = tmp_path / "model.so"
+    tl2cgen.export_lib(model.to_treelite(), "gcc", library, {"quantize": quantize}, nthread=1)
+    matrix = model.treelite_input(frame)
+    compiled = tl2cgen.Predictor(library, nthread=1).predict(tl2cgen.DMatrix(matrix))
+    assert_same(compiled.ravel(), model.predict(frame))
+    assert_same(by_treelite(model, matrix).ravel(), model.predict(frame))
+
+
+def test_absent_entries_of_a_sparse_matrix_are_zeros(tmp_path):
+    random = np.random.default_rng(2)
+    dense = random.normal(size=(400, 3)) * (random.random((400, 3)) < 0.7)
+    sparse = scipy.sparse.csr_matrix(dense)
+    fitted(CGBoostRegressor, {}, dense.sum(axis=1), sparse).save(tmp_path / "model.json")
+    model = cgboost.load(tmp_path / "model.json")
+    for matrix in sparse, dense, model.treelite_input(sparse):
+        predicted = treelite.gtil.predict(model.to_treelite(), matrix, nthread=1)
+        assert_same(predicted.ravel(), model.predict(dense))
+
+    dense[:50, 1] = np.nan
+    with pytest.raises(ValueError, match="column 1 has NaN"):
+        model.treelite_input(dense)
+    model.fit(scipy.sparse.csr_matrix(dense), np.isnan(dense[:, 1]))
+    with pytest.raises(ValueError, match="tells NaN from 0 in column 1"):
+        model.to_treelite()
 
 
 def test_times_go_in_as_seconds():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from math import nan
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from cgboost.runtime.arrays import Array
 from cgboost.runtime.peers import Peers
 
 UNSEEN = -1.0
+Layout = Literal["dense", "sparse", "sparse with NaN"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Column:
     kind: Kind = "number"
     levels: tuple[Plain, ...] = ()
     is_pooled: bool = False  # every other value shares one more level
+    layout: Layout = "dense"  # of the training column
 
     @classmethod
     def learn(

@@ -39,7 +39,8 @@ class Schema:
         categorical = numeric._listed_positions(categorical_features)
         if peers.all(source.numbers is not None) and not categorical:
             source.check_distinct_integers(rows)
-            return numeric, Table(source.floats(rows))
+            table = Table(source.floats(rows))
+            return (cls(_sparse_columns(table.values)) if source.is_sparse else numeric), table
         if source.is_sparse:
             raise ValueError(
                 "categorical_features cannot be used with a sparse matrix; pass an array or a frame"
@@ -115,6 +116,12 @@ class Schema:
                 "columns"
             )
         return set(np.flatnonzero(features).tolist())
+
+
+def _sparse_columns(matrix: Any) -> list[Column]:
+    whole, with_gaps = Column(layout="sparse"), Column(layout="sparse with NaN")
+    gaps = set(np.unique(matrix.indices[np.isnan(matrix.data)]).tolist())
+    return [with_gaps if position in gaps else whole for position in range(matrix.shape[1])]
 
 
 def _are_positions(names: list[str]) -> bool:

@@ -14,7 +14,7 @@ from cgboost import __version__
 _ML = "ai.onnx.ml"
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
 _OPSETS = {"": 21, _ML: 5}
-_IR_VERSION = 10
+_IR_VERSION = 12  # ONNX Runtime before 1.24 misreads some trees, and refuses this version
 
 
 class Graph:

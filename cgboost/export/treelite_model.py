@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,15 +31,21 @@ def build(forest: Forest, schema: Schema, is_classifier: bool) -> Model:
     _check_array_needs_no_codes(schema)
     builder = _builder(forest, schema.n_columns, is_classifier)
     categories = [_categories(column) for column in schema.columns]
+    layouts = np.array([column.layout for column in schema.columns])
     for tree in forest.trees:
-        _add_tree(builder, tree, categories)
+        _add_tree(builder, _with_absent_as_zero(tree, layouts, schema), categories)
     return builder.commit()
 
 
 def matrix(table: Table, schema: Schema) -> Floats:
     values = table.values if isinstance(table.values, np.ndarray) else table.values.toarray()
     values = np.array(values, np.float64, order="C")
-    for codes, column in zip(values.T, schema.columns, strict=True):
+    for position, (codes, column) in enumerate(zip(values.T, schema.columns, strict=True)):
+        if column.layout == "sparse" and np.isnan(codes).any():
+            raise ValueError(
+                f"{schema.label(position)} has NaN, which the Treelite form of a model fitted on a "
+                "sparse matrix takes for 0; fill it in, fit on a dense array, or use to_onnx"
+            )
         if _is_own_code(column):
             known = codes >= 0
             codes[known] = _categories(column)[codes[known].astype(np.intp)]
@@ -66,6 +73,21 @@ def _check_array_needs_no_codes(schema: Schema) -> None:
                 f"too many, or not all whole numbers from 0 to {_CATEGORY_LIMIT - 1:,}; recode "
                 "them, fit on a frame, or use to_onnx"
             )
+
+
+def _with_absent_as_zero(tree: Tree, layouts: Array, schema: Schema) -> Tree:
+    """Treelite reads an absent entry of a sparse matrix as missing, where we read it as 0."""
+    nodes = tree.nodes.copy()
+    layout = np.where(nodes["left"] >= 0, layouts[nodes["feature"]], "dense")
+    differs = nodes["missing_left"] != (nodes["threshold"] >= 0)
+    if len(clashes := nodes["feature"][differs & (layout == "sparse with NaN")]):
+        raise ValueError(
+            f"to_treelite cannot export this model: it tells NaN from 0 in "
+            f"{schema.label(int(clashes[0]))} of a sparse matrix, and Treelite reads both NaN and "
+            "an absent entry as missing; fit on a dense array, or use to_onnx"
+        )
+    nodes["missing_left"] ^= differs & (layout == "sparse")
+    return tree._replace(nodes=nodes)
 
 
 def _builder(forest: Forest, n_columns: int, is_classifier: bool) -> ModelBuilder:
@@ -106,11 +128,15 @@ def _add_tree(builder: ModelBuilder, tree: Tree, categories: list[Array]) -> Non
         builder.start_node(node)
         if left < 0:
             builder.leaf(value)
-        elif set_words:
-            members = categories[feature][tree.levels_of(node)].tolist()
+        elif set_words and len(levels := tree.levels_of(node)):
+            members = categories[feature][levels].tolist()
             builder.categorical_test(
                 feature, category_list=members, category_list_right_child=False, **ways
             )
+        elif set_words:  # TL2cgen would read an empty list as false for a missing value too
+            builder.numerical_test(feature, -np.inf, opname="<", **ways)
+        elif threshold == -np.inf:  # TL2cgen would read this threshold as false for -inf too
+            builder.numerical_test(feature, -sys.float_info.max, opname="<", **ways)
         else:
             builder.numerical_test(feature, threshold, opname="<=", **ways)
         builder.data_count(count)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from itertools import pairwise
 from types import NoneType
-from typing import Any
+from typing import Any, get_args
 
-from cgboost.data.column import Column
+from cgboost.data.column import Column, Layout
 from cgboost.data.levels import MAX_LEVELS
 from cgboost.data.scalars import DESCRIPTIONS
 from cgboost.data.schema import Schema
@@ -21,6 +21,7 @@ def write(schema: Schema, writer: Writer) -> list[dict[str, Any]]:
             "kind": column.kind,
             "levels": writer.write(list(column.levels)),
             "pooled": column.is_pooled,
+            "layout": column.layout,
         }
         for column in schema.columns
     ]
@@ -43,7 +44,10 @@ def _read_column(fields: Fields, reader: Reader) -> Column:
     is_sorted = all(low < high for low, high in pairwise(keys))
     fields.require("levels", is_sorted, "be distinct and in order, numbers before text")
     name, kind = fields.get("name", str, NoneType), fields.choice("kind", DESCRIPTIONS)
-    column = Column(name, kind, levels, fields.get("pooled", bool))
+    layout: Layout = "dense"
+    if "layout" in fields.content:
+        layout = fields.choice("layout", get_args(Layout))
+    column = Column(name, kind, levels, fields.get("pooled", bool), layout)
     fields.require("levels", column.n_levels <= MAX_LEVELS, f"number at most {MAX_LEVELS:,}")
     needs_levels = column.is_pooled or kind in ("text", "mixed")
     fields.require("levels", levels or not needs_levels, "not be empty in a column of categories")
