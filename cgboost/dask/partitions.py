@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import dask
@@ -10,7 +14,7 @@ import dask.array as da
 import numpy as np
 
 from cgboost.dask.shard import Shard
-from cgboost.data import arrays
+from cgboost.data import arrays, vectors
 from cgboost.data.messages import listed
 from cgboost.estimators.base import Given
 
@@ -105,7 +109,9 @@ def split(given: Given) -> tuple[list[Any], Given]:
     names = [name + given.suffix for name in _NAMES]
     if given.y is None:
         raise ValueError(f"fit requires {names[1]} to be passed, but the target y is None")
-    columns = lined_up(given.X, dict(zip(names[1:], given[1:4], strict=True)), names[0])
+    number = given.offset if isinstance(given.offset, Real) else None  # one offset for every row
+    beside = given.y, given.sample_weight, given.offset if number is None else None
+    columns = lined_up(given.X, dict(zip(names[1:], beside, strict=True)), names[0])
     n_parts = columns[0].npartitions
     lists = [[None] * n_parts if column is None else pieces(column) for column in columns]
     header = list(given.X.columns) if _is_frame(given.X) else None
@@ -113,13 +119,18 @@ def split(given: Given) -> tuple[list[Any], Given]:
         dask.delayed(_partition, pure=False)(index, names, header, *each)
         for index, each in enumerate(zip(*lists, strict=True))
     ]
-    return parts, Given(*map(without_rows, columns))._replace(suffix=given.suffix)
+    blank = Given(*map(without_rows, columns))._replace(suffix=given.suffix)
+    return parts, blank if number is None else blank._replace(offset=number)
 
 
 def without_rows(collection: Any) -> Any:
     if isinstance(collection, da.Array):
         return np.empty((0, *collection.shape[1:]), collection.dtype)
-    return None if collection is None else collection._meta
+    if collection is None:
+        return None
+    from dask.dataframe.utils import strip_unknown_categories
+
+    return strip_unknown_categories(collection._meta)  # Dask's stand-in for them is not a level
 
 
 def _partition(
@@ -138,6 +149,7 @@ def _partition(
     for name, values in zip(names[1:], others, strict=True):
         if values is not None:
             _check_lengths(len(X), len(values), name, f" in partition {index}")
+    vectors.check_aligned(X, dict(zip(names[1:], others, strict=True)), names[0])
     return [X, *others]
 
 
@@ -146,6 +158,8 @@ def join(parts: dict[int, list[Any]], blank: Given) -> Shard:
     if not parts:
         return Shard(blank, {})
     given = Given(*map(_joined, zip(*parts.values(), strict=True)))._replace(suffix=blank.suffix)
+    if isinstance(blank.offset, Real):
+        given = given._replace(offset=blank.offset)
     return Shard(given, {index: len(part[0]) for index, part in parts.items()})
 
 
@@ -165,13 +179,43 @@ def _joined(values: Sequence[Any]) -> Any:
 def _sharing_categories(frames: Sequence[Any]) -> list[Any]:
     """Each partition may have categories of its own, even of another dtype if it holds nulls."""
     frames = [frame.copy(deep=False) for frame in frames]
-    for position in range(frames[0].shape[1]):
+    for position, name in enumerate(frames[0].columns):
         columns = [frame.iloc[:, position] for frame in frames]
-        is_shared = all(column.dtype == columns[0].dtype for column in columns)
-        if not is_shared and all(column.dtype == "category" for column in columns):
-            own = [column.cat.categories for column in columns]
-            first, *rest = [each for each in own if len(each)] or own
-            shared = first.append(rest).unique()
+        own = [column.dtype for column in columns if column.dtype == "category"]
+        if own and all(column.dtype == "category" or column.isna().all() for column in columns):
+            shared = _shared_dtype([each for each in own if len(each.categories)] or own[:1], name)
             for frame, column in zip(frames, columns, strict=True):
-                frame.isetitem(position, column.cat.set_categories(shared, ordered=False))
+                recoded = column.astype("category").cat.set_categories(
+                    shared.categories, ordered=shared.ordered
+                )
+                frame.isetitem(position, recoded)
     return frames
+
+
+def _shared_dtype(dtypes: list[Any], name: Any) -> Any:
+    import pandas as pd
+
+    first, *rest = [dtype.categories for dtype in dtypes]
+    union = first.append(rest).unique()
+    if not any(dtype.ordered for dtype in dtypes):
+        return pd.CategoricalDtype(union)
+    order = _only_order([union.get_indexer(each).tolist() for each in (first, *rest)])
+    if order is None or not all(dtype.ordered for dtype in dtypes):
+        raise ValueError(
+            f"column {name!r} is ordered, but its partitions do not agree on one order of its "
+            "categories; give them all the same with astype(pd.CategoricalDtype(..., ordered=True))"
+        )
+    return pd.CategoricalDtype(union[order], ordered=True)
+
+
+def _only_order(chains: list[list[int]]) -> list[int] | None:
+    """The order that keeps every chain's, unless there is none or more than one."""
+    steps = {step for chain in chains for step in pairwise(chain)}
+    sorter = TopologicalSorter[int]({item: () for chain in chains for item in chain})
+    for before, after in steps:
+        sorter.add(after, before)
+    with suppress(CycleError):
+        order = list(sorter.static_order())
+        if steps.issuperset(pairwise(order)):
+            return order
+    return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Real
 from typing import Any
 
 import dask
@@ -11,10 +12,16 @@ from cgboost.dask import partitions
 
 
 def lazily(estimator: Any, method: str, X: Any, offset: Any) -> Any:
-    """An array for an array, and a Series or DataFrame with X's index for a frame."""
-    X, offset = partitions.lined_up(X, {"offset": offset})
+    """An array for an array, and a Series or DataFrame with X's index for a frame.
+
+    `estimator` is a copy that may be changed.
+    """
+    is_one_number = isinstance(offset, Real)
+    X, in_parts = partitions.lined_up(X, {"offset": None if is_one_number else offset})
+    offset = offset if is_one_number else in_parts
     # No rows give the result's form, and show at once if the columns are wrong.
-    form = _predict(partitions.without_rows(X), estimator, method, None)
+    form = _predict(partitions.without_rows(X), estimator, method, None if offset is None else 0)
+    estimator.callbacks = None  # they belong to the client, and may hold what cannot be sent
     model = dask.delayed(estimator, pure=False, traverse=False)
     if isinstance(X, da.Array):
         return da.concatenate(
@@ -25,7 +32,7 @@ def lazily(estimator: Any, method: str, X: Any, offset: Any) -> Any:
                 )
             ]
         )
-    if offset is None or _are_of_one_frame(X, offset):
+    if in_parts is None or _are_of_one_frame(X, offset):
         # Dask then knows that the result is in X's rows, and can assign it without a join.
         return X.map_partitions(_predict, model, method, offset, meta=form, enforce_metadata=False)
     from dask.dataframe import from_delayed
@@ -41,7 +48,8 @@ def _are_of_one_frame(X: Any, offset: Any) -> bool:
 
 
 def _by_position(X: Any, model: Any, method: str, offset: Any) -> list[Any]:
-    offsets = [None] * X.npartitions if offset is None else partitions.pieces(offset)
+    is_shared = not partitions.is_collection(offset)
+    offsets = [offset] * X.npartitions if is_shared else partitions.pieces(offset)
     return [
         dask.delayed(_predict, pure=False)(part, model, method, part_offset)
         for part, part_offset in zip(partitions.pieces(X), offsets, strict=True)

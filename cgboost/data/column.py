@@ -35,6 +35,7 @@ class Column:
     is_exact: bool = False  # text matches a level only as it is spelled
     has_gaps: bool = False  # some training row was missing
     is_numbered: bool = False  # the name was an integer
+    is_sparse: bool = False  # the training table was a sparse matrix
 
     @property
     def is_coded(self) -> bool:

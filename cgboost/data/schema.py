@@ -51,7 +51,7 @@ class Schema:
     @classmethod
     def _blank(cls, source: Source) -> Schema:
         if source.names is None:
-            return cls([Column()] * source.n_columns)
+            return cls([Column(is_sparse=source.is_sparse)] * source.n_columns)
         warn_of_twins(source.names, "X has column names", "Drop or rename one of each.")
         return cls(Column(str(key), is_numbered=_is_integer(key)) for key in source.keys)
 

@@ -12,9 +12,6 @@ from cgboost.data.schema import Schema
 from cgboost.files.fields import Fields
 from cgboost.files.values import Reader, Writer
 
-# What a column means where version 1 of the format does not say.
-_UNSTATED = {"after_pool": 0, "ordered": False, "exact": True, "gaps": True, "numbered": False}
-
 
 def write(schema: Schema, writer: Writer) -> list[dict[str, Any]]:
     return [
@@ -28,6 +25,7 @@ def write(schema: Schema, writer: Writer) -> list[dict[str, Any]]:
             "exact": column.is_exact,
             "gaps": column.has_gaps,
             "numbered": column.is_numbered,
+            "sparse": column.is_sparse,
         }
         for column in schema.columns
     ]
@@ -43,7 +41,6 @@ def read(fitted: Fields, reader: Reader) -> Schema:
 
 
 def _read_column(fields: Fields, reader: Reader) -> Column:
-    fields = Fields(_UNSTATED | fields.content, fields.place)
     levels = tuple(reader.read(fields.get("levels", list), fields.path("levels")))
     are_plain = all(type(level) in (str, int, float) and level == level for level in levels)
     fields.require("levels", are_plain, "hold text or numbers")
@@ -59,6 +56,7 @@ def _read_column(fields: Fields, reader: Reader) -> Column:
         is_exact=fields.get("exact", bool),
         has_gaps=fields.get("gaps", bool),
         is_numbered=fields.get("numbered", bool),
+        is_sparse=fields.get("sparse", bool),
     )
     fields.require("levels", column.n_levels <= MAX_LEVELS, f"number at most {MAX_LEVELS:,}")
     has_levels = column.is_coded or kind not in TEXT_KINDS

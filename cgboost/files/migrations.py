@@ -6,6 +6,15 @@ from typing import Any
 
 from cgboost.files.fields import Fields
 
+_VERSION_1_COLUMN = {
+    "after_pool": 0,
+    "ordered": False,
+    "exact": True,
+    "gaps": True,
+    "numbered": False,
+    "sparse": False,
+}
+
 
 def upgraded(document: dict[str, Any], version: int) -> dict[str, Any]:
     return _from_version_1(document) if version == 1 else document
@@ -16,4 +25,5 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         return document
     # Version 1 did not record whether the fit had an offset, so none can be demanded.
     offsets = {"offset_column": None, "exposure_column": None, "needs_argument": False}
-    return document | {"fitted": fitted.content | {"offsets": offsets}}
+    columns = [_VERSION_1_COLUMN | column.content for column in fitted.parts("columns")]
+    return document | {"fitted": fitted.content | {"offsets": offsets, "columns": columns}}
