@@ -109,7 +109,7 @@ def test_sparse_columns_of_pandas_stay_sparse():
     assert peak_bytes(table) < 8 * table.size / 4
 
 
-def test_dicts_with_many_keys_take_only_the_table():
+def test_dicts_with_many_keys_stay_sparse():
     records = [
         {f"n{i % 300}": i / 2, f"i{i % 7}": i % 5, f"t{i % 11}": "ab"[i % 2]} for i in range(2000)
     ]
@@ -117,8 +117,8 @@ def test_dicts_with_many_keys_take_only_the_table():
         Schema.learn(Source(each), "auto", None) for each in (records, pd.DataFrame(records))
     )
     assert found[0].columns == expected[0].columns
-    assert_array_equal(found[1].values, expected[1].values)
-    assert peak_bytes(records) < 1.3 * found[1].values.nbytes
+    assert_array_equal(found[1].values.toarray(), expected[1].values)
+    assert peak_bytes(records) < expected[1].values.nbytes / 4
 
 
 @pytest.mark.parametrize("row", [list, tuple, np.array])

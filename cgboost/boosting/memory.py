@@ -28,10 +28,7 @@ def recall(model: Ensemble[Any], data: Dataset) -> Floats | None:
 def _digest(data: Dataset) -> bytes:
     from hashlib import sha256
 
-    values = data.table.values
-    arrays = (
-        [values.data, values.indices, values.indptr] if data.table.matrix.is_sparse else [values]
-    )
+    values, arrays = data.table.values, data.table.arrays()
     digest = sha256(repr(values.shape).encode())
     for array in arrays if data.offset is None else [*arrays, data.offset]:
         by_column = array.flags.f_contiguous  # hashing it as it lies saves a copy

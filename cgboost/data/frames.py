@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from cgboost.data import cells, sparse
+from cgboost.data import cells, scalars
 from cgboost.data.arrays import EXACT_INTEGERS
 from cgboost.data.cells import Cells
+from cgboost.data.entries import Entries
 from cgboost.data.messages import check_unique
 from cgboost.runtime.arrays import Array
 
@@ -30,8 +32,27 @@ class Frame:
         self.keys = frame.columns
         self.n_rows = len(frame)
 
-    def sparse_numbers(self, places: Sequence[int]) -> Any:
-        return sparse.from_pandas(self.frame.to_native(), places) if self.is_pandas else None
+    def count_stored(self, places: Sequence[int]) -> int:
+        """How many values these columns hold. Only pandas' sparse ones leave any out."""
+        arrays = [self._sparse_arrays.get(place) for place in places]
+        return sum(self.n_rows if array is None else array.npoints for array in arrays)
+
+    def entries(self, position: int, label: str) -> Entries | None:
+        if (array := self._sparse_arrays.get(position)) is None:
+            return None
+        fill = scalars.plain(array.fill_value, label)[1]
+        rows, values = array.sp_index.to_int_index().indices, array.sp_values.astype(np.float64)
+        return Entries(rows, values, np.nan if fill is None else float(fill))
+
+    @cached_property
+    def _sparse_arrays(self) -> dict[int, Any]:
+        """pandas' sparse columns of numbers, by position."""
+        native = self.frame.to_native()
+        return {
+            position: native.iloc[:, position].array
+            for position, dtype in enumerate(native.dtypes if self.is_pandas else ())
+            if hasattr(dtype, "fill_value") and dtype.kind in "biuf"
+        }
 
     def cells(self, position: int, label: str) -> Cells:
         series = self.frame.get_column(self.keys[position])

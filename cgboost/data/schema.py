@@ -11,6 +11,7 @@ import numpy as np
 
 from cgboost.data import learning, survey
 from cgboost.data.column import Column
+from cgboost.data.entries import TableWriter
 from cgboost.data.messages import column_label, listed, warn
 from cgboost.data.source import Source
 from cgboost.data.spelling import Spellings, warn_of_twins
@@ -66,19 +67,18 @@ class Schema:
             raise ValueError(
                 "categorical_features cannot be used with a sparse matrix; pass an array or a frame"
             )
-        may_be_sparse = peers is ALONE and not categorical
-        if (
-            may_be_sparse
-            and (held := source.sparse_floats(range(self.n_columns), rows)) is not None
-        ):
-            return self.columns, held
-        columns, values = [], _empty_table(source, rows, source.n_columns)
+        columns, table = [], _writer(source, range(self.n_columns), rows, peers)
         for position, blank in enumerate(self.columns):
-            cells, label = source.cells(position, rows), source.label(position)
-            column, cells = learning.learn(blank, cells, position in categorical, label, peers)
-            values[:, position] = column.encode(cells, label)
+            is_listed = position in categorical
+            if table.is_sparse and not is_listed and (entries := source.entries(position, rows)):
+                column = replace(blank, kind="empty") if entries.is_empty(table.n_rows) else blank
+                table.write(position, entries)
+            else:
+                cells, label = source.cells(position, rows), source.label(position)
+                column, cells = learning.learn(blank, cells, is_listed, label, peers)
+                table.write(position, column.encode(cells, label))
             columns.append(column)
-        return columns, values
+        return columns, table.values()
 
     def extend(
         self,
@@ -133,13 +133,14 @@ class Schema:
         if source.is_sparse:
             others = [self.label(i) for i, c in enumerate(self.columns) if not _is_numeric(c)]
             raise ValueError(f"X is sparse, but {others[0]} was not fitted as numbers")
-        may_be_sparse = peers is ALONE and self.is_numeric
-        if may_be_sparse and (held := source.sparse_floats(places, rows)) is not None:
-            return Table(held)
-        values = _empty_table(source, rows, self.n_columns)
+        table = _writer(source, places, rows, peers)
         for position, (column, place) in enumerate(zip(self.columns, places, strict=True)):
-            values[:, position] = column.encode(source.cells(place, rows), self.label(position))
-        return Table(values)
+            if table.is_sparse and _is_numeric(column) and (entries := source.entries(place, rows)):
+                table.write(position, entries)
+            else:
+                cells = source.cells(place, rows)
+                table.write(position, column.encode(cells, self.label(position)))
+        return Table(table.values())
 
     def match(self, source: Source, owner: str) -> Sequence[int]:
         """Where each of the model's columns is in `source`."""
@@ -243,5 +244,6 @@ def _is_numeric(column: Column) -> bool:
     return column.kind in ("number", "empty") and not column.is_coded
 
 
-def _empty_table(source: Source, rows: Array | None, n_columns: int) -> Array:
-    return np.empty((source.n_rows if rows is None else len(rows), n_columns), order="F")
+def _writer(source: Source, places: Sequence[int], rows: Array | None, peers: Peers) -> TableWriter:
+    is_sparse = peers is ALONE and source.is_mostly_absent(places)  # a cluster needs dense columns
+    return TableWriter(source.n_rows if rows is None else len(rows), len(places), is_sparse)

@@ -10,8 +10,14 @@ import numpy as np
 
 from cgboost.data import arrays, cells, sparse
 from cgboost.data.cells import Cells
+from cgboost.data.entries import Entries
 from cgboost.data.messages import check_unique, column_label
 from cgboost.runtime.arrays import Array
+
+# Other tables are quicker to fit when dense, and take little more memory that way.
+_LEAST_SPARSE_COLUMNS = 16
+_LEAST_SPARSE_SIZE = 2**17
+_MOST_STORED_SHARE = 0.25
 
 
 class Source:
@@ -24,7 +30,8 @@ class Source:
     n_rows: int
     n_columns: int
     _read: Callable[[int, str], Cells]
-    _sparse_numbers: Callable[[Sequence[int]], Any] | None = None
+    _read_entries: Callable[[int, str], Entries | None]
+    _count_stored: Callable[[Sequence[int]], int] | None = None
 
     def __init__(self, X: Any) -> None:
         if isinstance(X, np.ndarray):
@@ -55,20 +62,29 @@ class Source:
 
         frame = Frame(X)
         self._name(frame.keys, frame.n_rows)
-        self._read, self._sparse_numbers = frame.cells, frame.sparse_numbers
+        self._read, self._read_entries = frame.cells, frame.entries
+        self._count_stored = frame.count_stored
 
     def _open_records(self, records: Sequence[Any]) -> None:
         columns = _columns_of_records(records)
         self._name(list(columns), len(records))
-        entries = list(columns.values())
+        stored = list(columns.values())
 
         def read(position: int, label: str) -> Cells:
-            rows, values = entries[position]
+            rows, values = stored[position]
             held = cells.from_objects(values, label)
             is_full = len(values) == len(records)
             return held if is_full else cells.scattered(held, np.array(rows), len(records))
 
-        self._read = read
+        def read_entries(position: int, label: str) -> Entries | None:
+            rows, values = stored[position]
+            held = cells.from_objects(values, label)
+            if held.kind != "number":
+                return None
+            return Entries(np.array(rows), held.numbers(), np.nan)
+
+        self._read, self._read_entries = read, read_entries
+        self._count_stored = lambda places: sum(len(stored[place][1]) for place in places)
 
     def _open_columns(self, columns: Mapping[Any, Any]) -> None:
         vectors = [_as_vector(values, name) for name, values in columns.items()]
@@ -97,10 +113,22 @@ class Source:
             return numbers.astype(np.float64, copy=False)
         return arrays.as_floats(numbers)
 
-    def sparse_floats(self, places: Sequence[int], rows: Array | None) -> Any:
-        """These columns of a frame as a sparse matrix, or None if that is not how they are held."""
-        matrix = None if self._sparse_numbers is None else self._sparse_numbers(places)
-        return matrix if matrix is None or rows is None else matrix[rows]
+    def is_mostly_absent(self, places: Sequence[int]) -> bool:
+        """Whether these columns of a frame or a list of dicts are better held by their entries."""
+        size = self.n_rows * len(places)
+        return (
+            self._count_stored is not None
+            and len(places) >= _LEAST_SPARSE_COLUMNS
+            and size >= _LEAST_SPARSE_SIZE
+            and self._count_stored(places) <= _MOST_STORED_SHARE * size
+        )
+
+    def entries(self, position: int, rows: Array | None) -> Entries | None:
+        """A column of a mostly absent table, or None if it needs the checks that cells get."""
+        entries = self._read_entries(position, self.label(position))
+        if entries is None or arrays.is_large(np.append(entries.values, entries.fill)).any():
+            return None
+        return entries.take(rows)
 
     def check_distinct_integers(self, rows: Array | None) -> None:
         """Refuse `numbers` if `floats` would merge values of a column."""

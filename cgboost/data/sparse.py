@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from cgboost.data import arrays
-
-_LEAST_SPARSE_COLUMNS = 16
-_MOST_STORED_SHARE = 0.25
 
 
 def is_sparse(X: Any) -> bool:
@@ -33,41 +28,6 @@ def as_rows(X: Any) -> Any:
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
     return matrix
-
-
-def from_pandas(frame: Any, places: Sequence[int]) -> Any:
-    """These columns as `as_rows` gives them, or None unless they are numbers and mostly left out.
-
-    The kernels read an absent entry as 0, so a column with another fill value is stored in full.
-    """
-    if len(places) < _LEAST_SPARSE_COLUMNS:
-        return None
-    dtypes = frame.dtypes.to_numpy()[list(places)]
-    are_sparse = [_leaves_out_zeros(dtype) for dtype in dtypes]
-    if sum(are_sparse) < (1 - _MOST_STORED_SHARE) * len(places) or not find_spec("scipy"):
-        return None
-    if any(dtype.kind not in "biuf" for dtype in dtypes):
-        return None
-    rows, values = [], []
-    for place, is_sparse_column in zip(places, are_sparse, strict=True):
-        column = frame.iloc[:, place].array
-        if is_sparse_column:
-            rows.append(column.sp_index.to_int_index().indices)
-            values.append(column.sp_values)
-        else:
-            rows.append(np.arange(len(frame), dtype=np.int32))
-            values.append(column.to_numpy(np.float64, na_value=np.nan))
-    starts, entries = np.cumsum([0, *map(len, rows)]), np.concatenate(values, dtype=np.float64)
-    if arrays.is_large(entries).any():  # they are checked a column at a time
-        return None
-    from scipy.sparse import csc_matrix
-
-    return as_rows(csc_matrix((entries, np.concatenate(rows), starts), (len(frame), len(places))))
-
-
-def _leaves_out_zeros(dtype: Any) -> bool:
-    fill_value = getattr(dtype, "fill_value", None)
-    return isinstance(fill_value, int | float | np.number | np.bool_) and bool(fill_value == 0)
 
 
 def check_distinct_integers(matrix: Any) -> None:

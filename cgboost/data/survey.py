@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from cgboost.data.column import Column
+from cgboost.data.entries import EntryTable
+from cgboost.data.table import dense
 from cgboost.runtime.arrays import Array
 from cgboost.runtime.peers import Peers
 
@@ -19,12 +21,20 @@ _NUMBERING_NAME = re.compile(r"|id|index|row|row_?(id|nr|number|names)|unnamed: 
 
 def have_gaps(values: Any) -> Array:
     """For each column, whether a row is missing."""
-    found = np.zeros(values.shape[1], bool)
     if not isinstance(values, np.ndarray):
-        found[values.indices[np.isnan(values.data)]] = True
-    elif np.isnan(values.min(initial=0)):  # several times quicker than going by column
-        found = np.isnan(values.min(axis=0))
-    return found
+        return _count_missing(values) > 0
+    if np.isnan(values.min(initial=0)):  # several times quicker than going by column
+        return np.asarray(np.isnan(values.min(axis=0)))
+    return np.zeros(values.shape[1], bool)
+
+
+def _count_missing(sparse: Any) -> Array:
+    n_rows, n_columns = sparse.shape
+    counts = np.bincount(sparse.indices[np.isnan(sparse.data)], minlength=n_columns)
+    if isinstance(sparse, EntryTable):
+        n_absent = n_rows - np.bincount(sparse.indices, minlength=n_columns)
+        counts += n_absent * np.isnan(sparse.fills)
+    return counts
 
 
 def empty_columns(values: Any) -> list[int]:
@@ -32,19 +42,18 @@ def empty_columns(values: Any) -> list[int]:
     if values.shape[0] < 2:
         return []
     if not isinstance(values, np.ndarray):
-        counts = np.bincount(values.indices[np.isnan(values.data)])
-        return list(np.flatnonzero(counts == values.shape[0]).tolist())
+        return list(np.flatnonzero(_count_missing(values) == values.shape[0]).tolist())
     suspects = np.flatnonzero(np.isnan(values[0]) & np.isnan(values[-1])).tolist()
     return [position for position in suspects if np.isnan(values[:, position]).all()]
 
 
 def row_numbers(values: Any, columns: Sequence[Column], peers: Peers) -> list[int]:
     """Columns of distinct integers that leave none out, or that are named as an index is."""
-    if not isinstance(values, np.ndarray) or len(columns) < 2:
+    if not isinstance(values, np.ndarray | EntryTable) or len(columns) < 2:
         return []
-    first = np.sort(values[:_FIRST_ROWS], axis=0)
+    first = np.sort(dense(values[np.arange(min(values.shape[0], _FIRST_ROWS))]), axis=0)
     could_be = (first == np.floor(first)).all(axis=0) & (first[1:] > first[:-1]).all(axis=0)
-    n_rows, n_against = peers.sum(len(values)), peers.sum((~could_be).astype(np.int64))
+    n_rows, n_against = peers.sum(values.shape[0]), peers.sum((~could_be).astype(np.int64))
     if n_rows < _NUMBERING_MIN_ROWS:
         return []
     suspects = [
@@ -52,7 +61,11 @@ def row_numbers(values: Any, columns: Sequence[Column], peers: Peers) -> list[in
         for position in np.flatnonzero(n_against == 0).tolist()
         if columns[position].kind == "number" and not columns[position].is_coded
     ]
-    return [i for i in suspects if _numbers_rows(values[:, i], columns[i].name, n_rows, peers)]
+    return [
+        i
+        for i in suspects
+        if _numbers_rows(dense(values[:, [i]])[:, 0], columns[i].name, n_rows, peers)
+    ]
 
 
 def _numbers_rows(numbers: Array, name: str | None, n_rows: int, peers: Peers) -> bool:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from cgboost.data.entries import EntryTable
 from cgboost.runtime._matrix import Matrix
 from cgboost.runtime.arrays import Array
 
 
 class Table:
-    """`values` is a float32 or float64 array, or a canonical float64 CSR matrix.
+    """`values` is a float32 or float64 array, a canonical float64 CSR matrix, or an `EntryTable`.
 
     A missing value is NaN. A category is its position among the column's levels, or -1 if the
     model has never seen it.
@@ -26,17 +27,30 @@ class Table:
     def take(self, rows: Array) -> Table:
         return Table(self.values[rows])
 
-    def with_indicators(self, n_levels: Array) -> Table:
-        """Each categorical column becomes one of 0 and 1 for each level, since codes have no order.
+    def arrays(self) -> list[Array]:
+        """Those that, with the shape, make up the values."""
+        if isinstance(self.values, np.ndarray):
+            return [self.values]
+        fills = [self.values.fills] if isinstance(self.values, EntryTable) else []
+        return [self.values.data, self.values.indices, self.values.indptr, *fills]
 
+    def with_indicators(self, n_levels: Array) -> Table:
+        """The table for other people's estimators, which know neither codes nor an `EntryTable`.
+
+        Each categorical column becomes one of 0 and 1 for each level, since codes have no order.
         `n_levels` is that of the schema which read this table, so the result can be kept.
         """
-        if not n_levels.any():
+        if not n_levels.any() and not isinstance(self.values, EntryTable):
             return self
         if self._indicated is None:
             parts = [
                 column[:, None] == np.arange(count) if count else column[:, None]
-                for column, count in zip(self.values.T, n_levels, strict=True)
+                for column, count in zip(dense(self.values).T, n_levels, strict=True)
             ]
             self._indicated = Table(np.hstack(parts, dtype=np.float64))
         return self._indicated
+
+
+def dense(values: Any) -> Array:
+    """A table's values as an array, which is not copied if they are one."""
+    return np.asarray(values if isinstance(values, np.ndarray) else values.toarray())

@@ -140,6 +140,8 @@ cdef int score_rows(PackedForest forest, Matrix matrix, int64_t first, int64_t n
     if keys == NULL:
         return -1
     for row in range(n_rows):
+        if matrix.is_sparse and row % LANES == 0:
+            fill_keys(forest, matrix, keys + row * n_slots, LANES)
         read_keys(forest, matrix, first + row,
                   keys + (row - row % LANES) * n_slots + row % LANES, LANES)
     for tree in range(forest.n_trees):
@@ -177,6 +179,8 @@ cdef int score_row(PackedForest forest, Matrix matrix, int64_t row, double* scor
     cdef bint has_sets
     if keys == NULL:
         return -1
+    if matrix.is_sparse:
+        fill_keys(forest, matrix, keys, 1)
     read_keys(forest, matrix, row, keys, 1)
     for group in range(ceil_div(forest.n_trees, LANES)):
         roots, depth, has_sets = forest.roots + group * LANES, 0, False

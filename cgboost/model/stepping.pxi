@@ -12,8 +12,20 @@ cdef inline uint64_t key_of(double x, int32_t slot) noexcept nogil:
     return key if x == x else nan_key
 
 
+cdef inline void fill_keys(PackedForest forest, Matrix matrix, uint64_t* keys,
+                           int64_t n_lanes) noexcept nogil:
+    # Gives each lane the keys of a sparse row that has no entries.
+    cdef int64_t place, lane
+    cdef uint64_t key
+    for place in range(forest.n_slots):
+        key = key_of(matrix.fills[<uint32_t>forest.slots[place] // KINDS], forest.slots[place])
+        for lane in range(n_lanes):
+            keys[place * n_lanes + lane] = key
+
+
 cdef inline void read_keys(PackedForest forest, Matrix matrix, int64_t row, uint64_t* keys,
                            int64_t stride) noexcept nogil:
+    # A sparse row writes only the keys of its entries, over those that `fill_keys` left.
     cdef int64_t place, entry, feature
     cdef int32_t slot
     if not matrix.is_sparse:
@@ -21,8 +33,6 @@ cdef inline void read_keys(PackedForest forest, Matrix matrix, int64_t row, uint
             slot = forest.slots[place]
             keys[place * stride] = key_of(value_at(matrix, row, <uint32_t>slot // KINDS), slot)
         return
-    for place in range(forest.n_slots):
-        keys[place * stride] = key_of(0.0, forest.slots[place])
     for entry in range(matrix.row_starts[row], matrix.row_starts[row + 1]):
         feature = matrix.entry_columns[entry]
         if feature + 1 < forest.first_slots.shape[0]:

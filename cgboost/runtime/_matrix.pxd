@@ -11,6 +11,8 @@ cdef class Matrix:
     cdef const int64_t[::1] row_starts
     cdef const int32_t[::1] entry_columns
     cdef const double[::1] entry_values
+    cdef const double[::1] fills  # for each column: what an absent entry stands for
+    cdef Py_ssize_t n_stored  # all the values of a dense table, or the entries of a sparse one
 
 
 cdef inline int64_t first_entry_from(Matrix matrix, int64_t row, int64_t column) noexcept nogil:
@@ -22,7 +24,7 @@ cdef inline int64_t first_entry_from(Matrix matrix, int64_t row, int64_t column)
 
 
 cdef inline int64_t find_entry(Matrix matrix, int64_t row, int64_t column) noexcept nogil:
-    # The entry of a sparse matrix, or -1 for a zero.
+    # The entry of a sparse matrix, or -1 if it is absent.
     cdef int64_t entry = first_entry_from(matrix, row, column)
     if entry < matrix.row_starts[row + 1] and matrix.entry_columns[entry] == column:
         return entry
@@ -36,4 +38,4 @@ cdef inline double value_at(Matrix matrix, int64_t row, int64_t column) noexcept
     if not matrix.is_sparse:
         return matrix.doubles[row, column]
     entry = find_entry(matrix, row, column)
-    return matrix.entry_values[entry] if entry >= 0 else 0.0
+    return matrix.entry_values[entry] if entry >= 0 else matrix.fills[column]

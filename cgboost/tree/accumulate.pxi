@@ -67,7 +67,7 @@ cdef int plan_parts(Growth growth) except -1 nogil:
 
 cdef inline int64_t stripe_work(Growth growth, int64_t family) noexcept nogil:
     cdef const Node* node = small_of(growth, family)
-    cdef int64_t per_row = ceil_div(growth.columns.matrix.n_entries, max(growth.n_rows, 1))
+    cdef int64_t per_row = ceil_div(growth.columns.matrix.n_stored, max(growth.n_rows, 1))
     cdef int64_t n_parts = growth.families[family].n_parts
     cdef int64_t n_rows = 0 if n_parts else node.stop - node.start
     return (n_rows * per_row
@@ -209,13 +209,15 @@ cdef inline void survey(Growth growth, Scratch* scratch, const Node* node, const
     # Notes the most that the column could gain, for the search to come.
     if node.slot < 0 or not growth.allowed[node.slot, column] or growth.columns.n_levels[column]:
         return
-    if growth.columns.matrix.is_sparse and is_nearly_all_zero(growth, node, column):
+    if growth.columns.matrix.is_sparse and is_nearly_all_fill(growth, node, column):
         growth.allowed[node.slot, column] = False
         return
     growth.ceilings[node.slot, column] = bound_column(growth, scratch, node, gauge, column,
                                                       &growth.hints[node.slot, column])
 
 
-cdef inline bint is_nearly_all_zero(Growth growth, const Node* node, int64_t column) noexcept nogil:
-    cdef const Cell* zero = sums_of(growth, node, column) + growth.columns.zero_code[column]
-    return node.total.count - (zero[1].count - zero[0].count) < growth.rules.min_count
+cdef inline bint is_nearly_all_fill(Growth growth, const Node* node, int64_t column) noexcept nogil:
+    cdef const Cell* sums = sums_of(growth, node, column)
+    cdef int64_t code = growth.columns.fill_code[column]
+    cdef int64_t n_filled = sums[code + 1].count - (0 if code == MISSING else sums[code].count)
+    return node.total.count - n_filled < growth.rules.min_count

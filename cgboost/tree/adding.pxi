@@ -70,7 +70,7 @@ cdef inline void add_halves(Burst burst, int64_t* words, int width) noexcept nog
 
 cdef void add_sparse_rows(Growth growth, const Node* node, int64_t start,
                           int64_t stop) noexcept nogil:
-    # Only the non-zero entries: a column's zero cell is what they leave of the node's total.
+    # Only the stored entries: the cell of a column's fill is what they leave of the node's total.
     cdef const int64_t* offsets = &growth.offsets[0, 0]
     cdef Cell* cells = node.sums + 1
     cdef Lanes row_cell, total = lanes_zero(), rest
@@ -90,4 +90,4 @@ cdef void add_sparse_rows(Growth growth, const Node* node, int64_t start,
         rest = total
         for i in range(offsets[column], offsets[column + 1]):
             rest = lanes_subtract(rest, lanes_load(node.sums + i))
-        lanes_store(cells + offsets[column] + growth.columns.zero_code[column], rest)
+        lanes_store(cells + offsets[column] + growth.columns.fill_code[column], rest)

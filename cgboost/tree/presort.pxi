@@ -25,8 +25,8 @@ cdef class Columns:
     cdef int64_t n_rows, all_rows, n_columns, min_cells
     cdef const int64_t[::1] n_levels
     cdef int64_t[::1] first_entry  # each column's stretch of `order`
-    cdef row_t[::1] order  # rows by value, without NaN or a sparse column's zeros
-    cdef int64_t[::1] wanted_blocks, first_block, n_blocks, zero_code
+    cdef row_t[::1] order  # rows by value, without NaN or a sparse column's fill
+    cdef int64_t[::1] wanted_blocks, first_block, n_blocks, fill_code
     cdef Block[::1] blocks
     cdef int32_t[::1] is_mixed  # for each block; apart from `blocks` so that it loads as a vector
     cdef code_t[:, ::1] codes_by_column  # dense
@@ -45,14 +45,14 @@ cdef class Columns:
         if matrix.is_sparse:
             lengths = np.bincount(matrix.entry_columns, minlength=self.n_columns)
             self.first_entry = starts_of(lengths)
-            self.entry_codes = np.empty(matrix.n_entries, np.int16)
+            self.entry_codes = np.empty(matrix.n_stored, np.int16)
             self.list_entries_by_column()
         else:
             lengths = np.full(self.n_columns, self.all_rows, np.int64)
             self.first_entry = np.arange(self.n_columns + 1, dtype=np.int64) * self.n_rows
             # A sweep reads whole bursts of codes, from any row.
             self.codes_by_column = np.empty((self.n_columns, self.n_rows + BURST), np.int16)
-        self.order = np.empty(matrix.n_entries + LOOKAHEAD, np.uint32)
+        self.order = np.empty(matrix.n_stored + LOOKAHEAD, np.uint32)
         self.plan_blocks(lengths, n_levels)
         longest = np.diff(self.first_entry).max()
         # Each item needs 8 bytes, 8 spare ones and 4 for its key's low half.
@@ -82,7 +82,7 @@ cdef class Columns:
         self.wanted_blocks = wanted = wanted.astype(np.int64)
         # A column has at most `room` blocks with items: each has at least one, and each but the
         # last uses up one of the `wanted - 1` edges, or else every value has its own. A sparse
-        # column's zeros add a block and may part another. `isolate_commonest` adds under 2/15 of
+        # column's fill adds a block and may part another. `isolate_commonest` adds under 2/15 of
         # the count, as `min_cells` is 16, so a numeric column also stays within MAX_BLOCKS.
         room = np.minimum(wanted, lengths)
         self.first_block = starts_of(room + room // 7 + 3)
@@ -91,7 +91,7 @@ cdef class Columns:
         self.blocks = np.zeros(capacity, layout)
         self.is_mixed = np.zeros(capacity + OVERREAD, np.int32)
         self.n_blocks = np.zeros(self.n_columns, np.int64)
-        self.zero_code = np.zeros(self.n_columns, np.int64)
+        self.fill_code = np.full(self.n_columns, MISSING, np.int64)
 
     cdef check_levels(self):
         # A tree's sets have a bit for each level, and nothing checks the bounds as they are filled.
@@ -109,8 +109,8 @@ cdef class Columns:
     cdef list_entries_by_column(self):
         cdef int64_t[::1] next_entry = np.array(self.first_entry)
         cdef int64_t row, position, column
-        self.entry_positions = np.empty(self.matrix.n_entries, np.int64)
-        self.entry_rows = np.empty(self.matrix.n_entries, np.uint32)
+        self.entry_positions = np.empty(self.matrix.n_stored, np.int64)
+        self.entry_rows = np.empty(self.matrix.n_stored, np.uint32)
         with nogil:
             for row in range(self.n_rows):
                 for position in range(self.matrix.row_starts[row], self.matrix.row_starts[row + 1]):
@@ -127,7 +127,7 @@ cdef object starts_of(lengths):
     return starts
 
 
-# A column's *items* are its rows if it is dense, and its non-zero entries if it is sparse.
+# A column's *items* are its rows if it is dense, and its stored entries if it is sparse.
 
 cdef inline double item_value(Columns columns, int64_t column, int64_t item) noexcept nogil:
     if not columns.matrix.is_sparse:
@@ -145,7 +145,7 @@ cdef inline void set_code(Columns columns, int64_t column, int64_t item,
 
 cdef inline code_t sparse_code(Columns columns, int64_t row, int64_t column) noexcept nogil:
     cdef int64_t entry = find_entry(columns.matrix, row, column)
-    return columns.entry_codes[entry] if entry >= 0 else columns.zero_code[column]
+    return columns.entry_codes[entry] if entry >= 0 else columns.fill_code[column]
 
 
 cdef int presort_task(void* job, Py_ssize_t column, int thread) noexcept nogil:
@@ -238,17 +238,18 @@ cdef inline double edge_rank(int64_t edge, int64_t n_blocks, int64_t n) noexcept
 cdef void cut_blocks(Columns columns, int64_t column, int64_t n) noexcept nogil:
     cdef int64_t first = columns.first_entry[column], wanted = columns.wanted_blocks[column]
     cdef const row_t* order = &columns.order[first]
-    cdef int64_t i, start = 0, stop, n_passed, edge = 1, n_values = 0, zero_rank = -1
+    cdef int64_t i, start = 0, stop, n_passed, edge = 1, n_values = 0, fill_rank = -1
     cdef double next_edge = edge_rank(edge, wanted, n)
     for i in range(n):
         n_values += order[i] >> 31
-    if columns.matrix.is_sparse:
-        zero_rank = 0
-        while zero_rank < n and item_value(columns, column, order[zero_rank] & ROW_BITS) < 0:
-            zero_rank += 1
+    if columns.matrix.is_sparse and not isnan(columns.matrix.fills[column]):
+        fill_rank = 0
+        while fill_rank < n and (item_value(columns, column, order[fill_rank] & ROW_BITS)
+                                 < columns.matrix.fills[column]):
+            fill_rank += 1
     while start < n:
-        if start == zero_rank:
-            add_zero_block(columns, column, first + start)
+        if start == fill_rank:
+            add_fill_block(columns, column, first + start)
         stop = start + 1
         while stop < n and not order[stop] >> 31:
             stop += 1
@@ -262,8 +263,8 @@ cdef void cut_blocks(Columns columns, int64_t column, int64_t n) noexcept nogil:
         if n_passed or n_values <= wanted or stop == n:
             close_block(columns, column, first + stop)
         start = stop
-    if zero_rank == n:
-        add_zero_block(columns, column, first + n)
+    if fill_rank == n:
+        add_fill_block(columns, column, first + n)
 
 
 cdef void close_block(Columns columns, int64_t column, int64_t stop,
@@ -277,9 +278,9 @@ cdef void close_block(Columns columns, int64_t column, int64_t stop,
         columns.n_blocks[column] += 1
 
 
-cdef void add_zero_block(Columns columns, int64_t column, int64_t position) noexcept nogil:
+cdef void add_fill_block(Columns columns, int64_t column, int64_t position) noexcept nogil:
     close_block(columns, column, position)
-    columns.zero_code[column] = columns.n_blocks[column]
+    columns.fill_code[column] = columns.n_blocks[column]
     close_block(columns, column, position, True)
 
 
@@ -314,8 +315,10 @@ cdef void describe_blocks(Columns columns, int64_t column) noexcept nogil:
     cdef Block* block
     for code in range(columns.n_blocks[column]):
         block = &columns.blocks[columns.first_block[column] + code]
-        if block.start == block.stop:  # a sparse column's zeros, or padding
-            if not columns.matrix.is_sparse:  # padding never comes first, as 0 needs no aligning
+        if block.start == block.stop:  # a sparse column's fill, or padding
+            if columns.matrix.is_sparse:
+                block.low = block.high = columns.matrix.fills[column]
+            else:  # padding never comes first, as 0 needs no aligning
                 block.low = block.high = block[-1].high
             continue
         block.low = item_value(columns, column, columns.order[block.start] & ROW_BITS)

@@ -13,6 +13,7 @@ from libc.math cimport (
     fabs,
     fabsf,
     frexp,
+    isnan,
     ldexp,
     llrint,
     nextafter,
