@@ -68,8 +68,8 @@ def test_noise_gets_far_fewer_rounds_than_signal():
 
 
 def test_the_table_is_presorted_once(monkeypatch):
-    calls, presort = [], kernels.Columns
-    monkeypatch.setattr(kernels, "Columns", lambda *args: calls.append(1) or presort(*args))
+    calls, presort = [], kernels.SortedTable
+    monkeypatch.setattr(kernels, "SortedTable", lambda *args: calls.append(1) or presort(*args))
     X, y = problem(100)
     assert len(CGBoostClassifier(learning_rate=0.5).fit(X, y > 0).trials_) > 1
     assert len(calls) == 1

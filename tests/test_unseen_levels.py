@@ -29,7 +29,7 @@ def test_unseen_rows_are_one_more_level(n_levels, effect):
     gradient += rng.normal(size=400)
     X = np.where(rng.random(codes.shape) < 0.05, np.nan, codes)
     ones, bag = np.ones(400), np.flatnonzero(rng.random(400) < 0.8).astype(np.uint32)
-    columns = kernels.Columns(Table(X).matrix, np.array([n_levels] * 2), Pool(1))
+    columns = kernels.SortedTable(Table(X).matrix, np.array([n_levels] * 2), Pool(1))
     grower = kernels.Grower(columns, TreeSettings(5, None, 1), Weights.unit(400), Pool(1))
     tree = grower.grow(gradient, None, bag, 0)
 
@@ -46,7 +46,7 @@ def test_unseen_rows_are_one_more_level(n_levels, effect):
 @pytest.mark.parametrize("code", [-2, 0.5, 3, np.inf])
 def test_a_code_that_is_no_level_is_refused(code):
     with pytest.raises(ValueError, match="column 0 has 3 levels"):
-        kernels.Columns(Table(np.array([[0.0], [code]])).matrix, np.array([3]), Pool(1))
+        kernels.SortedTable(Table(np.array([[0.0], [code]])).matrix, np.array([3]), Pool(1))
 
 
 def test_validation_rows_with_fewer_rows_than_levels():

@@ -58,7 +58,7 @@ def calibrate(
 def _fit_spread(spread: Forest, data: Dataset, n_levels: Array, key: int, pool: Pool) -> Floats:
     """Fits `spread`, and returns each row's log spread from trees that did not see its error."""
     recipe = Recipe([Poisson()], 1, "newton", 0.1, 1.0, key, fits_start=False)
-    columns = kernels.Columns(data.table.matrix, n_levels, pool)
+    columns = kernels.SortedTable(data.table.matrix, n_levels, pool)
     learner = TreeLearner(columns, _TREES, recipe, data.weights, pool)
 
     def booster(model: Forest, rows: Rows | None) -> Booster[Tree]:

@@ -20,7 +20,7 @@ class TreeLearner:
 
     def __init__(
         self,
-        columns: kernels.Columns,
+        columns: kernels.SortedTable,
         settings: TreeSettings,
         recipe: Recipe,
         weights: Weights,

@@ -104,7 +104,7 @@ class GenericBoosting(Exporting, ABC):
             template = Template(self.base_learner, "base_learner")
             table = self._table_for(template, data)
             return lambda _, recipe: PredictorLearner(template, table)
-        columns = kernels.Columns(data.table.matrix, self._features.schema.n_levels, pool)
+        columns = kernels.SortedTable(data.table.matrix, self._features.schema.n_levels, pool)
         return lambda _, recipe: TreeLearner(columns, _DEFAULT_TREE, recipe, data.weights, pool)
 
 

@@ -61,7 +61,7 @@ class TreeBoosting(Inspection, Exporting, ABC):
             self.interaction_cst, self._schema, features.inputs
         )
         monotone = None if monotone is None else monotone[features.inputs]
-        columns = kernels.Columns(
+        columns = kernels.SortedTable(
             data.table.matrix, features.schema.n_levels, pool, data.weights.peers
         )
 

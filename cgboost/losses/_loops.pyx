@@ -1,8 +1,9 @@
-"""The built-in losses' loops over rows: vectorised, threaded, and summed in any order alike."""
+"""The built-in losses' loops over rows. The summed loss does not depend on the rows' order."""
 
 import numpy as np
 
 from libc.math cimport fabs
+from libc.stdint cimport uint64_t
 
 from cgboost.runtime._pool cimport Pool
 from cgboost.runtime.primitives cimport bits_double, ceil_div
@@ -10,7 +11,7 @@ from cgboost.runtime.primitives cimport bits_double, ceil_div
 include "../runtime/totals.pxi"
 
 
-cdef struct Stretch:
+cdef struct Stretch:  # Up to TERMS consecutive rows. A loss reads y and raw, and writes the rest.
     const double* y
     const double* raw
     double* value
@@ -50,7 +51,7 @@ cdef class Evaluation:
     cdef double[:, ::1] gradient, hessian
     cdef double[::1] values
     cdef bint has_weights, are_whole, has_hessian, wants_values
-    cdef int64_t[:, ::1] totals  # a Total for each thread, a cache line apart
+    cdef int64_t[:, ::1] totals  # Each thread's Total, in a row too long to share a cache line.
 
 
 def evaluate(name, double parameter, y, raw, weights, gradient, hessian, Pool pool, values=None):
@@ -76,7 +77,7 @@ def evaluate(name, double parameter, y, raw, weights, gradient, hessian, Pool po
     return total_value(&total)
 
 
-cdef int evaluate_task(void* job, Py_ssize_t task, int thread) noexcept nogil:
+cdef int evaluate_task(void* job, Py_ssize_t task, int thread) except -1 nogil:
     cdef int64_t start = task * TASK_ROWS
     cdef int64_t stop = min(start + TASK_ROWS, (<Evaluation>job).y.shape[0])
     while start < stop:

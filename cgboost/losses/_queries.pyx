@@ -13,25 +13,25 @@ from cgboost.runtime.primitives cimport bits_double, double_bits
 include "../runtime/elementary.pxi"
 
 cdef enum:
-    TOP = 32  # LambdaMART's pairs have a row among this many
-    STRIDES = 64  # in a large query, a row has twice this many partners
+    TOP = 32  # Each of LambdaMART's pairs has a row among this many at the top.
+    STRIDES = 64  # In a large query, the pairwise loss gives a row twice this many partners.
     SHORT_RUN = 32
     TASK_ROWS = 1024
 
-cdef double CLOSE = 0.01  # pairs whose scores are nearer than this count about alike
+cdef double CLOSE = 0.01  # Pairs whose scores are nearer than this have about the same weight.
 
 
-cdef struct Item:  # a row, with the keys that it is sorted by
+cdef struct Item:  # A row, with the keys that it is sorted by.
     double score
-    double level  # its gain or relevance
-    double share  # its weight over the mean weight in its query
-    double heading  # where a line search is taking its score
+    double level  # Its gain or relevance.
+    double share  # Its weight over the mean weight in its query.
+    double heading  # The direction in which a line search is moving its score.
     int64_t row
 
 
-cdef struct Slot:  # the work on the row at one position
+cdef struct Slot:  # The working values of the row at one position.
     double score
-    double odds  # exp(score), up to a factor for the query
+    double odds  # exp(score), up to a factor that the whole query shares.
     double gradient
     double hessian
 
@@ -40,8 +40,12 @@ cdef struct Query:
     Item* items
     Slot* slots
     int64_t n
-    bint has_odds  # false if the scores are too far apart for one scale
+    bint has_odds  # It is false if the scores are too far apart for one such factor.
 
+
+ctypedef Item Sortable
+
+include "../runtime/merging.pxi"
 
 ctypedef double (*Visit)(Rankings rankings, Query query) noexcept nogil
 
@@ -103,7 +107,7 @@ cdef class Rankings:
         return figures
 
 
-cdef int visit_task(void* job, Py_ssize_t task, int _thread) noexcept nogil:
+cdef int visit_task(void* job, Py_ssize_t task, int _thread) except -1 nogil:
     visit_queries(<Rankings>job, task)
     return 0
 
@@ -124,7 +128,7 @@ cdef inline bint precedes(const Item* a, const Item* b) noexcept nogil:
     if a.score != b.score:
         return a.score > b.score
     if a.level != b.level:
-        return a.level < b.level  # a tie is taken at its worst, so that it pulls hardest
+        return a.level < b.level  # A tie is put in its worst order, so that it pulls hardest.
     if a.share != b.share:
         return a.share > b.share
     return a.heading > b.heading
@@ -137,29 +141,13 @@ cdef double sort_query(Rankings rankings, Query query) noexcept nogil:
         item = &query.items[i]
         item.score = rankings.scores[item.row]
         item.heading = rankings.headings[item.row] if rankings.has_headings else 0.0
-    # The slots are idle, and have room for half of the items.
+    # The slots are not in use, and have the room for half of the items that the sort needs.
     merge_sort(query.items, <Item*>query.slots, query.n)
     return 0
 
 
-cdef void merge_sort(Item* items, Item* spare, int64_t n) noexcept nogil:
-    cdef int64_t half = n // 2, i = 0, j = half
-    if n <= SHORT_RUN:
-        insertion_sort(items, n)  # quick, as the last round's order is nearly right
-        return
-    merge_sort(items, spare, half)
-    merge_sort(items + half, spare, n - half)
-    memcpy(spare, items, half * sizeof(Item))
-    while i < half:
-        if j < n and precedes(&items[j], &spare[i]):
-            items[i + j - half] = items[j]
-            j += 1
-        else:
-            items[i + j - half] = spare[i]
-            i += 1
-
-
-cdef inline void insertion_sort(Item* items, int64_t n) noexcept nogil:
+cdef inline void sort_short(Item* items, int64_t n) noexcept nogil:
+    # An insertion sort is quick here, since the last round's order is nearly right.
     cdef int64_t i, j
     cdef Item item
     for i in range(1, n):
@@ -199,7 +187,7 @@ cdef inline void load_scores(Rankings rankings, Query* query) noexcept nogil:
     query.has_odds = reach <= 300
 
 
-cdef struct Chances:  # that a pair's first row, and its second, belongs on top
+cdef struct Chances:  # The probabilities that a pair's first row, and its second, is on top.
     double first
     double second
 
@@ -215,7 +203,7 @@ cdef inline Chances chances_of(const Query* query, int64_t i, int64_t j) noexcep
 cdef inline double add_pair(const Query* query, int64_t i, int64_t j, Chances chances,
                             double stake, Slot* sums) noexcept nogil:
     # `stake` is the pair's weight, negative if j is the better row. Row i's terms go to `sums`.
-    # Of the two products one is zero: a branch here would be mispredicted half the time.
+    # One of the two products is zero. A branch to skip it would be mispredicted half the time.
     cdef double size = fabs(stake)
     cdef double pull = 0.5 * ((stake + size) * chances.second + (stake - size) * chances.first)
     cdef double curvature = size * chances.first * chances.second

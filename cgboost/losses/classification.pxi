@@ -1,7 +1,7 @@
 # Value, gradient and hessian of the classification losses. `y` holds class numbers.
 
 cdef void logistic(Stretch rows) noexcept nogil:
-    # In three loops, because the CPU overlaps more rows when their chains of steps are short.
+    # There are three loops because the CPU overlaps more rows when their chains of steps are short.
     cdef double[TERMS] odds
     cdef int64_t i
     cdef double sign, likelier

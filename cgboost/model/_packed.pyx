@@ -16,22 +16,22 @@ from libc.string cimport memcpy
 from cgboost.model._trees cimport Trees, TreeView
 from cgboost.model.node cimport TreeNode
 from cgboost.runtime._matrix cimport Matrix, value_at
-from cgboost.runtime._pool cimport Pool
-from cgboost.runtime.primitives cimport ceil_div, double_bits
+from cgboost.runtime._pool cimport Pool, out_of_memory
+from cgboost.runtime.primitives cimport ceil_div, double_bits, ordered_bits
 
 cdef enum:
     LANES = 8
-    NAN_LEFT = 1  # a slot is `KINDS * feature` plus these flags
+    NAN_LEFT = 1  # A slot is `KINDS * feature` plus these two flags.
     CATEGORY = 2
     KINDS = 4
-    FIRST_STEPS = 8  # steps before the first look at whether every lane is at a leaf
+    FIRST_STEPS = 8  # After this many steps, and then every LATER_STEPS, lanes at leaves may stop.
     LATER_STEPS = 3
-    BLOCK_KEYS = 16384  # a block of rows passes through each tree while that is in the cache
+    BLOCK_KEYS = 16384  # The keys of the rows that pass through a tree while it is in the cache.
     MAX_BLOCK_ROWS = 256
-    FEW_TREES = 1000  # one row passes these sooner than the GIL changes hands
+    FEW_TREES = 1000  # One row passes this many trees in less time than releasing the GIL takes.
 
 
-cdef struct Span:  # of a category set
+cdef struct SetRange:  # Where a node's set of categories lies in `words`.
     uint32_t first_word
     uint32_t n_bits
 
@@ -44,9 +44,9 @@ cdef struct Root:
 
 cdef struct Nodes:
     uint64_t* thresholds
-    uint64_t* links  # in one load: the left child, then the slot's position times LANES
+    uint64_t* links  # The left child in the high half, and the slot's position * LANES in the low.
     double* values
-    Span* spans
+    SetRange* set_ranges
     uint32_t* words
 
 
@@ -59,9 +59,9 @@ cdef class PackedForest:
 
     cdef tuple rounds
     cdef Nodes nodes
-    cdef Root* roots  # padded to whole lanes with trees that stay at node 0
-    cdef const int32_t[::1] slots  # ascending
-    cdef const int32_t[::1] first_slots  # for each feature up to the last used, and one more
+    cdef Root* roots  # They are padded to whole lanes with trees that stay at node 0.
+    cdef const int32_t[::1] slots  # Those that the forest uses, in ascending order.
+    cdef const int32_t[::1] first_slots  # Where each feature's slots start, and the last's end.
     cdef int64_t n_trees, n_slots
 
     def __cinit__(self, list rounds):
@@ -72,7 +72,7 @@ cdef class PackedForest:
         free(self.nodes.thresholds)
         free(self.nodes.links)
         free(self.nodes.values)
-        free(self.nodes.spans)
+        free(self.nodes.set_ranges)
         free(self.nodes.words)
         free(self.roots)
 
@@ -88,14 +88,11 @@ cdef class PackedForest:
 
     def add_to_row(self, Matrix matrix, double[::1] scores):
         """Add every tree to the scores of the first row, one for each output."""
-        cdef int status
         if self.n_trees <= FEW_TREES:
-            status = score_row(self, matrix, 0, &scores[0], scores.shape[0], 1)
+            score_row(self, matrix, 0, &scores[0], scores.shape[0], 1)
         else:
             with nogil:
-                status = score_row(self, matrix, 0, &scores[0], scores.shape[0], 1)
-        if status:
-            raise MemoryError
+                score_row(self, matrix, 0, &scores[0], scores.shape[0], 1)
 
     def add_to_rows(self, Matrix matrix, double[:, ::1] scores, Pool pool):
         """Add every tree to `scores`, shaped (outputs, rows)."""
@@ -114,31 +111,30 @@ cdef class Scoring:
     cdef int64_t block_rows
 
 
-cdef int score_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
+cdef int score_task(void* job, Py_ssize_t index, int _thread) except -1 nogil:
     return score_block(<Scoring>job, index * (<Scoring>job).block_rows)
 
 
-cdef int score_block(Scoring job, int64_t first) noexcept nogil:
+cdef int score_block(Scoring job, int64_t first) except -1 nogil:
     cdef int64_t n_rows = min(job.block_rows, job.matrix.n_rows - first), row
     cdef int64_t n_outputs = job.scores.shape[0], stride = job.scores.shape[1]
     cdef double* scores = &job.scores[0, first]
     cdef int64_t n_in_lanes = n_rows - n_rows % LANES
     for row in range(n_in_lanes, n_rows):
-        if score_row(job.forest, job.matrix, first + row, scores + row, n_outputs, stride):
-            return -1
+        score_row(job.forest, job.matrix, first + row, scores + row, n_outputs, stride)
     if n_in_lanes == 0:
         return 0
     return score_rows(job.forest, job.matrix, first, n_in_lanes, scores, n_outputs, stride)
 
 
 cdef int score_rows(PackedForest forest, Matrix matrix, int64_t first, int64_t n_rows,
-                    double* scores, int64_t n_outputs, int64_t stride) noexcept nogil:
-    # Keys are laid out by (group of rows, slot, lane).
+                    double* scores, int64_t n_outputs, int64_t stride) except -1 nogil:
+    # `n_rows` is a multiple of LANES. Keys are laid out by eight rows, then by slot, then by lane.
     cdef int64_t n_slots = max(forest.n_slots, 1), row, tree
     cdef uint64_t* keys = <uint64_t*>calloc(n_rows * n_slots, sizeof(uint64_t))
     cdef double* totals
     if keys == NULL:
-        return -1
+        out_of_memory()
     for row in range(n_rows):
         if matrix.is_sparse and row % LANES == 0:
             fill_keys(forest, matrix, keys + row * n_slots, LANES)
@@ -170,7 +166,7 @@ cdef inline void add_tree(Nodes nodes, Root root, const uint64_t* keys, int64_t 
 
 
 cdef int score_row(PackedForest forest, Matrix matrix, int64_t row, double* scores,
-                   int64_t n_outputs, int64_t stride) noexcept nogil:
+                   int64_t n_outputs, int64_t stride) except -1 nogil:
     cdef uint64_t* keys = <uint64_t*>malloc((forest.n_slots + 1) * sizeof(uint64_t))
     cdef uint64_t[LANES] at
     cdef const Root* roots
@@ -178,7 +174,7 @@ cdef int score_row(PackedForest forest, Matrix matrix, int64_t row, double* scor
     cdef int32_t depth
     cdef bint has_sets
     if keys == NULL:
-        return -1
+        out_of_memory()
     if matrix.is_sparse:
         fill_keys(forest, matrix, keys, 1)
     read_keys(forest, matrix, row, keys, 1)

@@ -44,7 +44,7 @@ def find_leaves(tree, Matrix matrix, int32_t[:] leaves, Pool pool):
     routing.run(pool)
 
 
-cdef int route_task(void* job, Py_ssize_t index, int _thread) noexcept nogil:
+cdef int route_task(void* job, Py_ssize_t index, int _thread) except -1 nogil:
     cdef int64_t start = index * TASK_ROWS, stop = min(start + TASK_ROWS, (<Routing>job).n_rows)
     while start < stop:
         route_batch(<Routing>job, start, min(<int64_t>BATCH, stop - start))
@@ -68,7 +68,8 @@ cdef void route_batch(Routing routing, int64_t start, int64_t n) noexcept nogil:
             node = &nodes[reached[i]]
             reached[i] = node.left + 1 - goes_left(
                 node, sets, value_at(routing.matrix, start + i, node.feature))
-        # A loop of its own: these stores wait on the reads above, and would hold up the next ones.
+        # Rows that have reached a leaf are dropped in a separate loop. Its stores depend on the
+        # reads above, and would hold up the reads that follow.
         n_next = 0
         for k in range(n_moving):
             i = moving[k]

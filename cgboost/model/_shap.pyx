@@ -19,12 +19,12 @@ from libc.string cimport memset
 from cgboost.model._trees cimport Trees, TreeView
 from cgboost.model.node cimport TreeNode, goes_left
 from cgboost.runtime._matrix cimport Matrix, value_at
-from cgboost.runtime._pool cimport Pool
+from cgboost.runtime._pool cimport Pool, out_of_memory
 from cgboost.runtime.primitives cimport ceil_div
 
 cdef enum:
     ROWS = 32
-    POINTS = 8  # a tree that needs more is walked again for the rest
+    POINTS = 8  # A tree that needs more is walked again for the rest.
 
 
 cdef struct Point:
@@ -35,10 +35,10 @@ cdef struct Point:
 # A node on the current path, and the edge that leads to it.
 cdef struct Frame:
     const TreeNode* node
-    int n_entered  # children
-    int32_t feature  # the edge's
-    const Frame* earlier  # the nearest edge above on the same feature, or the root's frame
-    double z
+    int n_entered  # How many of its children the walk has entered.
+    int32_t feature  # The feature that the edge splits on.
+    const Frame* earlier  # The nearest edge above on the same feature, or the root's frame.
+    double z  # Like o, it covers all the splits on that feature so far.
     double o[ROWS]
     double is_left[ROWS]
     double products[POINTS][ROWS]
@@ -93,16 +93,16 @@ cdef inline double share(const TreeNode* children, int side) noexcept nogil:
     return children[side].weight / total if total > 0 else 0.5
 
 
-cdef int explain_block(void* job, Py_ssize_t index, int _thread) noexcept nogil:
+cdef int explain_block(void* job, Py_ssize_t index, int _thread) except -1 nogil:
     return explain_rows(<Explaining>job, index * ROWS)
 
 
-cdef int explain_rows(Explaining job, int64_t first_row) noexcept nogil:
+cdef int explain_rows(Explaining job, int64_t first_row) except -1 nogil:
     cdef Walk walk
     cdef int64_t tree, done
     walk.frames = <Frame*>malloc((job.trees.depth + 1) * sizeof(Frame))
     if walk.frames == NULL:
-        return -1
+        out_of_memory()
     walk.first_row = first_row
     walk.n_rows = min(<int64_t>ROWS, job.matrix.n_rows - first_row)
     for tree in range(job.trees.n_trees):
@@ -194,6 +194,6 @@ cdef void ascend(Explaining job, const Walk* walk, Frame* child, Frame* parent) 
             total = child.sums[point][row]
             credits[row] += total * (if_passes if child.o[row] != 0 else if_fails)
             parent.sums[point][row] += total
-    for row in range(walk.n_rows):  # an edge changes nothing for a row that had failed already
+    for row in range(walk.n_rows):  # An edge changes nothing for a row that had already failed.
         job.values[walk.first_row + row, child.feature, walk.output] += (
             credits[row] * earlier.o[row])

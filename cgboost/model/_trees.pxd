@@ -15,4 +15,4 @@ cdef class Trees:
     cdef list arrays
     cdef TreeView* views
     cdef readonly Py_ssize_t n_trees, n_nodes, n_words, depth
-    cdef readonly Py_ssize_t n_features  # up to the last that is split on
+    cdef readonly Py_ssize_t n_features  # It counts up to the last feature that is split on.

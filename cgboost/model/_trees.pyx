@@ -37,7 +37,8 @@ cdef class Trees:
 
 
 cdef const void* hold(Trees trees, array, dtype) except? NULL:
-    # As bytes, since a typed view would parse the record's format anew for each tree.
+    # Keeps the array alive and returns its address. It is viewed as bytes, since a typed view would
+    # parse the record's format anew for each tree.
     array = np.ascontiguousarray(array, dtype).view(np.uint8)
     cdef const uint8_t[::1] content = array
     trees.arrays.append(array)

@@ -45,10 +45,10 @@ cdef int allocate(PackedForest forest, Trees trees) except -1:
     nodes.thresholds = <uint64_t*>calloc(n_nodes, sizeof(uint64_t))
     nodes.links = <uint64_t*>calloc(n_nodes, sizeof(uint64_t))
     nodes.values = <double*>calloc(n_nodes, sizeof(double))
-    nodes.spans = <Span*>calloc(n_nodes if trees.n_words else 1, sizeof(Span))
+    nodes.set_ranges = <SetRange*>calloc(n_nodes if trees.n_words else 1, sizeof(SetRange))
     nodes.words = <uint32_t*>calloc(trees.n_words + 1, sizeof(uint32_t))
     forest.roots = <Root*>calloc(trees.n_trees + LANES, sizeof(Root))
-    if not (nodes.thresholds and nodes.links and nodes.values and nodes.spans and nodes.words
+    if not (nodes.thresholds and nodes.links and nodes.values and nodes.set_ranges and nodes.words
             and forest.roots):
         raise MemoryError
     return 0
@@ -67,8 +67,9 @@ cdef void pack_tree(Nodes nodes, const TreeView* tree, int64_t root, int64_t fir
             nodes.thresholds[index], nodes.links[index] = UINT64_MAX, <uint64_t>index << 32
             continue
         nodes.links[index] = <uint64_t>(root + node.left) << 32 | LANES * places[slot_of(node)]
-        # The threshold of a set stays 0, which sends right all but a NaN that goes left.
+        # A split on categories keeps the threshold 0. That sends right every key but that of a NaN
+        # which goes left, and `step` then turns left those that are in the set.
         if node.set_words:
-            nodes.spans[index] = Span(first_word + node.set_start, 32 * node.set_words)
+            nodes.set_ranges[index] = SetRange(first_word + node.set_start, 32 * node.set_words)
         else:
             nodes.thresholds[index] = key_of(node.threshold, NAN_LEFT)

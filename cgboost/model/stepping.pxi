@@ -1,12 +1,9 @@
-# From values to keys, and from node to node.
-
-cdef inline uint64_t number_key(double x) noexcept nogil:
-    cdef int64_t bits = double_bits(x + 0.0)  # adding 0 makes one value of -0.0 and 0.0
-    return <uint64_t>(bits ^ (bits >> 63)) ^ (<uint64_t>(bits >= 0) << 63)
-
+# Turns a row's values into keys, and steps from node to node with them.
 
 cdef inline uint64_t key_of(double x, int32_t slot) noexcept nogil:
-    cdef uint64_t key = number_key(x), nan_key = <uint64_t>(slot & NAN_LEFT) - 1
+    # A category's key is its code plus one, so that 0 is left for a NaN that goes left.
+    cdef uint64_t key = ordered_bits(<uint64_t>double_bits(x))
+    cdef uint64_t nan_key = <uint64_t>(slot & NAN_LEFT) - 1
     if slot & CATEGORY:
         key = <uint64_t>(<int64_t>x + 1) if 0 <= x < 4294967296.0 else UINT64_MAX
     return key if x == x else nan_key
@@ -41,16 +38,17 @@ cdef inline void read_keys(PackedForest forest, Matrix matrix, int64_t row, uint
 
 
 cdef inline uint64_t is_in_set(Nodes nodes, uint64_t node, uint64_t key) noexcept nogil:
-    # A split on a number has a set of no bits, and reads word 0 in vain.
-    cdef Span span = nodes.spans[node]
-    cdef uint64_t is_inside = key - 1 < span.n_bits
+    # To avoid a branch, a key outside the set reads its first word and ignores it. A split on a
+    # number has a set of no bits, so every key is outside.
+    cdef SetRange own = nodes.set_ranges[node]
+    cdef uint64_t is_inside = key - 1 < own.n_bits
     cdef uint64_t level = (key - 1) & (0 - is_inside)
-    return is_inside & (nodes.words[span.first_word + (level >> 5)] >> (level & 31))
+    return is_inside & (nodes.words[own.first_word + (level >> 5)] >> (level & 31))
 
 
 cdef inline uint64_t step(Nodes nodes, uint64_t node, const uint64_t* keys, bint is_one_row,
                           bint has_sets) noexcept nogil:
-    # The last two arguments are constants at each call.
+    # The last two arguments are constants at each call, so the tests on them cost nothing.
     cdef uint64_t link = nodes.links[node]
     cdef uint64_t key = keys[<uint32_t>link // LANES if is_one_row else <uint32_t>link]
     cdef uint64_t goes_right = key > nodes.thresholds[node]

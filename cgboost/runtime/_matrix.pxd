@@ -11,12 +11,12 @@ cdef class Matrix:
     cdef const int64_t[::1] row_starts
     cdef const int32_t[::1] entry_columns
     cdef const double[::1] entry_values
-    cdef const double[::1] fills  # for each column: what an absent entry stands for
-    cdef Py_ssize_t n_stored  # all the values of a dense table, or the entries of a sparse one
+    cdef const double[::1] fills  # For each column, what an absent entry stands for.
+    cdef Py_ssize_t n_stored  # All the values of a dense table, or the entries of a sparse one.
 
 
 cdef inline int64_t first_entry_from(Matrix matrix, int64_t row, int64_t column) noexcept nogil:
-    # Where a sparse row's entries reach `column`.
+    # Returns the first of a sparse row's entries that is in `column` or beyond it.
     cdef int64_t start = matrix.row_starts[row], length = matrix.row_starts[row + 1] - start
     if length == 0 or column == 0:
         return start
@@ -24,7 +24,7 @@ cdef inline int64_t first_entry_from(Matrix matrix, int64_t row, int64_t column)
 
 
 cdef inline int64_t find_entry(Matrix matrix, int64_t row, int64_t column) noexcept nogil:
-    # The entry of a sparse matrix, or -1 if it is absent.
+    # Returns the position of an entry of a sparse matrix, or -1 if it is absent.
     cdef int64_t entry = first_entry_from(matrix, row, column)
     if entry < matrix.row_starts[row + 1] and matrix.entry_columns[entry] == column:
         return entry

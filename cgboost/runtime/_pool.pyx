@@ -6,7 +6,7 @@ no worker gets a core. Idle threads offer their core to others for a moment, the
 
 import threading
 
-from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     WAIT_LOCK,
     PyThread_acquire_lock,
@@ -27,9 +27,17 @@ from cgboost.runtime.primitives cimport (
 )
 
 cdef enum:
-    BUSY_MICROSECONDS = 30  # before a wait begins to offer the core, which is slow to come back
-    SPIN_MICROSECONDS = 300  # outlasts the Python between two trees
-    SIGNAL_MICROSECONDS = 100000
+    BUSY_MICROSECONDS = 30  # After this, a waiting thread offers its core, which is slow to return.
+    SPIN_MICROSECONDS = 300  # After this it sleeps. The Python between two trees takes less.
+    SIGNAL_MICROSECONDS = 100000  # The time between checks for Ctrl-C.
+
+# A Task whose exception stays pending, since there can be no `try` without the GIL.
+ctypedef int (*UncheckedTask)(void* job, Py_ssize_t index, int thread) noexcept nogil
+
+
+cdef int out_of_memory() except -1 nogil:
+    with gil:
+        raise MemoryError
 
 
 def has_avx2():
@@ -83,11 +91,13 @@ cdef class Pool:
                     wait(self, thread)
 
     cdef int run(self, Task task, void* job, Py_ssize_t n_tasks) except -1 nogil:
-        """Call `task` for each index below `n_tasks`. Ctrl-C is noticed between tasks."""
+        """Call `task` for each index below `n_tasks`. Ctrl-C is noticed between tasks.
+
+        If any task raises, the first exception is raised here once all the tasks have ended.
+        """
         self.task = task
         self.job = job
         self.n_tasks = n_tasks
-        self.failed = 0
         self.unfinished = n_tasks
         atomic_swap(&self.unclaimed, n_tasks)
         wake_workers(self, n_tasks - 1)
@@ -97,10 +107,7 @@ cdef class Pool:
         else:
             run_and_watch(self)
         wait_for_tasks(self)
-        if self.failed:
-            with gil:
-                raise MemoryError
-        return 0
+        return 0 if self.error is None else raise_error(self)
 
 
 cdef int run_and_watch(Pool pool) except -1 nogil:
@@ -122,13 +129,29 @@ cdef bint run_next(Pool pool, int thread) noexcept nogil:
     if unclaimed <= 0:
         return False
     # The job is read after the claim: it cannot change while a claimed task is unfinished.
-    if pool.task(pool.job, pool.n_tasks - unclaimed, thread) != 0:
-        atomic_swap(&pool.failed, 1)
-        with gil:
-            PyErr_Clear()  # `run` raises it again, on the caller's thread
+    if (<UncheckedTask>pool.task)(pool.job, pool.n_tasks - unclaimed, thread) == -1:
+        keep_error(pool)
     if atomic_add(&pool.unfinished, -1) == 0:
         wake(&pool.sleepers[0])
     return True
+
+
+cdef void keep_error(Pool pool) noexcept with gil:
+    # Moves the exception that is pending on this thread to the pool, for the caller's thread.
+    try:
+        pass_on_error()
+    except BaseException as error:
+        if pool.error is None:
+            pool.error = error
+
+
+cdef int pass_on_error() except -1:
+    return -1
+
+
+cdef int raise_error(Pool pool) except -1 with gil:
+    error, pool.error = pool.error, None
+    raise error
 
 
 cdef int check_signals(Pool pool) except -1 with gil:
@@ -138,6 +161,7 @@ cdef int check_signals(Pool pool) except -1 with gil:
         atomic_add(&pool.unfinished, -atomic_swap(&pool.unclaimed, 0))
         with nogil:
             wait_for_tasks(pool)
+        pool.error = None
         raise
     pool.next_signal_check = microseconds() + SIGNAL_MICROSECONDS
     return 0
@@ -165,7 +189,8 @@ cdef void wait(Pool pool, int thread) noexcept nogil:
         if microseconds() > started + BUSY_MICROSECONDS:
             yield_core()
     atomic_swap(&sleeper.asleep, 1)
-    # Whoever clears the flag decides: if a waker did, its release must be consumed.
+    # Work may have come before the flag was set. The thread then tries to take the flag back. If a
+    # waker has cleared it first, that one releases the lock, and the release must be consumed.
     if not is_needed(pool, thread) or not atomic_swap(&sleeper.asleep, 0):
         PyThread_acquire_lock(sleeper.alarm, WAIT_LOCK)
 

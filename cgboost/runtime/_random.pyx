@@ -37,9 +37,10 @@ def words_at(uint64_t key, const row_t[::1] counters):
 
 def sample_rows(uint64_t key, double share, const uint8_t[::1] eligible, lists,
                 const row_t[::1] numbers=None):
-    """Each eligible row, with probability `share`; and all the other rows.
+    """Draw each eligible row with probability `share`, and return those drawn and the rest.
 
-    They are written to `lists`, shaped (2, rows). A shard gives its rows' `numbers` in the table.
+    Both are views of `lists`, which is shaped (2, rows). A shard passes its rows' `numbers` in the
+    whole table, so that the draw does not depend on how the table was divided.
     """
     cdef row_t[:, ::1] out = lists
     cdef uint64_t limit = <uint64_t>(share * 2.0 ** 53)

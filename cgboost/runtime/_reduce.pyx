@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY, fabs, frexp
 from libc.stdlib cimport free, malloc
 
-from cgboost.runtime._pool cimport Pool, Task
+from cgboost.runtime._pool cimport Pool, Task, out_of_memory
 from cgboost.runtime.primitives cimport random_word, row_t
 
 include "totals.pxi"
@@ -18,7 +18,7 @@ cdef class Reduction:
     cdef bint has_weights, are_whole, every_row
     cdef double parameter, weight_scale
     cdef double[::1] results
-    cdef int64_t[:, ::1] totals  # of sums: a Total for each result
+    cdef int64_t[:, ::1] totals  # Only `sums` uses it, for the Total behind each result.
 
     def __init__(self, values, weights, segments, double parameter=0):
         cdef int exponent
@@ -27,7 +27,8 @@ cdef class Reduction:
         if self.has_weights and len(weights.values) != len(values):
             raise ValueError(f"{len(values)} values, but {len(weights.values)} weights")
         frexp(weights.total, &exponent)
-        self.weight_scale = ldexp(1, min(61 - exponent, 1000))  # finite for the lightest fold
+        # Scaled weights total less than 2**61. The cap keeps the scale finite for tiny weights.
+        self.weight_scale = ldexp(1, min(61 - exponent, 1000))
         self.every_row = segments is None
         if segments is None:
             self.bounds = np.array([[0, len(values)]], np.int64)
@@ -42,7 +43,7 @@ cdef class Reduction:
 
 
 def sums(values, weights, segments, Pool pool):
-    """Over every shard's rows. The other reductions see only the rows at hand."""
+    """Each segment's weighted sum, over all shards. The other reductions see only this shard."""
     cdef Reduction job = Reduction(values, weights, segments)
     job.totals = totals = np.empty((job.bounds.shape[0], 4), np.int64)
     results = job.run(sum_task, pool)
@@ -50,12 +51,12 @@ def sums(values, weights, segments, Pool pool):
 
 
 def quantiles(values, double level, weights, segments, Pool pool):
-    """What minimises the pinball loss; the middle of the range, where a range does."""
+    """The value that minimises each segment's pinball loss, or the middle of a range that does."""
     return Reduction(values, weights, segments, level).run(quantile_task, pool)
 
 
 def huber_centres(values, double delta, weights, segments, Pool pool):
-    """What minimises the Huber loss."""
+    """The value that minimises each segment's Huber loss."""
     return Reduction(values, weights, segments, delta).run(huber_task, pool)
 
 
@@ -73,7 +74,7 @@ cdef void gather(Reduction job, int64_t start, int64_t n, double* values,
             weights[i] = job.weights[row_at(job, start + i)]
 
 
-cdef int sum_task(void* job, Py_ssize_t segment, int _thread) noexcept nogil:
+cdef int sum_task(void* job, Py_ssize_t segment, int _thread) except -1 nogil:
     (<Reduction>job).results[segment] = segment_sum(<Reduction>job, segment)
     return 0
 
@@ -93,19 +94,19 @@ cdef double segment_sum(Reduction job, int64_t segment) noexcept nogil:
 
 cdef struct Point:
     double value
-    int64_t weight  # fixed point, so that partial sums are exact
+    int64_t weight  # It is in fixed point, so that partial sums are exact.
 
 
-cdef int quantile_task(void* job, Py_ssize_t segment, int _thread) noexcept nogil:
+cdef int quantile_task(void* job, Py_ssize_t segment, int _thread) except -1 nogil:
     return segment_quantile(<Reduction>job, segment)
 
 
-cdef int segment_quantile(Reduction job, int64_t segment) noexcept nogil:
+cdef int segment_quantile(Reduction job, int64_t segment) except -1 nogil:
     cdef int64_t start = job.bounds[segment, 0], stop = job.bounds[segment, 1]
     cdef Point* points = <Point*>malloc(2 * (stop - start + 1) * sizeof(Point))
     cdef int64_t i, row, n = 0, total = 0, weight = 1
     if points == NULL:
-        return -1
+        out_of_memory()
     for i in range(start, stop):
         row = row_at(job, i)
         if job.has_weights:
@@ -121,7 +122,8 @@ cdef int segment_quantile(Reduction job, int64_t segment) noexcept nogil:
 
 
 cdef double select_quantile(Point* points, Point* spare, int64_t n, double wanted) noexcept nogil:
-    # Quickselect. Every point is written to both sides and kept by at most one, with no branch.
+    # Finds by quickselect the value at which the running weight reaches `wanted`. Every point is
+    # written to both sides and kept by at most one, which needs no branch.
     cdef double pivot, next_above = INFINITY
     cdef int64_t i, n_below, n_above, below, through, passed = 0
     cdef Point point
@@ -157,12 +159,12 @@ cdef inline double choose_pivot(const Point* points, int64_t n) noexcept nogil:
     return max(min(a, b), min(max(a, b), c))
 
 
-cdef int huber_task(void* job, Py_ssize_t segment, int _thread) noexcept nogil:
+cdef int huber_task(void* job, Py_ssize_t segment, int _thread) except -1 nogil:
     cdef int64_t start = (<Reduction>job).bounds[segment, 0]
     cdef int64_t n = (<Reduction>job).bounds[segment, 1] - start
     cdef double* values = <double*>malloc(2 * (n + 1) * sizeof(double))
     if values == NULL:
-        return -1
+        out_of_memory()
     gather(<Reduction>job, start, n, values, values + n)
     (<Reduction>job).results[segment] = huber_centre(<Reduction>job, values, values + n, n)
     free(values)
@@ -171,7 +173,9 @@ cdef int huber_task(void* job, Py_ssize_t segment, int _thread) noexcept nogil:
 
 cdef double huber_centre(Reduction job, const double* values, const double* weights,
                          int64_t n) noexcept nogil:
-    # The pull is piecewise linear, so Newton's method ends exactly once it is on the right piece.
+    # Finds the zero of the pull, which is the sum of the clipped residuals. That is piecewise
+    # linear, so Newton's method ends exactly once it is on the right piece. Where the pull is flat
+    # the steps double, and a step that would leave the known bracket bisects it instead.
     cdef double centre = 0, low = -INFINITY, high = INFINITY, reach = job.parameter
     cdef double pull, inliers, step
     cdef int _attempt

@@ -10,7 +10,8 @@ cdef inline double clamp(double x, double limit) noexcept nogil:
 
 
 cdef inline double exp_of(double x) noexcept nogil:
-    # For |x| <= 700. x = k ln 2 + r; ln 2 comes in two parts so that the first product is exact.
+    # It needs |x| <= 700. With x = k ln 2 + r, the result is 2**k times a series in the small r.
+    # ln 2 is taken in two parts, so that the first product is exact.
     cdef double shifted = x * 1.4426950408889634 + 6755399441055744.0
     cdef double k = shifted - 6755399441055744.0
     cdef double r = (x - k * 0.693145751953125) - k * 1.4286068203094173e-06
@@ -23,7 +24,7 @@ cdef inline double exp_of(double x) noexcept nogil:
 
 
 cdef inline double log_of_ratio(double s) noexcept nogil:
-    # log((1 + s) / (1 - s)), for |s| <= 0.172.
+    # Returns log((1 + s) / (1 - s)), for |s| <= 0.172.
     cdef double z = s * s, z2 = z * z, z4 = z2 * z2
     cdef double low = (1 / 3.0 + z * (1 / 5.0)) + z2 * (1 / 7.0 + z * (1 / 9.0))
     cdef double high = (1 / 11.0 + z * (1 / 13.0)) + z2 * (1 / 15.0 + z * (1 / 17.0))
@@ -31,7 +32,7 @@ cdef inline double log_of_ratio(double s) noexcept nogil:
 
 
 cdef inline double log_of(double x) noexcept nogil:
-    # For normal x > 0. x = 2**k m, with m between √½ and √2.
+    # It needs a normal x > 0, which it writes as 2**k m with m between √½ and √2.
     cdef uint64_t biased = <uint64_t>(double_bits(x) + 0x00095F619980C433LL) >> MANTISSA_BITS
     cdef double m = bits_double(double_bits(x) - ((biased - 1023) << MANTISSA_BITS))
     cdef double k = bits_double(biased + 0x4330000000000000LL) - (4503599627370496.0 + 1023)
@@ -39,6 +40,6 @@ cdef inline double log_of(double x) noexcept nogil:
 
 
 cdef inline double log_of_one_plus(double x) noexcept nogil:
-    # For 0 <= x <= 1, keeping a tiny x's precision.
+    # It needs 0 <= x <= 1. It never forms 1 + x, which would lose the precision of a tiny x.
     cdef double halved = 1.0 if x > 0.41421356 else 0.0
     return halved * 0.6931471805599453 + log_of_ratio((x - halved) / (x + (2 + halved)))

@@ -1,4 +1,6 @@
-/* A cell of four 64-bit sums held in one vector register, and the bits of floats. */
+/* The vector primitives of the kernels, once for AVX2 and once in plain C. Both give the same bits.
+   `Lanes` is a histogram bin held in one register, and `Half` is a half cell in one. The glossary
+   in tree/_tree.pyx has the other terms. */
 #ifndef CGBOOST_LANES_H
 #define CGBOOST_LANES_H
 
@@ -13,6 +15,7 @@
 #define CYTHON_INLINE inline __attribute__((always_inline))
 #endif
 
+/* One row's gradient and hessian, and one bin's sums. `positive` sums the positive gradients. */
 typedef struct { int64_t g, h; } Pair;
 typedef struct { int64_t g, h, count, positive; } Cell;
 
@@ -21,11 +24,14 @@ static inline double bits_double(int64_t bits) { double x; memcpy(&x, &bits, 8);
 static inline int32_t float_bits(float x) { int32_t bits; memcpy(&bits, &x, 4); return bits; }
 static inline float bits_float(int32_t bits) { float x; memcpy(&x, &bits, 4); return x; }
 
-/* When every hessian is 2**h_shift, a *half* cell holds all four sums in two words: g, and the
-   positive parts, each rounded up to leave the `low` bits for the count. */
+/* When every row's hessian is 2**h_shift, the hessians' sum follows from the count, and a half
+   cell holds all four sums in two words. The first is g. The second has the count in the bits of
+   the mask `low`, and the positive gradients above them. Each of those is rounded up to leave the
+   low bits free, which can only loosen a bound. With `low` of 0, nothing is rounded. */
 static inline int64_t positive_part(int64_t g, int64_t low) { return ((g > 0 ? g : 0) + low) & ~low; }
 
-/* Some bits of a record: the four bytes from `byte`, shifted up, then down with their sign. */
+/* How to read some bits of a record: load the four bytes from `byte`, shift them left by `up` and
+   right by `down` with their sign, and apply the mask. */
 typedef struct { int32_t byte, up, down, mask; } Field;
 
 static inline int32_t read_field(const uint8_t *record, Field field) {
@@ -34,10 +40,11 @@ static inline int32_t read_field(const uint8_t *record, Field field) {
     return (int32_t)(word << field.up) >> field.down & field.mask;
 }
 
-/* Turns each of eight neighbouring fields into (field << scale) + base. Four share 16 bytes. */
+/* How `place_eight` turns each of eight neighbouring fields into (field << scale) + base. It loads
+   16 bytes for each four fields. That is enough, since a field has at most 16 bits. */
 typedef struct { int32_t bytes[8], ups[8], downs[8], masks[8], bases[8]; int64_t starts[2]; } Placer;
 
-static inline void set_lane(Placer *placer, int lane, Field field, int scale, int32_t base) {
+static inline void set_field(Placer *placer, int lane, Field field, int scale, int32_t base) {
     if (lane == 0) placer->starts[0] = field.byte;
     if (lane % 4 == 0) placer->starts[1] = field.byte;
     placer->bytes[lane] = ((field.byte - placer->starts[lane / 4]) & 15) * 0x01010101 + 0x03020100;
@@ -58,7 +65,7 @@ static inline void lanes_store(Cell *cell, Lanes x) { _mm256_storeu_si256((Lanes
 static inline Lanes lanes_add(Lanes a, Lanes b) { return _mm256_add_epi64(a, b); }
 static inline Lanes lanes_subtract(Lanes a, Lanes b) { return _mm256_sub_epi64(a, b); }
 
-/* One row's cell: (g, h, 1, max(g, 0)). */
+/* The cell of one row is (g, h, 1, max(g, 0)). */
 static inline Lanes lanes_of_row(const Pair *row) {
     Lanes spread = _mm256_castpd_si256(_mm256_permute_pd(_mm256_broadcast_pd((const __m128d *)row), 2));
     Lanes dropped = _mm256_cmpgt_epi64(_mm256_setr_epi64x(INT64_MIN, INT64_MIN, 0, 0), spread);
@@ -89,7 +96,8 @@ static inline Lanes narrow_two(const Cell *cells, int first, Lanes shifts) {
     return _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0x88));
 }
 
-/* Eight cells, shifted right (by at most 32), as one array of 32-bit integers for each sum. */
+/* Writes eight cells as one array of 32-bit integers for each sum, shifted right. A shift is at
+   most 32, so the bits that are kept do not depend on how the sign is extended. */
 static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int32_t *g,
                                 int32_t *h, int32_t *count, int32_t *positive) {
     Lanes shifts = _mm256_setr_epi64x(g_shift, h_shift, 0, g_shift);
@@ -119,7 +127,7 @@ static inline int any_at_least(const float *eight, float least) {
     return _mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(eight), _mm256_set1_ps(least), _CMP_GE_OQ));
 }
 
-/* For each mask, the positions of its set bits, one to a hexadecimal digit. */
+/* For each mask of eight bits, this table lists the set ones, one to a hexadecimal digit. */
 #define AFTER(rest, bit, position) ((rest) << ((bit) ? 4 : 0) | ((bit) ? (position) : 0))
 #define SET_BITS(m) AFTER(AFTER(AFTER(AFTER(AFTER(AFTER(AFTER(AFTER(0u, m & 128, 7), m & 64, 6), \
     m & 32, 5), m & 16, 4), m & 8, 3), m & 4, 2), m & 2, 1), m & 1, 0)
@@ -156,7 +164,7 @@ static inline Lanes lanes_of_row(const Pair *row) {
 
 typedef Pair Half;
 
-/* By memcpy, since the same memory is also read as whole cells. */
+/* These use memcpy because the same memory is also read as whole cells. */
 static inline Half half_load(const Pair *cell) { Half x; memcpy(&x, cell, sizeof x); return x; }
 static inline void half_store(Pair *cell, Half x) { memcpy(cell, &x, sizeof x); }
 static inline Half half_add(Half a, Half b) {
@@ -194,9 +202,11 @@ static inline int any_at_least(const float *eight, float least) {
 }
 #endif
 
-/* Lists the rows by the top bits of their flags, and returns how many were set. `set` may be `rows`. */
-static inline int64_t part_by_top_bit(const uint8_t *flags, const uint32_t *rows, int64_t n,
-                                      uint32_t *set, uint32_t *clear) {
+/* Lists the rows whose flags have the top bit set, and the others, and returns how many were set.
+   It writes past the end of each list, but never past the row that it has reached. So both need
+   room for n rows, and `set` may be `rows`. */
+static inline int64_t divide_by_top_bit(const uint8_t *flags, const uint32_t *rows, int64_t n,
+                                        uint32_t *set, uint32_t *clear) {
     int64_t i = 0, n_set = 0;
 #ifdef __AVX2__
     for (; i + 8 <= n; i += 8) {

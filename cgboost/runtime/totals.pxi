@@ -5,20 +5,20 @@
 # largest term. (This is the pre-rounding of Demmel and Nguyen's reproducible summation.)
 
 from libc.math cimport NAN, ldexp
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int64_t
 
-from cgboost.runtime.primitives cimport double_bits, round_small
+from cgboost.runtime.primitives cimport double_bits, largest_high_word, round_small
 
 cdef enum:
     SLICE = 30
     LOWEST_TOP = -32
-    HIGHEST_TOP = 31  # that `add_slices` can work at
-    NOT_FINITE = 34  # a top that only terms above 5e306, infinities and NaN reach
-    TERMS = 512  # at a time, so that they stay in the first-level cache
+    HIGHEST_TOP = 31  # Above this, the constants of `add_slices` would overflow.
+    NOT_FINITE = 34  # Only terms above 5e306, infinities and NaN reach this top.
+    TERMS = 512  # This many are added at a time, so that they stay in the L1 cache.
 
 
 cdef struct Total:
-    int64_t top
+    int64_t top  # The first slice counts in units of 2**(SLICE * top).
     int64_t[3] slices
 
 
@@ -67,22 +67,21 @@ cdef object shared_values(totals, peers):
 cdef void add_terms(Total* total, double* terms, const double* weights, bint are_whole,
                     int64_t n) noexcept nogil:
     # Overwrites the terms. Whole weights multiply the slices, to equal repeated terms to the bit.
-    cdef int64_t i, top
-    cdef int32_t largest = 0, high
+    cdef int64_t i, top, exponent
     if weights != NULL and are_whole:
         for i in range(n):
             terms[i] = terms[i] if weights[i] > 0 else 0.0
     elif weights != NULL:
         for i in range(n):
             terms[i] = terms[i] * weights[i] if weights[i] > 0 else 0.0
-    for i in range(n):
-        high = (<uint64_t>double_bits(terms[i]) >> 32) & 0x7FFFFFFF
-        largest = max(largest, high)
     # The terms are below 2**(exponent - 1022), and must be below half of the next slice's unit.
-    raise_top(total, ((largest >> 20) - 1022 + 35 * SLICE) // SLICE - 35)
+    # Adding 35 slices and taking them off again makes the division round down.
+    exponent = largest_high_word(terms, n) >> 20
+    raise_top(total, (exponent - 1022 + 35 * SLICE) // SLICE - 35)
     if total.top >= NOT_FINITE:
         return
-    # The square of a huge residual under a huge weight has the same slices at a lower top.
+    # Terms this large, such as a huge residual squared under a huge weight, are scaled down by
+    # whole slices. That leaves their slices as they are.
     top = min(total.top, <int64_t>HIGHEST_TOP)
     if top < total.top:
         for i in range(n):
@@ -95,6 +94,8 @@ cdef void add_terms(Total* total, double* terms, const double* weights, bint are
 
 cdef inline void add_slices(Total* total, int64_t top, const double* terms, const double* weights,
                             int64_t n, bint multiplies) noexcept nogil:
+    # Adding 1.5 * 2**52 units to a term rounds it to whole units, and leaves their number in the
+    # low bits of the sum. What the rounding dropped goes on to the next slice.
     cdef double high = ldexp(1.5, 52 + SLICE * top)
     cdef double middle = ldexp(high, -SLICE), low = ldexp(middle, -SLICE), rest, rounded
     cdef int64_t i, repeats = 1, high_sum = 0, middle_sum = 0, low_sum = 0

@@ -6,14 +6,14 @@ from cgboost.runtime.peers import Peers
 from cgboost.runtime.weights import Weights
 from cgboost.tree.settings import TreeSettings
 
-class Columns:
+class SortedTable:
     @property
     def matrix(self) -> Matrix: ...
     def __init__(self, matrix: Matrix, n_levels: Array, pool: Pool, peers: Peers = ...) -> None: ...
 
 class Grower:
     def __init__(
-        self, columns: Columns, settings: TreeSettings, weights: Weights, pool: Pool
+        self, table: SortedTable, settings: TreeSettings, weights: Weights, pool: Pool
     ) -> None: ...
     def grow(
         self, gradient: Floats, hessian: Floats | None, bag: Rows | None, key: int

@@ -28,23 +28,29 @@ class TreeSettings(NamedTuple):
     max_features: float = 1.0
     monotone: Array | None = None  # -1, 0 or 1 for each column
     interactions: Interactions | None = None
-    category_smoothing: float = 20.0  # rows' worth of pull towards the node, when levels are sorted
-    category_penalty: float = 2.0  # noise variances taken off the gain for each level past two
 
 
 class Tuning(NamedTuple):
     """Choices that change the time and never the model. Tests force them to prove it."""
 
-    n_blocks: int | None = None  # None chooses from the number of rows
-    bound_scale: float = 1.0  # infinity switches the bound off; below 1 it is no longer a bound
+    # The finest bins to cut each column into. None chooses from the number of rows.
+    n_blocks: int | None = None
+    # What every bound is multiplied by. Infinity switches bounds off, and below 1 they are wrong.
+    bound_scale: float = 1.0
+    # How a node's rows in a bin are found; see search/refine.pxi.
     collect: Literal["cheaper", "walk", "scan"] = "cheaper"
-    cells_per_root_row: float | None = None  # cells over √rows in the root; None adapts by column
+    # The root's bins in a column, over the square root of its rows. None adapts it by column.
+    cells_per_root_row: float | None = None
+    # A column's bins are never merged into fewer than this many.
     min_cells: int = 16
-    refine_weight: float = 4.0  # how much faster refinement falls than cells rise
-    sums_bytes: int | None = None  # the cap on kept sums; None chooses from the table's size
-    open_rows: int = 1 << 19  # on a cluster: about the most that each shard refines at once
-    sent_rows: int = 25_000  # and the most that are sent sooner than summed in bins
-    task_rows: int = 8192  # the least that is worth a task of its own
+    # The memory for histograms that are kept for subtraction. None chooses from the table's size.
+    sums_bytes: int | None = None
+    # On a cluster, about the most rows that each shard refines at once.
+    open_rows: int = 1 << 19
+    # On a cluster, the most rows that are sent as they are, without first narrowing their spans.
+    sent_rows: int = 25_000
+    # The fewest rows that are worth a task of their own.
+    task_rows: int = 8192
 
 
 tuning: ContextVar[Tuning] = ContextVar("tuning", default=Tuning())  # noqa: B039 (immutable)

@@ -1,11 +1,12 @@
-# The imports, constants and records that all the parts share.
+# The imports, constants and small records that all the stages share.
 
 import numpy as np
 
 from cgboost.model.tree import NODE, Tree
 from cgboost.runtime.peers import ALONE
-from cgboost.tree.settings import Tuning, tuning
+from cgboost.tree.settings import tuning
 
+cimport cython
 from libc.math cimport (
     INFINITY,
     NAN,
@@ -33,8 +34,9 @@ from libc.string cimport memchr, memcpy, memmove, memset
 
 from cgboost.model.node cimport TreeNode
 from cgboost.runtime._matrix cimport Matrix, find_entry, first_entry_from, value_at
-from cgboost.runtime._pool cimport Pool, Task
+from cgboost.runtime._pool cimport Pool, out_of_memory
 from cgboost.runtime.primitives cimport (
+    Bisection,
     Cell,
     Field,
     Half,
@@ -47,6 +49,7 @@ from cgboost.runtime.primitives cimport (
     bits_double,
     bits_float,
     ceil_div,
+    divide_by_top_bit,
     double_bits,
     first_at_least,
     float_bits,
@@ -54,6 +57,7 @@ from cgboost.runtime.primitives cimport (
     half_load,
     half_of_row,
     half_store,
+    halve,
     lanes_add,
     lanes_load,
     lanes_of_half,
@@ -61,9 +65,11 @@ from cgboost.runtime.primitives cimport (
     lanes_store,
     lanes_subtract,
     lanes_zero,
+    largest_high_word,
     lowest_bit,
+    midway,
     narrow_eight,
-    part_by_top_bit,
+    ordered_bits,
     place_eight,
     positive_part,
     prefetch,
@@ -71,103 +77,55 @@ from cgboost.runtime.primitives cimport (
     read_field,
     round_small,
     row_t,
-    set_lane,
+    set_field,
 )
 
 ctypedef int16_t code_t
 
 cdef enum:
-    MISSING = -1  # stays itself under a shift, so NaN keeps its own cell at every detail
-    UNSEEN = -1  # a categorical column's value for any level that the model has no number for
-    MAX_BLOCKS = 32767
-    LINE = 64  # of the cache, in bytes
-    ROW_BITS = 0x7FFFFFFF  # of an entry of the presorted order
-    NO_LABEL = 0
-    ROOT_LABEL = 1
-    LAST_LABEL = 255
-    PACK = 32  # columns whose cells are built together
-    GROUP = 8  # lanes added to in one pass
-    LOOKAHEAD = 24  # rows between a prefetch and its use; the order is padded by this much
-    OVERREAD = 16  # padding after cells, for loops that work eight at a time
+    MISSING = -1  # The code of NaN. A shift leaves it as it is, so NaN always has its own cell.
+    UNSEEN = -1  # A categorical column's value for any level that the model has no number for.
+    LINE = 64  # The bytes in a cache line.
+    VECTOR_WIDTH = 8  # How many 32-bit numbers the primitives of lanes.h take at once.
+    # Loops over a column's cells work on whole vectors and look one entry ahead, so they read fewer
+    # than this many entries past the end. Arrays are padded by it, and what is read is masked out.
+    OVERREAD = 2 * VECTOR_WIDTH
 
 
-cdef struct Entry:
-    double value  # or any key with the same order and ties
+cdef struct Entry:  # A row, or the number of something else, with the key that it is sorted by.
+    double value
     row_t row
 
 
-cdef struct Strided:  # something for each row of the table
+cdef struct Strided:  # An array with an element for each row, `stride` bytes apart.
     uint8_t* first
     int64_t stride
 
 
-cdef struct Split:
-    double gain
-    double threshold  # of a split on categories: the sort key of the last level to go left
-    Cell left
-    int64_t rank  # rows on the left that are not missing; orders thresholds without knowing them
-    int32_t column  # -1 while there is none
-    int32_t edge  # the cell that the split follows, or -1 once the threshold is known
-    bint missing_left
-    bint saw_missing
-
-
-cdef struct Node:
-    Cell total
-    Split split
-    double score, lower, upper  # the limits are on the leaf value
-    int64_t start, stop  # its stretch of the row list
-    uint64_t key  # seeds its random choices; depends only on its path
-    Cell* sums
-    uint8_t* sides  # after a split on categories: a Side for the missing cell, then each block
-    int32_t parent, left, depth, detail, label
-    int32_t slot  # its row in the batch's tables, or -1 if it is not being searched
-
-
-cdef struct Mark:  # what a walk needs of a row
-    uint8_t label
-    int8_t g  # the top byte of its gradient
-
-
-cdef struct Swing:  # the least and the most that a running sum moves from the start of a cell
+cdef struct Swing:
     double low, high
 
 
-cdef struct Trace:
-    double span
-    int64_t stamp
-
-
-cdef enum Side:
-    ABSENT, LEFT, RIGHT
-
-
-cdef struct Rules:  # in the tree's units
+cdef struct Rules:  # The settings that a gain depends on, in the tree's units.
     double l1, l2, min_hessian, min_gain, category_smoothing, category_penalty
     int64_t min_count
-    int64_t count_bits  # a mask: the low bits of a half cell, or 0 if cells are whole
-    bint has_limits
-
-
-cdef struct Buffer:
-    void* data
-    size_t size
-
-
-cdef inline void* reserve(Buffer* buffer, size_t size) noexcept nogil:
-    # At least `size` bytes with the old contents, or NULL.
-    cdef void* grown
-    if size > buffer.size or buffer.data == NULL:
-        grown = realloc(buffer.data, 2 * size + 64)
-        if grown == NULL:
-            return NULL
-        buffer.data = grown
-        buffer.size = 2 * size + 64
-    return buffer.data
+    int64_t count_bits  # The mask of the count in a half cell, or 0 if cells are whole.
+    bint has_limits  # Whether monotone constraints put limits on leaf values.
 
 
 cdef inline int exponent_above(double x) noexcept nogil:
-    # The least e with x < 2**e.
+    # Returns the least e with x < 2**e, or 0 for 0.
     cdef int exponent
     frexp(x, &exponent)
     return exponent
+
+
+cdef inline int32_t whole_vectors(int32_t n) noexcept nogil:
+    return (n + VECTOR_WIDTH - 1) & ~(VECTOR_WIDTH - 1)
+
+
+cdef object starts_of(lengths):
+    # Returns where stretches of these lengths start when laid end to end, and where the last stops.
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=starts[1:])
+    return starts

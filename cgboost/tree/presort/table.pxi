@@ -1,0 +1,148 @@
+# The binned table that all trees of a fit share. Each column is sorted once (order.pxi) and cut
+# into blocks, its finest bins (blocks.pxi). Each row then has a code for each column, which a dense
+# table keeps both by column and by row (records.pxi). The order is kept too, because the search
+# goes back to it for the exact thresholds inside a bin.
+
+cdef enum:
+    MAX_BLOCKS = 32767  # Codes are signed 16-bit integers.
+    ROW_BITS = 0x7FFFFFFF  # An entry of the order is a row, with NEW_VALUE in the top bit.
+    LOOKAHEAD = 24  # A walk prefetches this far along the order, which is padded by as much.
+
+cdef row_t NEW_VALUE = 0x80000000  # It is set where the value differs from the one before.
+
+
+cdef struct Block:
+    double low, high  # Its least and greatest value.
+    int64_t start, stop  # Its stretch of the order.
+
+
+@cython.final
+cdef class SortedTable:
+    """A table presorted for tree growth. `n_levels` is 0 for a numeric column.
+
+    A categorical column holds NaN, UNSEEN and whole numbers below `n_levels`. It need not hold
+    every level, and each value that it does hold gets one block.
+    """
+
+    cdef readonly Matrix matrix
+    cdef object peers
+    cdef bint is_shard
+    cdef int64_t n_rows, all_rows, n_columns
+    cdef const int64_t[::1] n_levels
+
+    cdef row_t[::1] order  # All the columns' orders, one after another.
+    cdef int64_t[::1] first_entry  # Where each column's stretch of `order` starts.
+
+    cdef Block[::1] blocks  # All the columns' blocks, one after another.
+    cdef int32_t[::1] is_mixed  # One for each block, kept apart so that it loads as a vector.
+    cdef int64_t[::1] wanted_blocks, first_block, n_blocks
+
+    # The codes of a dense table.
+    cdef code_t[:, ::1] codes_by_column
+    cdef Strided records
+    cdef int64_t[::1] first_bit  # Where each column's field starts in a record.
+
+    # The codes of a sparse table.
+    cdef code_t[::1] entry_codes  # One for each of the matrix's entries.
+    cdef int64_t[::1] fill_code  # For each column, the code of its absent entries.
+
+    # The pairs belong to whichever tree is growing, so a table serves one tree at a time.
+    cdef Strided pairs
+    cdef list owned  # The memory of the records and the pairs.
+
+    # These are needed only while sorting.
+    cdef int64_t[::1] entry_positions  # A sparse matrix's entries, listed column by column.
+    cdef row_t[::1] entry_rows  # The row of each of those.
+    cdef uint64_t[:, ::1] sort_space  # One row for each thread.
+
+    def __init__(self, Matrix matrix, n_levels, Pool pool, peers=ALONE):
+        self.matrix, self.peers, self.is_shard = matrix, peers, peers.size > 1
+        self.n_rows, self.n_columns = matrix.n_rows, matrix.n_columns
+        self.all_rows = peers.sum(matrix.n_rows)
+        self.n_levels = n_levels.astype(np.int64)
+        if matrix.is_sparse:
+            lengths = np.bincount(matrix.entry_columns, minlength=self.n_columns)
+            self.first_entry = starts_of(lengths)
+            self.entry_codes = np.empty(matrix.n_stored, np.int16)
+            self.list_entries_by_column()
+        else:
+            lengths = np.full(self.n_columns, self.all_rows, np.int64)
+            self.first_entry = np.arange(self.n_columns + 1, dtype=np.int64) * self.n_rows
+            # A sweep reads a whole burst of codes, and may start one at the last row.
+            self.codes_by_column = np.empty((self.n_columns, self.n_rows + BURST), np.int16)
+        self.order = np.empty(matrix.n_stored + LOOKAHEAD, np.uint32)
+        plan_blocks(self, lengths, n_levels)
+        self.sort_and_cut(pool)
+        if self.is_shard:
+            agree_blocks(self)
+        self.check_levels()
+        self.owned = []
+        make_records(self, pool)
+
+    cdef list_entries_by_column(self):
+        cdef int64_t[::1] next_entry = np.array(self.first_entry)
+        cdef int64_t row, position, column
+        self.entry_positions = np.empty(self.matrix.n_stored, np.int64)
+        self.entry_rows = np.empty(self.matrix.n_stored, np.uint32)
+        with nogil:
+            for row in range(self.n_rows):
+                for position in range(self.matrix.row_starts[row], self.matrix.row_starts[row + 1]):
+                    column = self.matrix.entry_columns[position]
+                    self.entry_positions[next_entry[column]] = position
+                    self.entry_rows[next_entry[column]] = row
+                    next_entry[column] += 1
+
+    cdef sort_and_cut(self, Pool pool):
+        # `sort_column` needs two and a half words for each item, which is rounded up here.
+        longest = np.diff(self.first_entry).max()
+        self.sort_space = np.empty((pool.n_threads, 5 * longest // 2 + 1), np.uint64)
+        with nogil:
+            if self.matrix.is_single:
+                pool.run(single_keys_task, <void*>self, ceil_div(self.n_rows, KEYED_ROWS))
+            pool.run(presort_task, <void*>self, self.n_columns)
+        self.entry_positions = self.entry_rows = self.sort_space = None
+
+    cdef check_levels(self):
+        # A tree's sets have a bit for each level, and nothing checks the bounds as they are filled.
+        cdef int64_t column, i
+        cdef const Block* block
+        for column in range(self.n_columns):
+            for i in range(self.n_blocks[column] if self.n_levels[column] else 0):
+                block = &self.blocks_of(column)[i]
+                if not (UNSEEN <= block.low == block.high < self.n_levels[column]
+                        and block.low == <int64_t>block.low):
+                    raise ValueError(f"column {column} has {self.n_levels[column]} levels, "
+                                     f"but holds codes from {block.low} to {block.high}")
+
+    cdef inline Block* blocks_of(self, int64_t column) noexcept nogil:
+        return &self.blocks[self.first_block[column]]
+
+    cdef inline int64_t n_sorted(self, int64_t column) noexcept nogil:
+        # The length of the column's order.
+        if self.n_blocks[column] == 0:
+            return 0
+        return self.blocks_of(column)[self.n_blocks[column] - 1].stop - self.first_entry[column]
+
+    cdef inline double item_value(self, int64_t column, int64_t item) noexcept nogil:
+        # Items are numbered from 0 in each column. A sparse table knows them only while sorting.
+        if not self.matrix.is_sparse:
+            return value_at(self.matrix, item, column)
+        return self.matrix.entry_values[self.entry_positions[self.first_entry[column] + item]]
+
+    cdef inline void set_code(self, int64_t column, int64_t item, int64_t code) noexcept nogil:
+        if self.matrix.is_sparse:
+            self.entry_codes[self.entry_positions[self.first_entry[column] + item]] = code
+        else:
+            self.codes_by_column[column, item] = code
+
+    cdef inline code_t sparse_code(self, int64_t row, int64_t column) noexcept nogil:
+        cdef int64_t entry = find_entry(self.matrix, row, column)
+        return self.entry_codes[entry] if entry >= 0 else self.fill_code[column]
+
+
+cdef int presort_task(void* table, Py_ssize_t column, int thread) except -1 nogil:
+    cdef int64_t n = sort_column(<SortedTable>table, column, thread)
+    cut_blocks(<SortedTable>table, column, n)
+    isolate_commonest(<SortedTable>table, column, n)
+    describe_blocks(<SortedTable>table, column)
+    return 0

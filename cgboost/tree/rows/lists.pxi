@@ -1,0 +1,20 @@
+# Which rows are in which node. This is kept in two ways: each node has a list of its rows, and each
+# row has the label of its node.
+
+cdef struct Mark:  # All that a walk needs of a row, small enough to stay in the cache.
+    uint8_t label
+    int8_t g  # The gradient in units, shifted right by `mark_shift`.
+
+
+@cython.final
+cdef class RowLists:
+    cdef row_t[::1] rows  # Each node's rows are ascending, in one stretch of this list.
+    cdef row_t[::1] staying, leaving  # A job that divides rows uses its own stretch of these.
+    cdef Mark[::1] marks
+
+    def __init__(self, SortedTable table):
+        # Each has a spare entry, so that an empty stretch at the very end still has an address.
+        self.rows = np.empty(table.n_rows + 1, np.uint32)
+        self.staying = np.empty(table.n_rows + 1, np.uint32)
+        self.leaving = np.empty(table.n_rows + 1, np.uint32)
+        self.marks = np.empty(table.n_rows + 1, [("label", "u1"), ("g", "i1")])

@@ -1,0 +1,70 @@
+# On a cluster, adds up the shards' histograms. Each shard then has the whole table's sums, and from
+# them computes the same bounds and takes the same decisions as every other.
+
+cdef enum:
+    BYTE_COST = 5  # Roughly the cycles that it takes to send a byte.
+    # The budget for kept sums. It decides the order of the nodes, so it must not depend on a
+    # shard's own rows or threads.
+    SHARD_SUMS_BYTES = 256 << 20
+
+
+cdef int share_cells(Growth growth) except -1:
+    # Leaves each family with one partial, which holds the rows of every shard.
+    cdef int64_t i, n_cells = 0
+    for i in range(growth.batch.n_families):
+        n_cells += growth.layout.all_cells(growth.batch.families[i].coarseness)
+    cdef int64_t[:, ::1] message = np.empty((n_cells, 4), np.int64)
+    n_cells = copy_cells(growth, <Cell*>&message[0, 0], True)
+    message = growth.table.peers.sum(np.asarray(message)[:n_cells])
+    copy_cells(growth, <Cell*>&message[0, 0], False)
+    return 0
+
+
+cdef int64_t copy_cells(Growth growth, Cell* message, bint is_outgoing) noexcept nogil:
+    # Copies the columns that were added up to the message, or back from it. Returns its length.
+    cdef int64_t i, column, n, length = 0
+    cdef Family* family
+    cdef Cell* cells
+    for i in range(growth.batch.n_families):
+        family = &growth.batch.families[i]
+        for column in range(growth.table.n_columns):
+            if not (growth.options.subtracts
+                    or growth.batch.allowed[small_of(growth, i).slot, column]):
+                continue
+            cells = (growth.batch.partial(family.first_partial).sums
+                     + growth.layout.offsets[family.coarseness, column])
+            n = growth.layout.n_cells(family.coarseness, column) + 1
+            if is_outgoing:
+                merge_partials(growth, family, column, cells)
+                memcpy(message + length, cells, n * sizeof(Cell))
+                growth.scratch.cell_costs[column] += BYTE_COST * n * sizeof(Cell)
+            else:
+                memcpy(cells, message + length, n * sizeof(Cell))
+            length += n
+        family.n_partials = 1
+    return length
+
+
+cdef tuple share_largest(Growth growth, int64_t gradient, int64_t hessian):
+    # Returns the largest of the shards' gradients and hessians, so that all choose the same units.
+    # They must also choose the same layout. So the last tree's costs are added up in the same
+    # message, as integers, and left in the first thread's scratch.
+    cdef int64_t[:, ::1] costs = np.zeros((2, growth.table.n_columns), np.int64)
+    cdef int64_t thread, column
+    cdef Scratch* scratch
+    for thread in range(growth.workspace.n_threads):
+        scratch = &growth.workspace.scratch[thread]
+        for column in range(growth.table.n_columns):
+            costs[0, column] += <int64_t>scratch.cell_costs[column]
+            costs[1, column] += <int64_t>scratch.refine_costs[column]
+            scratch.cell_costs[column] = scratch.refine_costs[column] = 0
+    own = np.asarray(costs), np.array([gradient, hessian], np.int64)
+    costs, largest = growth.table.peers.combine(own, sum_and_max)
+    for column in range(growth.table.n_columns):
+        growth.scratch.cell_costs[column] = costs[0, column]
+        growth.scratch.refine_costs[column] = costs[1, column]
+    return tuple(largest)
+
+
+def sum_and_max(a, b):
+    return a[0] + b[0], np.maximum(a[1], b[1])

@@ -1,0 +1,187 @@
+# Adds a node's dense rows into the cells of one pack. There are two ways to read the rows:
+# - A node with few of the table's rows picks each one out, and reads its record.
+# - A node with most of them sweeps whole stretches of the table, reading the codes by column. The
+#   rows in between count as zeros.
+#
+# Either way the rows are taken a chunk at a time, and every pass goes over the chunk in turn. So
+# the chunk and one pass's cells stay in the cache. A pass works in bursts: it turns a few rows'
+# codes into places, and then adds the rows there. Between bursts it prefetches some of the next
+# chunk, slowly enough that the adds hide the cache misses.
+
+cdef enum:
+    CHUNK = 1024  # The rows in a chunk that is picked.
+    SWEEP = 8192  # The most rows of the table that a swept chunk covers.
+
+
+cdef struct Chunk:
+    const row_t* rows
+    int64_t n
+    int64_t ahead, ahead_stop  # The stretch of `rows`, past the chunk, that this pass prefetches.
+
+
+cdef void add_dense_rows(Growth growth, Scratch* scratch, Pack* pack, int64_t start, int64_t stop,
+                         int coarseness, Tally* tally) noexcept nogil:
+    # Adds a stretch of the row list, and leaves the pack's cells in the scratch. If there is a
+    # tally, the rows have no pairs yet, and are quantised and tallied on the way.
+    cdef const row_t* rows = &growth.lists.rows[start]
+    cdef int64_t n = stop - start
+    cdef int i
+    if pack.size == 0:
+        return
+    form_strands(growth, pack, scratch.pack_cells, coarseness, n)
+    if tally != NULL or n and is_crowded(growth, n, rows[n - 1] - rows[0]):
+        form_passes(growth.table, pack, PASS_WIDTH if has_few_cells(pack) else PASS_WIDTH // 2)
+        sweep_rows(growth, pack, rows, n, scratch.row_cells, tally)
+    else:
+        form_passes(growth.table, pack, PASS_WIDTH)
+        pick_rows(growth, pack, rows, n)
+    for i in range(pack.n_strands):
+        if is_joint(&pack.strands[i]):
+            spread_joint(growth, pack, &pack.strands[i], coarseness)
+
+
+cdef inline bint is_crowded(Growth growth, int64_t n_rows, int64_t extent) noexcept nogil:
+    # Whether rows that are spread over `extent` rows of the table are quicker to sweep than pick.
+    return n_rows > extent * (0.7 if growth.options.subtracts else 0.4)
+
+
+cdef inline bint has_few_cells(const Pack* pack) noexcept nogil:
+    # Whether the cells of a pass of full width take under 128 KB, and so stay in the L2 cache.
+    cdef int64_t pack_bytes = (pack.cells[pack.size - 1] - pack.cells[0]) * sizeof(Cell)
+    return pack_bytes * PASS_WIDTH < pack.size << 17
+
+
+cdef inline Chunk chunk_for(const Pack* pack, int pass_index, const row_t* rows, int64_t n,
+                            int64_t n_left) noexcept nogil:
+    # Each pass prefetches an equal share of the next chunk. `n_left` includes this chunk's rows.
+    cdef int64_t n_next = min(n, n_left - n)
+    return Chunk(rows, n, n + n_next * pass_index // pack.n_passes,
+                 n + n_next * (pass_index + 1) // pack.n_passes)
+
+
+cdef inline void fetch_ahead(SortedTable table, const Pack* pack, Chunk* chunk, int64_t n,
+                             bint with_records) noexcept nogil:
+    cdef Strided records = table.records, pairs = table.pairs
+    cdef int64_t i, first, last, stop = min(chunk.ahead + n, chunk.ahead_stop)
+    for i in range(chunk.ahead, stop):
+        prefetch(pair_in(pairs, chunk.rows[i]))
+    # A record that shares its pair's cache line has just been asked for.
+    if with_records and pairs.stride == sizeof(Pair):
+        first = table.first_bit[pack.columns[0]] // 8
+        last = table.first_bit[pack.columns[pack.size - 1] + 1] // 8
+        for i in range(chunk.ahead, stop):
+            prefetch(records.first + chunk.rows[i] * records.stride + first)
+            prefetch(records.first + chunk.rows[i] * records.stride + last)
+    chunk.ahead = stop
+
+
+cdef void pick_rows(Growth growth, const Pack* pack, const row_t* rows, int64_t n) noexcept nogil:
+    cdef int64_t size
+    cdef int i
+    while n:
+        size = min(<int64_t>CHUNK, n)
+        for i in range(pack.n_passes):
+            pick_pass(growth.table, pack, &pack.passes[i], chunk_for(pack, i, rows, size, n),
+                      growth.gradients.rules.count_bits, growth.options.subtracts)
+        rows, n = rows + size, n - size
+
+
+cdef void pick_pass(SortedTable table, const Pack* pack, const Pass* one_pass, Chunk chunk,
+                    int64_t count_bits, bint has_all_columns) noexcept nogil:
+    cdef Cell[BURST] row_cells
+    cdef uint32_t[BURST * PASS_WIDTH] places
+    cdef int64_t size, step = ceil_div((chunk.ahead_stop - chunk.ahead) * BURST, chunk.n), start = 0
+    cdef const row_t* rows
+    while start < chunk.n:
+        fetch_ahead(table, pack, &chunk, step, has_all_columns)
+        rows, size = chunk.rows + start, min(<int64_t>BURST, chunk.n - start)
+        if has_all_columns:
+            read_records(table, one_pass.placer, rows, size, count_bits, row_cells, places)
+        else:
+            read_columns(table, pack, one_pass, rows, size, count_bits, row_cells, places)
+        add_burst(Burst(&row_cells[0], &places[0], PASS_WIDTH, 1, size, pack), one_pass.width)
+        start += size
+
+
+cdef inline void read_records(SortedTable table, Placer placer, const row_t* rows, int64_t n,
+                              int64_t count_bits, Cell* row_cells, uint32_t* places) noexcept nogil:
+    cdef Strided records = table.records, pairs = table.pairs
+    cdef int64_t i, row
+    for i in range(n):
+        row = rows[i]
+        stage_row(row_cells, i, pair_in(pairs, row), count_bits)
+        place_eight(records.first + row * records.stride, &placer, places + PASS_WIDTH * i)
+
+
+cdef void read_columns(SortedTable table, const Pack* pack, const Pass* one_pass, const row_t* rows,
+                       int64_t n, int64_t count_bits, Cell* row_cells,
+                       uint32_t* places) noexcept nogil:
+    # This is for a small sample of the columns, when most of each record would go to waste.
+    cdef const code_t* codes
+    cdef int64_t i, k
+    cdef int32_t words = 1 << pack.word_bits
+    cdef Strand strand
+    for i in range(n):
+        stage_row(row_cells, i, pair_in(table.pairs, rows[i]), count_bits)
+    for k in range(one_pass.width):
+        strand = one_pass.strands[k]
+        codes = &table.codes_by_column[strand.column, 0]
+        for i in range(n):
+            places[PASS_WIDTH * i + k] = (codes[rows[i]] >> strand.shift) * words + strand.base
+
+
+cdef void sweep_rows(Growth growth, const Pack* pack, const row_t* rows, int64_t n,
+                     Cell* row_cells, Tally* tally) noexcept nogil:
+    cdef Strided pairs = growth.table.pairs
+    cdef int64_t i, size, first, extent, count_bits = growth.gradients.rules.count_bits
+    while n:
+        first = rows[0]
+        size = first_at_least(rows, min(n, <int64_t>SWEEP), first + SWEEP)
+        extent = rows[size - 1] + 1 - first
+        if tally != NULL:
+            quantise(growth, rows, size, tally)
+        if size < extent:
+            memset(row_cells, 0, extent * sizeof(Cell))
+        for i in range(size):
+            stage_row(row_cells, rows[i] - first, pair_in(pairs, rows[i]), count_bits)
+        for i in range(pack.n_passes):
+            sweep_pass(growth.table, pack, &pack.passes[i], chunk_for(pack, i, rows, size, n),
+                       row_cells, extent)
+        rows, n = rows + size, n - size
+
+
+cdef void sweep_pass(SortedTable table, const Pack* pack, const Pass* one_pass, Chunk chunk,
+                     const Cell* row_cells, int64_t extent) noexcept nogil:
+    cdef uint32_t[PASS_WIDTH * BURST] places
+    cdef int64_t size, step = ceil_div((chunk.ahead_stop - chunk.ahead) * BURST, extent), start = 0
+    cdef int k
+    while start < extent:
+        fetch_ahead(table, pack, &chunk, step, False)
+        for k in range(one_pass.width):
+            place_stretch(table, one_pass.strands[k], pack.word_bits, chunk.rows[0] + start,
+                          places + k * BURST)
+        size = min(<int64_t>BURST, extent - start)
+        add_burst(Burst(row_cells, &places[0], 1, BURST, size, pack), one_pass.width)
+        row_cells += BURST << pack.word_bits >> 2  # A burst of half cells takes half the room.
+        start += size
+
+
+cdef inline void place_stretch(SortedTable table, Strand strand, int word_bits, int64_t first,
+                               uint32_t* places) noexcept nogil:
+    # Finds the places of a whole burst of consecutive rows, so that the loops become vectors. The
+    # codes are padded for this, and places past the end of the chunk are never used.
+    cdef const code_t* codes = &table.codes_by_column[strand.column, first]
+    cdef int32_t i, column, mask, up
+    prefetch(codes + 4 * BURST)
+    if not is_joint(&strand):
+        for i in range(BURST):
+            places[i] = (<uint32_t>(codes[i] >> strand.shift) << word_bits) + strand.base
+        return
+    for i in range(BURST):
+        places[i] = strand.base
+    for column in range(strand.column, strand.stop):
+        codes = &table.codes_by_column[column, first]
+        mask = (1 << bits_of(table, column, column + 1)) - 1
+        up = bits_of(table, strand.column, column) + word_bits
+        for i in range(BURST):
+            places[i] += (codes[i] & mask) << up

@@ -1,0 +1,86 @@
+# Divides the building of a batch's histograms into tasks.
+#
+# The usual task is a range of one family's columns. But threads that share a node by columns each
+# read all its rows. So when a batch has few nodes and few columns, the rows are first shared out
+# instead. Each task then builds a partial histogram, and the column ranges only merge those.
+
+cdef enum:
+    TASKS_PER_THREAD = 2
+    MAX_TASK_UPDATES = 1 << 27  # This keeps Ctrl-C prompt.
+    MIN_TASK_UPDATES = 1 << 13
+    CELL_COST = 4  # Summing, subtracting and bounding one cell costs about this many updates.
+    # A partial needs `task_rows` rows for each this many cells in a column, to be worth merging.
+    PARTIAL_CELLS = 512
+
+
+cdef inline Node* small_of(Growth growth, int64_t family) noexcept nogil:
+    return growth.node(growth.batch.families[family].small)
+
+
+cdef inline int64_t least_partial_rows(Growth growth, int coarseness) noexcept nogil:
+    cdef int64_t n_cells = growth.layout.all_cells(coarseness) // growth.table.n_columns
+    return ceil_div(n_cells * growth.options.task_rows,
+                    PARTIAL_CELLS * min(growth.thread_factor(), 2))
+
+
+cdef int add_partial(Growth growth, int family, int64_t start, int64_t stop,
+                     Cell* sums) except -1 nogil:
+    cdef PartialJob* job = <PartialJob*>add_job(&growth.batch.partials, sizeof(PartialJob))
+    job[0] = PartialJob(family, start, stop, sums, Tally(Cell(0, 0, 0, 0), 0))
+    return 0
+
+
+cdef int plan_partials(Growth growth) except -1 nogil:
+    cdef int64_t n_threads = growth.pool.n_threads, n_tasks = TASKS_PER_THREAD * n_threads
+    cdef int64_t i, k, size, length, n_rows = 0, n_families = growth.batch.n_families
+    cdef Family* family
+    cdef const Node* node
+    growth.batch.partials.n = 0
+    for i in range(n_families):
+        growth.batch.families[i].n_partials = 0
+        n_rows += small_of(growth, i).stop - small_of(growth, i).start
+    size = max(ceil_div(n_rows, n_threads if n_families == 1 else n_tasks),
+               least_partial_rows(growth, growth.batch.families[0].coarseness))
+    if growth.table.is_shard:  # A shard always makes partials, since those are what is sent.
+        size = size if n_threads > 1 else n_rows + 1
+    elif (n_threads == 1 or growth.table.matrix.is_sparse or n_families >= n_tasks
+            or growth.table.n_columns >= PACK * n_tasks or n_rows + 1 < 2 * size):
+        return 0
+    for i in range(n_families):
+        family, node = &growth.batch.families[i], small_of(growth, i)
+        length = node.stop - node.start
+        family.first_partial = growth.batch.partials.n
+        family.n_partials = max(ceil_div(length, size), 1)
+        for k in range(family.n_partials):
+            add_partial(growth, i, node.start + length * k // family.n_partials,
+                        node.start + length * (k + 1) // family.n_partials,
+                        growth.store.take(family.coarseness))
+    return 0
+
+
+cdef inline int64_t remaining_updates(Growth growth, int64_t index) noexcept nogil:
+    # The work that remains for a family once any partials have been built.
+    cdef const Family* family = &growth.batch.families[index]
+    cdef const Node* node = growth.node(family.small)
+    cdef int64_t per_row = ceil_div(growth.table.matrix.n_stored, max(growth.table.n_rows, 1))
+    cdef int64_t n_rows = 0 if family.n_partials else node.stop - node.start
+    return (n_rows * per_row
+            + (CELL_COST + family.n_partials) * growth.layout.all_cells(family.coarseness))
+
+
+cdef int plan_column_ranges(Growth growth) except -1 nogil:
+    cdef int64_t n_columns = growth.table.n_columns, n_families = growth.batch.n_families
+    cdef int64_t i, k, n, size = 0, narrowest = ceil_div(PASS_WIDTH // 2, growth.thread_factor())
+    cdef RangeJob* job
+    for i in range(n_families):
+        size += remaining_updates(growth, i)
+    if growth.pool.n_threads > 1:
+        size //= growth.pool.n_threads * (1 if n_families == 1 else TASKS_PER_THREAD)
+    size = min(max(size + 1, <int64_t>MIN_TASK_UPDATES), <int64_t>MAX_TASK_UPDATES)
+    growth.batch.ranges.n = 0
+    for i in range(n_families):
+        n = min(ceil_div(remaining_updates(growth, i), size), ceil_div(n_columns, narrowest))
+        for k in range(n):
+            job = <RangeJob*>add_job(&growth.batch.ranges, sizeof(RangeJob))
+            job[0] = RangeJob(i, n_columns * k // n, n_columns * (k + 1) // n)
+    return 0
