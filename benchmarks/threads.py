@@ -25,7 +25,7 @@ def report(name: str, threads: int) -> None:
     X, y = work.table()
     seconds = []
     for context in (UnstaffedPool(1), pool):
-        with patch("cgboost.estimators.base.Pool", return_value=context):
+        with patch("cgboost.training.run.Pool", return_value=context):
             started = perf_counter()
             libraries.fit("cgboost", work, X, y)
             seconds.append(perf_counter() - started)

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from cgboost._version import __version__ as __version__
+
 __all__ = [
     "CGBoostClassifier",
     "CGBoostRanker",
@@ -21,7 +22,7 @@ _HOMES = {
     "CGBoostRegressor": "estimators.trees",
     "GenericBoostingClassifier": "estimators.generic",
     "GenericBoostingRegressor": "estimators.generic",
-    "load": "estimators.saving",
+    "load": "estimators.loading",
 }
 # These need extras, so `import *` and `dir` leave them out.
 _OPTIONAL = ("dask", "plot")
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
     from cgboost import losses
     from cgboost import plot as plot
     from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostingRegressor
+    from cgboost.estimators.loading import load
     from cgboost.estimators.ranking import CGBoostRanker
-    from cgboost.estimators.saving import load
     from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
 else:  # hidden from type checkers, which would then accept any name
 

@@ -71,7 +71,7 @@ def assert_matches(model, problem, rules, categorical, new_rows):
     """Each round moves the problem's rows and `new_rows` as the brute-force trees do."""
     n_rows, X, nodes = len(problem.X), np.vstack([problem.X, new_rows]), model.dump()
     stages = model.staged_decision_function if problem.n_classes else model.staged_predict
-    raw, n_trees = np.tile(model._model.start, (len(X), 1)), 0
+    raw, n_trees = np.tile(model._model.ensemble.start, (len(X), 1)), 0
     for index, scores in enumerate(stages(X)):
         derivatives = checked_derivatives(problem, raw[:n_rows])
         grow = partial(Tree, categorical)

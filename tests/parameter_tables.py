@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import cgboost
-from cgboost.estimators.documentation import MEANINGS
+from cgboost.estimators import parameters
 from cgboost.estimators.equivalents import LIBRARIES, LOSSES, PARAMETERS
 
 PAGE = Path(__file__).parents[1] / "docs" / "parameters.md"
@@ -33,7 +33,7 @@ def group_name(estimators):
 
 
 def reference_rows():
-    for name, meaning in MEANINGS.items():
+    for name, (_, meaning, _) in parameters.PARAMETERS.items():
         variants = {}
         for estimator in ESTIMATORS:
             default = estimator()

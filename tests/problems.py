@@ -105,7 +105,7 @@ def checked_derivatives(problem, raw):
 def assert_matches_oracle(model, problem, rules: Rules):
     """By induction: the start is right, and each round is right given the scores before it."""
     X, y, weights = problem.X.astype(float), problem.y, problem.weights
-    start, nodes = model._model.start, model.dump()
+    start, nodes = model._model.ensemble.start, model.dump()
     scale = max(np.abs(y).max(), 1)
     assert_allclose(start, oracle.best_start(y, weights, problem.n_classes), atol=1e-13 * scale)
     raw, n_trees = np.tile(start, (len(X), 1)), 0

@@ -6,12 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from cgboost import CGBoostClassifier
 from cgboost.dask.exchange import Exchange, Mailbox
 from cgboost.dask.journal import Round
 from cgboost.dask.partitions import join
 from cgboost.dask.shard import Order, fit_shard
-from cgboost.estimators.base import Given
+from cgboost.training.plan import Given
 
 
 class AbandonedError(Exception):
@@ -67,8 +66,7 @@ def fit_on_shards(model, X, y, sample_weight=None, *, cuts, n_workers, past=(), 
     train = Given(X, y, sample_weight, more.get("offset"))
     names = "X_val", "y_val", "sample_weight_val", "offset_val"
     held = Given(*map(more.get, names), suffix="_val")
-    parameters = model.get_params(deep=False)
-    order = Order(isinstance(model, CGBoostClassifier), parameters, {}, list(past), False)
+    order = Order(model._plan(), None, list(past), False)
 
     def work(exchange):
         shards = [shard_of(each, cuts, exchange.rank, n_workers) for each in (train, held)]
@@ -76,8 +74,9 @@ def fit_on_shards(model, X, y, sample_weight=None, *, cuts, n_workers, past=(), 
         return exchange.mailbox.letters.values()
 
     *reports, outcome = (letter.content for letter in in_step(n_workers, work)[0])
-    twin = type(model)(**parameters)
-    vars(twin).update(outcome.attributes)
+    twin = type(model)(**model.get_params(deep=False))
+    twin._keep(outcome.fitted)
+    twin.traffic_ = outcome.traffic
     twin.rounds = [Round(report.moves) for report in reports]
     return twin
 

@@ -107,14 +107,14 @@ def test_an_unseen_level_goes_with_the_heavier_child(heaviest, value):
         assert_predicts(model, frame("abcz"), [0, 10, 20, value])
     assert caught[0].filename.endswith("tables.py")
     with pytest.warns(UserWarning, match="'shop' .*'z'"):
-        assert model._schema.columns[0].encode_one("z", "'shop'") == -1
+        assert model._model.schema.columns[0].encode_one("z", "'shop'") == -1
     assert_predicts(model, frame([None]), [value])
 
 
 def test_a_level_with_no_weight_is_not_learnt():
     for X in [frame("abcd"), frame("abcd").astype("category")]:
         model = memorise(X, [0, 1, 2, 3], [1, 0, 1, 1])
-        assert model._schema.columns[0].levels == ("a", "c", "d")
+        assert model._model.schema.columns[0].levels == ("a", "c", "d")
 
 
 def test_one_split_parts_five_thousand_levels():
@@ -130,7 +130,7 @@ def test_the_rarest_levels_past_the_limit_are_pooled():
     y = np.where(is_kept, codes % 2, 1)
     with pytest.warns(UserWarning, match="column 0 has over 32,760 levels, so the 7,241 rarest"):
         model = memorise(codes[:, None], y, max_depth=1, categorical_features=[0])
-    assert_array_equal(model._schema.columns[0].levels, np.unique(codes[is_kept]))
+    assert_array_equal(model._model.schema.columns[0].levels, np.unique(codes[is_kept]))
     assert_predicts(model, codes[:, None], y)
     assert_predicts(model, [[-5]], [1])
 

@@ -238,7 +238,7 @@ def test_the_ends_of_the_nanosecond_range_keep_their_order():
 
 def test_integer_categories_match_as_floats():
     model = memorise(in_pandas(WHOLE, "Int64").astype("category"), Y)
-    assert model._schema.columns[0].levels == (1, 2, 3)
+    assert model._model.schema.columns[0].levels == (1, 2, 3)
     for X in [*everywhere(WHOLE), in_numpy([2, 1, np.nan, 3], "f4")]:
         assert_predicts(model, X, Y)
 

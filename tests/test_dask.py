@@ -25,7 +25,7 @@ from sklearn.model_selection import KFold
 import cgboost
 from cgboost import CGBoostClassifier, CGBoostRegressor
 from cgboost.dask import DaskCGBoostClassifier, DaskCGBoostRegressor, cluster, partitions, worker
-from cgboost.estimators.base import Given
+from cgboost.training.plan import Given
 
 X, y, weights, _ = make_problem(3000, ["smooth", "tied", "few"], weights="whole", missing=0.1)
 CHUNKS = (700, 0, 1500, 300, 500)
@@ -216,9 +216,9 @@ def test_a_workers_error_and_warning_reach_the_client(client):
     model = DaskCGBoostRegressor(n_estimators=1)
     with pytest.raises(ValueError, match="y contains NaN at row 499 of partition"):
         model.fit(spread_out(client, X), np.append(y[1:], np.nan))
-    table = dd.from_pandas(pd.DataFrame({"x": X[:, 1].astype(str), "y": y}), npartitions=2)
-    with pytest.warns(UserWarning, match="looks like numbers"):
-        model.fit(table[["x"]], table.y)
+    table = dd.from_pandas(pd.DataFrame({"x": np.arange(len(y)), "y": y}), npartitions=2)
+    with pytest.warns(UserWarning, match="only to number the rows"):
+        model.fit(table, table.y)
 
 
 @pytest.mark.parametrize(
@@ -286,8 +286,8 @@ def test_shards_agree_on_text_grades_and_new_levels(client):
         parts = [dd.from_pandas(each, npartitions=4) for each in (table, target)]
         model.set_params(n_estimators=count).fit(*parts)
         local.set_params(n_estimators=count).fit(table, target)
-    assert model._schema.columns == local._schema.columns
-    assert [column.n_levels for column in model._schema.columns] == [0, 13, 0]
+    assert model._model.schema.columns == local._model.schema.columns
+    assert [column.n_levels for column in model._model.schema.columns] == [0, 13, 0]
     assert_array_equal(model.predict(parts[0]).compute(), local.predict(later))
 
 

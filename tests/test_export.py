@@ -16,8 +16,12 @@ import cgboost
 from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor, GenericBoostingRegressor
 from cgboost.data import levels
 from cgboost.data.column import Column
+from cgboost.data.features import Features
 from cgboost.data.schema import Schema
 from cgboost.export import onnx_model
+from cgboost.model.fitted import Model
+from cgboost.model.offsets import Offsets
+from cgboost.model.tasks import RegressionTask
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*levels not seen")
 
@@ -84,7 +88,7 @@ def test_array_model(case):
 
 def test_quantiles_are_sorted_in_onnx_and_refused_in_treelite():
     model = fitted(CGBoostRegressor, {"loss": "quantile", "quantile": [0.52, 0.48, 0.5]}, Y)
-    assert (model._raw(NEW, None) != model.predict(NEW)).any()
+    assert (model._model.raw(NEW, None, 1) != model.predict(NEW)).any()
     assert_same(by_onnx(model, NEW)[0], model.predict(NEW))
     with pytest.raises(ValueError, match=r"quantile=\[0.52"):
         model.to_treelite()
@@ -99,9 +103,8 @@ def test_onnx_runtime_reads_trees_of_any_shape(seed):
         tree.sets[:] &= random.choice([0, 1, 6, 2**31, 2**32 - 1], len(tree.sets)).astype(np.uint32)
         tree.nodes["value"] = random.integers(2, size=len(tree.nodes))  # so that branches are alike
     categorical = Column(levels=tuple(range(64)))
-    proto = onnx_model.regressor(
-        forest, Schema([Column(), categorical, categorical, Column()]), (), None
-    )
+    features = Features(Schema([Column(), categorical, categorical, Column()]))
+    proto = onnx_model.build(Model("model", features, Offsets(), RegressionTask(), forest))
     rows = forests.random_rows(random, 200, 4, [1, 2])
     leaves = [[t.nodes["value"][forests.leaf_for(t, row)] for t in forest.trees] for row in rows]
     assert_same(run_onnx(proto, rows)[0], forest.start + np.sum(leaves, axis=1))

@@ -129,7 +129,7 @@ def test_a_pool_keeps_its_code_through_a_warm_start():
     before = model.predict(first)
     X, y = pd.DataFrame({"x": ["a", "b", "b", "once"]}), [7, 3, 3, 1]
     assert_predicts(resumed(model, X, y), X, y)
-    assert model._schema.columns[0].levels == ("a", "b")
+    assert model._model.schema.columns[0].levels == ("a", "b")
     assert_array_equal(next(model.staged_predict(first)), before)
     assert_travels(model, X)
     assert set().union(*filter(None, model.dump()["left_levels"])) <= {"a", "b", ...}
@@ -152,7 +152,7 @@ def test_a_warm_start_keeps_the_columns_of_a_fitted_predictor():
     model.fit({"x": ["a", "b"]}, [0, 10])
     with pytest.warns(UserWarning, match="not seen .*'c'"):
         resumed(model, {"x": ["a", "b", "c"]}, [0, 10, 50])
-    assert model._schema.columns[0].levels == ("a", "b")
+    assert model._model.schema.columns[0].levels == ("a", "b")
 
 
 def test_calibrating_adds_no_level():
@@ -160,7 +160,7 @@ def test_calibrating_adds_no_level():
     model = CGBoostRegressor(n_estimators=2, warm_start=True).fit(X, y)
     with pytest.warns(UserWarning, match="not seen .*'c'"):
         model.calibrate({"x": ["a", "c"] * 50}, y)
-    assert model._schema.columns[0].levels == ("a", "b")
+    assert model._model.schema.columns[0].levels == ("a", "b")
 
 
 def test_predict_one_warns_once_for_each_column():

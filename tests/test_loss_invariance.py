@@ -14,7 +14,7 @@ from loss_cases import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cgboost.estimators import base
+from cgboost.training import run
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 
@@ -30,7 +30,7 @@ def test_row_order_and_threads(name, method, weighted, monkeypatch):
         return model.fit(X[rows], y[rows], weights[rows], offset=X[rows, 3] if weighted else None)
 
     first = fitted(slice(None))
-    monkeypatch.setattr(base, "thread_count", lambda *_: 3)  # even for so small a table
+    monkeypatch.setattr(run, "thread_count", lambda *_: 3)  # even for so small a table
     second = fitted(np.random.default_rng(0).permutation(len(y)))
     assert_array_equal(raw_scores(first, X), raw_scores(second, X))
     assert_array_equal(first.history_["train_loss"], second.history_["train_loss"])

@@ -237,7 +237,7 @@ def test_own_learners_need_a_pickle(model, tmp_path):
     joblib.dump(model, tmp_path / "model.joblib")
     twin = joblib.load(tmp_path / "model.joblib")
     assert contents(twin) == contents(model)
-    assert np.array_equal(twin._raw(X, None), model._raw(X, None))
+    assert np.array_equal(twin._model.raw(X, None, 1), model._model.raw(X, None, 1))
 
 
 def test_trees_and_own_learners_in_one_model():

@@ -131,7 +131,7 @@ def test_shards_that_lack_a_class_a_level_or_a_column(layout, class_weight):
     model = CGBoostClassifier(n_estimators=3, class_weight=class_weight, max_features=0.6)
     sharded = assert_shards_agree(model, frame, labels, layout=layout)
     assert_array_equal(sharded.classes_, model.classes_)
-    assert sharded._schema.columns == model._schema.columns
+    assert sharded._model.schema.columns == model._model.schema.columns
 
 
 def test_early_stopping_and_intervals_on_given_rows():

@@ -42,7 +42,7 @@ def test_an_integer_with_one_meaning_is_taken(labels, listed, position):
     model = memorise(
         pd.DataFrame(X, columns=labels), Y, categorical_features=[listed], monotonic_cst=[0, 0, 1]
     )
-    assert np.flatnonzero(model._schema.n_levels).tolist() == [position]
+    assert np.flatnonzero(model._model.schema.n_levels).tolist() == [position]
 
 
 def test_a_plot_refuses_an_ambiguous_integer():

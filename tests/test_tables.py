@@ -82,7 +82,12 @@ def test_no_rows_give_no_predictions():
 
 @pytest.mark.parametrize("listed", [["价格"], [2], np.array([False, False, True, False])])
 def test_categorical_features_adds_to_the_text_columns(listed):
-    assert memorise(FRAME, Y, categorical_features=listed)._schema.n_levels.tolist() == [0, 2, 3, 2]
+    assert memorise(FRAME, Y, categorical_features=listed)._model.schema.n_levels.tolist() == [
+        0,
+        2,
+        3,
+        2,
+    ]
 
 
 @pytest.mark.parametrize("listed", [["price"], [4], [True, False]])

@@ -165,12 +165,12 @@ def test_two_spellings_of_a_missing_name_are_refused():
         memorise({"age": [0, 1]}, [0, 1]).predict({"Age": [0], "AGE": [1]})
 
 
-def test_a_file_that_does_not_say_matches_levels_exactly(tmp_path):
+def test_a_version_1_file_matches_levels_exactly(tmp_path):
     memorise({"x": ["a", "b", "b"]}, [1, 2, 2]).save(path := tmp_path / "model.json")
     document = json.loads(path.read_text())
     [column] = document["fitted"]["columns"]
     document["fitted"]["columns"] = [{k: column[k] for k in ["name", "kind", "levels", "pooled"]}]
     assert_predicts(cgboost.load(path), {"x": ["A"]}, [1])
-    path.write_text(json.dumps(document))
+    path.write_text(json.dumps(document | {"version": 1}))
     with pytest.warns(UserWarning, match="not seen"):
         assert_predicts(cgboost.load(path), {"x": ["A"]}, [2])

@@ -33,7 +33,7 @@ def test_only_sampling_depends_on_the_seed(sampling):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_tree_sees_its_share_of_rows_and_moves_them_all(method):
     model = regressor(subsample=0.3, method=method, n_estimators=30).fit(X, y)
-    roots = [tree.nodes["count"][0] for tree in model._forest.trees]
+    roots = [tree.nodes["count"][0] for tree in model._model.forest.trees]
     assert np.mean(roots) == pytest.approx(0.3 * len(y), rel=0.1)
     assert model.history_["train_loss"][-1] == pytest.approx(
         np.mean((model.predict(X) - y) ** 2) / 2

@@ -7,7 +7,7 @@ from typing import Generic
 import numpy as np
 
 from cgboost.boosting.learner import Bag, Learner
-from cgboost.boosting.recipe import Head, Recipe
+from cgboost.boosting.recipe import BoundHead, Recipe
 from cgboost.data.dataset import Dataset
 from cgboost.model.ensemble import Ensemble, Member
 from cgboost.runtime._pool import Pool
@@ -34,9 +34,9 @@ class Booster(Generic[Member]):
         scores: Floats | None = None,
     ) -> None:
         self.model, self.learner, self.recipe, self.pool = model, learner, recipe, pool
-        self.n_rows, self.numbers = data.table.n_rows, data.numbers
+        self.table, self.n_rows, self.numbers = data.table, data.table.n_rows, data.numbers
         self.weights = data.weights.only(rows, self.n_rows)
-        self.heads = recipe.heads(data._replace(weights=self.weights), pool)
+        self.heads = recipe.bind(data._replace(weights=self.weights), pool)
         self.eligible, self.every_row = None, Bag()
         self.lists = np.empty((2, self.n_rows), np.uint32)  # each round's bag
         if rows is not None:
@@ -72,7 +72,7 @@ class Booster(Generic[Member]):
         )
         return Bag(rows, others) if self.weights.peers.sum(len(rows)) else self.every_row
 
-    def _descend(self, head: Head, bag: Bag, key: int) -> tuple[list[Member], float]:
+    def _descend(self, head: BoundHead, bag: Bag, key: int) -> tuple[list[Member], float]:
         objective, raw = head.objective, self.scores[head.outputs]
         searches = self.recipe.method == "line_search"
         moved = np.zeros_like(raw) if searches else raw
@@ -91,6 +91,6 @@ class Booster(Generic[Member]):
         return [self.learner.scaled(member, factor) for member in members], step
 
 
-def mean_loss(heads: list[Head], scores: Floats) -> float:
+def mean_loss(heads: list[BoundHead], scores: Floats) -> float:
     """The loss at these scores, leaving each objective's derivatives ready."""
     return sum(objective.evaluate(scores[outputs]) for objective, outputs in heads) / len(heads)

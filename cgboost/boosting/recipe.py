@@ -7,33 +7,30 @@ from typing import NamedTuple
 from cgboost.data.dataset import Dataset
 from cgboost.losses.base import Loss
 from cgboost.losses.objective import Objective, Targets
+from cgboost.model.tasks import Head
 from cgboost.runtime._pool import Pool
 
 
-class Head(NamedTuple):
-    """An objective and the outputs that it scores."""
+class BoundHead(NamedTuple):
+    """A head's loss on some rows, and the outputs that it scores."""
 
     objective: Objective
     outputs: slice
 
 
 class Recipe(NamedTuple):
-    losses: list[Loss]  # one for each target or quantile level; classes share one
-    n_outputs: int
+    heads: list[Head]
+    losses: list[Loss]  # one for each head
     method: str
     learning_rate: float
     subsample: float
     key: int  # seeds every random choice
     fits_start: bool
 
-    def heads(self, data: Dataset, pool: Pool) -> list[Head]:
-        width = self.n_outputs // len(self.losses)
-        return [
-            Head(
-                loss._bind(
-                    Targets(data.y[i % len(data.y)], data.weights, width, data.groups), pool
-                ),
-                slice(i * width, (i + 1) * width),
-            )
-            for i, loss in enumerate(self.losses)
-        ]
+    def bind(self, data: Dataset, pool: Pool) -> list[BoundHead]:
+        bound = []
+        for (target, outputs, are_classes), loss in zip(self.heads, self.losses, strict=True):
+            width = outputs.stop - outputs.start
+            targets = Targets(data.y[target], data.weights, width, data.groups, are_classes)
+            bound.append(BoundHead(loss._bind(targets, pool), outputs))
+        return bound

@@ -47,8 +47,9 @@ class TreeLearner:
         ):
             self._refit_leaves(tree, objective, raw, output)
         if objective.has_curvature:
-            n_classes = objective.n_outputs
-            rate = self.rate * (n_classes - 1) / n_classes if n_classes > 1 else self.rate
+            rate = self.rate
+            if objective.targets.are_classes:  # they all move at once, and so would overshoot
+                rate = rate * (objective.n_outputs - 1) / objective.n_outputs
             values[:] = objective.damped(values, rate)
         else:
             values *= self.rate

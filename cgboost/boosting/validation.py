@@ -30,7 +30,7 @@ class Validation:
         self.booster, self.data, self.metric = booster, data, metric
         self.rows = None if rows is None else rows.astype(np.intp)
         self.weight = data.weights.total
-        self.heads = booster.recipe.heads(data, booster.pool)
+        self.heads = booster.recipe.bind(data, booster.pool)
         self.scores = (
             booster.model.scores(data.table, data.offset, booster.pool)
             if scores is None

@@ -23,7 +23,7 @@ from cgboost.dask.journal import Journal
 from cgboost.dask.shard import Order, Outcome
 from cgboost.dask.worker import Rank, add_handlers, run_rank
 from cgboost.data.messages import warn
-from cgboost.estimators.base import Given
+from cgboost.training.plan import Given
 
 _DEFAULT_TIMEOUT = "30 minutes"
 _IDLE_SECONDS = 20.0  # that the fit waits for a worker to take up its work, before it says so

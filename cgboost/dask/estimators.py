@@ -12,16 +12,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from distributed import Client, get_client
 
-from cgboost import losses
 from cgboost.dask import cluster, partitions, predictions
 from cgboost.dask.journal import Journal
-from cgboost.dask.shard import Order, fitted_attributes
+from cgboost.dask.shard import Order
 from cgboost.data.messages import warn
-from cgboost.estimators.base import Given
-from cgboost.estimators.parameters import random_key
 from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor, TreeBoosting
-
-_NEED_QUANTILES = (losses.AbsoluteError, losses.Huber, losses.Quantile)
+from cgboost.training.folds import is_splitter
+from cgboost.training.host import Host
+from cgboost.training.plan import Given, Plan
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
@@ -33,7 +31,7 @@ class _OnCluster(TreeBoosting, ABC):
     def to_local(self) -> Any:
         """The same parameters and model, as an estimator that does not need Dask."""
         local = self._local_class(**self._local_parameters())
-        vars(local).update(fitted_attributes(self))
+        local._keep(self._fitted)
         return local
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -53,46 +51,42 @@ class _OnCluster(TreeBoosting, ABC):
         from sklearn.base import clone
 
         parameters = clone(self.to_local()).get_params(deep=False)
-        return type(self)(client=self.client, **parameters)  # type: ignore[call-arg]
+        return type(self)(client=self.client, **parameters)
 
     def _local_parameters(self) -> dict[str, Any]:
         return {name: it for name, it in self.get_params(deep=False).items() if name != "client"}
 
-    def _train(self, train: Given, held_out: Given) -> None:
-        self._check_settings(held_out)
-        self._check_possible(train)
-        journal = Journal(self)
-        agreed = {"callbacks": None, "random_state": random_key(self.random_state)}
-        order = Order(
-            self._local_class is CGBoostClassifier,
-            self._local_parameters() | agreed,
-            fitted_attributes(self) if self.warm_start else {},
-            past=[],
-            has_callbacks=bool(journal.callbacks),
-        )
-        with closing(journal.bar):
+    def _fit(self, train: Given, held_out: Given) -> Self:
+        self._check_parameters(train, held_out)
+        plan = self._plan()
+        self._check_possible(plan, train)
+        agreed = plan.with_values(client=None, callbacks=None, random_state=plan.draw_key())
+        order = Order(agreed, self._past(), past=[], has_callbacks=bool(plan.callbacks))
+        with closing(Host(plan)) as host:
+            journal = Journal(host)
             try:
                 outcome = cluster.fit(self._client(), order, journal, [train, held_out])
             except BaseException:
-                journal.keep_finished_rounds()
+                self._keep(journal.fitted())
                 raise
-        vars(self).update(outcome.attributes)
+        self._keep(outcome.fitted)
+        self.traffic_ = outcome.traffic
         for warning in outcome.warnings:
             warn(*warning)
+        return self
 
-    def _check_possible(self, train: Given) -> None:
-        loss = self.get_params(deep=False)["loss"]
-        if isinstance(loss, _NEED_QUANTILES) or loss in [each.name for each in _NEED_QUANTILES]:
+    def _check_possible(self, plan: Plan, train: Given) -> None:
+        if getattr(plan.losses[0], "_needs_quantiles", False):
             raise ValueError(
-                f"loss={loss!r} needs quantiles of the residuals, which a cluster cannot take; "
-                "use a smooth loss, or fit on one machine"
+                f"loss={plan['loss']!r} needs quantiles of the residuals, which a cluster "
+                "cannot take; use a smooth loss, or fit on one machine"
             )
         if self.scoring is not None:
             raise ValueError(
                 "scoring needs every validation row in one place, so a cluster cannot use it; "
                 "leave it as None to validate by the loss"
             )
-        if hasattr(self.validation, "split") and not isinstance(self.validation, str):
+        if is_splitter(self.validation):
             raise ValueError(
                 "validation cannot be a splitter on a cluster; give a share or a number of "
                 "folds, or pass X_val"
@@ -113,7 +107,6 @@ class _OnCluster(TreeBoosting, ABC):
         local = self.to_local()
         if not partitions.is_collection(X):
             return getattr(local, method)(X, offset=offset)
-        self._check_fitted()
         if local.n_jobs is None:
             local.n_jobs = 1  # Dask already runs a partition on each thread
         return predictions.lazily(local, method, X, offset)
@@ -127,9 +120,7 @@ class _OnCluster(TreeBoosting, ABC):
         predicted, y, sample_weight = partitions.collected(
             [self.predict(X, offset=offset), y, sample_weight], self.client
         )
-        local = self.to_local()
-        local.predict = lambda X, offset: np.asarray(predicted)
-        return float(local.score(None, y, sample_weight))
+        return float(self._model.task.score(np.asarray(predicted), y, sample_weight))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

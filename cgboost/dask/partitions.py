@@ -16,7 +16,7 @@ import numpy as np
 from cgboost.dask.shard import Shard
 from cgboost.data import arrays, vectors
 from cgboost.data.messages import listed
-from cgboost.estimators.base import Given
+from cgboost.training.plan import Given
 
 _NAMES = ("X", "y", "sample_weight", "offset")
 

@@ -15,10 +15,20 @@ class Features:
     """Every column of `schema` except those `left_out`, which have another role."""
 
     def __init__(self, schema: Schema, left_out: Collection[int] = ()) -> None:
-        self.inputs = np.delete(np.arange(schema.n_columns), list(left_out))
-        self.are_the_columns = not left_out
-        self.schema = Schema(schema.columns[i] for i in self.inputs) if left_out else schema
-        self.n_columns = schema.n_columns
+        self.schema, self.are_the_columns = schema, not left_out
+        self.inputs = np.delete(np.arange(schema.n_columns), list(left_out))  # each one's column
+        self.columns = tuple(schema.columns[i] for i in self.inputs) if left_out else schema.columns
+        self.n_levels: Array = schema.n_levels[self.inputs]
+        self.count = len(self.columns)
+
+    @property
+    def names(self) -> list[str]:
+        names = self.schema.shown_names
+        return [names[position] for position in self.inputs.tolist()]
+
+    def label(self, feature: int) -> str:
+        """How messages name a feature."""
+        return self.schema.label(int(self.inputs[feature]))
 
     def table(self, columns: Table) -> Table:
         return columns if self.are_the_columns else Table(columns.values[:, self.inputs])
@@ -30,6 +40,6 @@ class Features:
         """Moves a figure for each feature to its column's place. Other columns get 0."""
         if self.are_the_columns:
             return values
-        result = np.zeros((*values.shape[:axis], self.n_columns, *values.shape[axis + 1 :]))
+        result = np.zeros((*values.shape[:axis], self.schema.n_columns, *values.shape[axis + 1 :]))
         np.moveaxis(result, axis, 0)[self.inputs] = np.moveaxis(values, axis, 0)
         return result

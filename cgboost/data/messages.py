@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,6 +13,12 @@ _MAX_LISTED = 10
 
 # A cluster's worker collects its warnings here, for the client to give.
 deferred: ContextVar[list[tuple[str, type[Warning]]] | None] = ContextVar("deferred", default=None)
+# A cluster's worker numbers its rows as the user's partitions do.
+row_namer: ContextVar[Callable[[int], str]] = ContextVar("row_namer", default="row {}".format)
+
+
+def row_label(row: Any) -> str:
+    return row_namer.get()(int(row))
 
 
 def column_label(name: str | None, position: int) -> str:
@@ -38,3 +44,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("cgboost."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def sklearn_exception(name: str, otherwise: type[Exception]) -> Any:
+    """scikit-learn's class if it is loaded, as it must be for anyone to catch or filter by it."""
+    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)

@@ -181,6 +181,11 @@ class Schema:
     def _positions(self) -> dict[str | None, int]:
         return {name: position for position, name in enumerate(self._keys)}
 
+    @property
+    def shown_names(self) -> list[str]:
+        """The columns' names, or "x0", "x1" and so on."""
+        return list(self.names or (f"x{position}" for position in range(self.n_columns)))
+
     def label(self, position: int) -> str:
         """How messages name a column."""
         return column_label(self.columns[position].name, position)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cgboost.data.cells import factorised
+from cgboost.data.messages import row_label
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import ALONE, Peers
 from cgboost.runtime.weights import Weights, exact_sum
@@ -53,8 +54,8 @@ def as_numbers(array: Array, name: str) -> Floats:
         value = numbers[tuple(where)]
         found = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
         raise ValueError(
-            f"{name} contains {found} at row {where[0]}; it must be finite, and at most "
-            f"{MAX_MAGNITUDE:g} in size"
+            f"{name} contains {found} at {row_label(where[0])}; it must be finite, and at "
+            f"most {MAX_MAGNITUDE:g} in size"
         )
     return numbers
 
@@ -84,7 +85,7 @@ def read_weights(values: Any, name: str, n_rows: int, peers: Peers = ALONE) -> F
         return None
     weights = as_numbers(as_flat(read_column(values, name, n_rows, may_be_empty=True), name), name)
     if weights.min(initial=0) < 0:
-        raise ValueError(f"{name} is negative at row {weights.argmin()}: {weights.min():g}")
+        raise ValueError(f"{name} is negative at {row_label(weights.argmin())}: {weights.min():g}")
     if peers.all(not weights.any()):
         raise ValueError(f"{name} is zero for every row; at least one weight must be positive")
     return weights
@@ -149,7 +150,7 @@ def distinct(array: Array, name: str, peers: Peers = ALONE) -> tuple[Array, Arra
         labels, codes = _distinct_objects(array) if array.dtype.kind == "O" else (array, ...)
         if labels.dtype.kind in "OfmM" and (missing := _missing(labels)).any():
             row = missing[codes].argmax()
-            raise ValueError(f"{name} contains NaN or a missing value at row {row}")
+            raise ValueError(f"{name} contains NaN or a missing value at {row_label(row)}")
         labels, positions = np.unique(labels, return_inverse=True)
         if peers.size > 1:
             found = [each for each in peers.gather(labels) if len(each)] or [labels]

@@ -1,1 +1,1 @@
-"""The public estimators: their parameters, and the path from `fit` to a model."""
+"""The public estimators: their parameters and their methods."""

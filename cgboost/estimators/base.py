@@ -1,64 +1,41 @@
-"""The path from `fit` to a model, and from a table to raw scores, that every estimator shares."""
+"""What every estimator shares: it holds parameters and, once fitted, one immutable result."""
 
 from __future__ import annotations
 
 import copy
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from cgboost.data import vectors
-from cgboost.data.dataset import Dataset
-from cgboost.data.features import Features
-from cgboost.data.messages import warn
-from cgboost.data.schema import Schema, Source
-from cgboost.data.source import rows_of
+from cgboost.data.messages import sklearn_exception, warn
 from cgboost.estimators.parameters import (
+    PARAMETERS,
     RULES,
     Rule,
     check_parameters,
     check_scorer_name,
-    is_auto,
-    random_key,
 )
-from cgboost.estimators.protocol import Estimator
-from cgboost.model.offsets import Offsets
-from cgboost.runtime._pool import Pool
-from cgboost.runtime.cpus import thread_count
-from cgboost.runtime.peers import ALONE, Peers
+from cgboost.estimators.protocol import Estimator, NotFittedError
+from cgboost.model.fitted import FitLog, Fitted, Model, Settings
+from cgboost.training.plan import Given, Plan, is_auto
 
 if TYPE_CHECKING:
-    from cgboost.boosting.folds import Deck, Fold
-    from cgboost.boosting.learner import Learner
+    import onnx
+    import treelite
+
     from cgboost.boosting.progress import Callback
-    from cgboost.boosting.recipe import Recipe
-    from cgboost.boosting.validation import Metric
-    from cgboost.data.table import Table
-    from cgboost.estimators.defaults import Settings
-    from cgboost.estimators.training import Held, Training
+    from cgboost.data.dataset import Dataset
     from cgboost.losses.base import Loss
-    from cgboost.model.ensemble import Ensemble
-    from cgboost.runtime.arrays import Array, Floats, Rows
+    from cgboost.model.tasks import Task
+    from cgboost.runtime.arrays import Array, Floats
 
 
-class Given(NamedTuple):
-    """Rows as the user passed them. `suffix` completes the arguments' names in messages."""
-
-    X: Any
-    y: Any
-    sample_weight: Any = None
-    offset: Any = None
-    groups: Any = None
-    suffix: str = ""
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
+@dataclass(kw_only=True, repr=False, eq=False, init=False)
 class Boosting(Estimator, ABC):
-    """A task (regression, classification, ranking) and a kind of learner each fill in a part."""
+    """Training, files and exports are imported where they are used, to keep serving light."""
 
     n_estimators: int | str = "auto"
     learning_rate: float | str = "auto"
@@ -77,171 +54,65 @@ class Boosting(Estimator, ABC):
     exposure_column: str | int | None = None
     normalize_weights: bool | str = "auto"
 
+    _task_type: ClassVar[type[Task]]
     _groups_name: ClassVar[str] = "groups"
     _own_scorers: ClassVar[tuple[str, ...]] = ()
 
-    if TYPE_CHECKING:  # set by fitting; at run time the dataclass would take them for parameters
-        _model: Ensemble[Any] = field(init=False)
-        _offsets: Offsets = field(init=False)
-        n_estimators_: int = field(init=False)
-        settings_: Settings = field(init=False)
-        trials_: list[dict[str, Any]] = field(init=False)
-        step_sizes_: Floats = field(init=False)
-        history_: dict[str, Floats] = field(init=False)
-
-    # What a task supplies.
+    # What a subclass supplies.
 
     @abstractmethod
-    def _learn_target(self, y: Array) -> None:
-        """Note what is needed to read targets and to give predictions in their form."""
+    def _losses(self) -> list[Loss]:
+        """One for each quantile level, or else just one."""
 
-    @abstractmethod
-    def _read_target(self, y: Array, name: str) -> Floats:
-        """The target as numbers, shaped (targets, rows)."""
-
-    @abstractmethod
-    def _make_losses(self) -> list[Loss]:
-        """One for each target or quantile level."""
-
-    @abstractmethod
-    def _link_for(self, loss: Loss) -> str: ...
-
-    def _count_outputs(self) -> int:
-        return len(self._make_losses())
-
-    def _weigh(self, y: Array, weights: Floats | None, learns: bool) -> Floats | None:
-        """The rows' weights after the task has had its say."""
-        return weights
-
-    @abstractmethod
-    def _target_as_given(self, y: Floats) -> Array:
-        """The inverse of `_read_target`."""
-
-    def _strata(self, data: Dataset) -> Array | None:
-        """Each row's class, if every validation split should have its share of each."""
-        return None
-
-    def _note_held_out(self, data: Dataset, rows: Array, raw: Floats, pool: Pool) -> None:
-        """Takes the raw scores that these rows got from models that did not learn from them."""
-
-    def _forget_held_out(self) -> None:
-        """The model has changed, so what was noted of its errors no longer holds."""
-
-    # What a kind of learner supplies.
-
-    @abstractmethod
-    def _method(self) -> str: ...
-
-    @abstractmethod
-    def _empty_model(self, data: Dataset, rows: Rows | None, link: str) -> Ensemble[Any]:
-        """A model with no rounds, that may learn from these rows (or all)."""
-
-    @abstractmethod
-    def _learner_factory(
-        self, data: Dataset, pool: Pool
-    ) -> Callable[[Settings, Recipe], Learner[Any]]:
-        """Does once whatever all the learners on this table can share."""
+    def _task(self) -> Task:
+        return self._task_type()
 
     def _rules(self) -> dict[str, Rule]:
         return RULES
 
     # Fitting.
 
-    @property
-    def _peers(self) -> Peers:
-        """On a cluster's worker: those that hold the other rows."""
-        return ALONE
-
     def _fit(self, train: Given, held_out: Given) -> Self:
-        if held_out.X is not None and (train.offset is None) != (held_out.offset is None):
-            raise ValueError("offset and offset_val must be given together when there is an X_val")
-        # A copy does the work, so that bad input leaves an earlier fit as it was.
-        draft = copy.copy(self)
+        from cgboost.training.host import Host
+        from cgboost.training.run import Training
+
+        self._check_parameters(train, held_out)
+        plan = self._plan()
+        training = Training(plan, Host(plan), self._past())
         try:
-            draft._train(train, held_out)
-        finally:
-            if vars(draft).get("history_") is not vars(self).get("history_"):
-                self.__dict__ = draft.__dict__
+            training.run(train, held_out)
+        finally:  # An interrupted fit keeps its rounds, and bad input leaves the old model.
+            self._keep(training.fitted)
         return self
 
-    def _train(self, train: Given, held_out: Given) -> None:
-        # Imported here so that a process that only predicts never loads the code for training.
-        from cgboost.estimators.training import Held
-
-        self._check_settings(held_out)
-        resumes = self._resumes()
-        data, is_kept = self._read(train, learns=not resumes, extends=resumes)
-        held = [] if held_out.X is None else [Held(self._read(held_out, False)[0], held_out.X)]
-        if resumes:
-            self._check_resumable(self._make_losses())
-        if (
-            data.offset is not None
-            and not self._offsets.columns
-            and data.weights.largest(data.offset)
-        ):
-            self._offsets = self._offsets._replace(needs_argument=True)
-        needs_folds = is_auto(self.n_estimators) and not held
-        folds = self._make_folds(train, data, is_kept) if needs_folds else []
-        if folds or held:
-            vectors.check_measurable(data.y, self._peers)
-        with Pool(thread_count(self.n_jobs, data.table.matrix.n_entries)) as pool:
-            training = self._training(data, held, pool)
-            with closing(training.bar):
-                if resumes:
-                    training.resume()
-                else:
-                    training.start(folds, lambda rows: rows_of(train.X, is_kept.nonzero()[0][rows]))
-
-    def _training(self, data: Dataset, held: list[Held], pool: Pool) -> Training:
-        from cgboost.estimators.training import Training
-
-        return Training(self, data, held, pool)
-
-    def _make_folds(self, given: Given, data: Dataset, is_kept: Array) -> list[Fold]:
-        from cgboost.boosting.folds import from_splits, usable
-        from cgboost.estimators.defaults import automatic_folds
-
-        classes, wanted, peers = self._strata(data), self.validation, self._peers
-        if hasattr(wanted, "split") and not isinstance(wanted, str):
-            # A splitter cannot count the rows of a lazy frame, and miscounts a dict of columns.
-            is_countable = hasattr(given.X, "shape") or isinstance(given.X, Sequence)
-            X = given.X if is_countable else np.zeros((len(is_kept), 1))
-            folds = from_splits(wanted.split(X, given.y, given.groups), is_kept)
-        else:
-            deck = self._deck(data, classes)
-            if is_auto(wanted):
-                n_rows, n_outputs = peers.sum(data.table.n_rows), self._count_outputs()
-                return usable(automatic_folds(deck, n_rows, n_outputs), classes, peers)
-            if wanted > deck.n_units:
-                raise ValueError(
-                    f"validation={wanted} asks for more folds than the {deck.n_units} "
-                    f"{'rows' if data.groups is None else 'groups'} that there are"
-                )
-            folds = deck.hold_out(wanted) if wanted < 1 else deck.folds(wanted, wanted)
-        if not (folds := usable(folds, classes, peers)):
-            raise ValueError(
-                f"validation={wanted!r} leaves no rows to learn from, or to validate on"
-            )
-        return folds
-
-    def _deck(self, data: Dataset, classes: Array | None) -> Deck:
-        from cgboost.boosting.folds import Deck
-
-        return Deck(data.table.n_rows, classes, data.groups, random_key(self.random_state))
-
-    def _resumes(self) -> bool:
-        return self.warm_start and self.__sklearn_is_fitted__()
-
-    def _check_settings(self, held_out: Given) -> None:
+    def _plan(self) -> Plan:
         parameters = self.get_params(deep=False)
-        if self._resumes():  # it chose the first fit's count, and a model file may have left it out
+        return Plan(
+            type(self).__name__,
+            parameters,
+            tuple(name for name, row in PARAMETERS.items() if row.is_chosen and name in parameters),
+            self._task(),
+            self._losses(),
+            None if self.scoring is None else self._call_scoring,
+            self._groups_name,
+        )
+
+    def _past(self) -> Fitted | None:
+        """The fit that this one continues."""
+        return self._fitted if self.warm_start else None
+
+    def _check_parameters(self, train: Given, held_out: Given) -> None:
+        if held_out.X is not None and (train.offset is None) != (held_out.offset is None):
+            raise ValueError("offset and offset_val must be given together when there is an X_val")
+        parameters, resumes = self.get_params(deep=False), self._past() is not None
+        if resumes:  # it chose the first fit's count, and a model file may have left it out
             del parameters["validation"]
         check_parameters(parameters, self._rules())
         if isinstance(self.scoring, str) and self.scoring not in self._own_scorers:
             check_scorer_name(self.scoring)
         if held_out.X is None and any(argument is not None for argument in held_out[1:-1]):
             raise ValueError("y_val and the other validation arguments need X_val")
-        if not self._resumes():
+        if not resumes:
             self._check_validation_is_used(held_out)
 
     def _check_validation_is_used(self, held_out: Given) -> None:
@@ -258,160 +129,157 @@ class Boosting(Estimator, ABC):
                 "it would do nothing here"
             )
 
-    def _read(self, given: Given, learns: bool, extends: bool = False) -> tuple[Dataset, Array]:
-        """Rows of weight 0 are dropped first, so that they shape nothing. Says which are kept."""
-        y_name, name = f"y{given.suffix}", type(self).__name__
-        if given.y is None:
-            raise ValueError(f"{name} requires {y_name} to be passed, but the target y is None")
-        source = Source(given.X)
-        names = "y", "sample_weight", "offset", self._groups_name
-        beside = {name + given.suffix: it for name, it in zip(names, given[1:5], strict=True)}
-        vectors.check_aligned(given.X, beside, f"X{given.suffix}")
-        n_rows, peers = source.n_rows, self._peers
-        if not peers.sum(n_rows) or not source.n_columns:
-            lack = "0 feature(s)" if n_rows else "no rows, 0 sample(s)"
-            raise ValueError(
-                f"X{given.suffix} has {lack} (shape=({n_rows}, {source.n_columns})) while a "
-                "minimum of 1 is required."
-            )
-        y = vectors.read_column(given.y, y_name, n_rows, may_be_empty=True)
-        weights = vectors.read_weights(
-            given.sample_weight, f"sample_weight{given.suffix}", n_rows, peers
-        )
-        weights = self._weigh(y, weights, learns)
-        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
-        kept = slice(None) if rows is None else rows
-        if learns:
-            self._learn_target(y[kept])
-            self._schema, table = Schema.learn(source, self.categorical_features, rows, peers)
-            self._learn_roles()
-        elif extends and self._model.takes_new_levels:
-            listed = self.categorical_features
-            self._schema, table = self._schema.extend(source, listed, rows, name, peers)
-        else:
-            table = self._schema.read(source, rows, name, peers)
-        target = self._read_target(y[kept], y_name)
-        for loss in self._make_losses():
-            if target.size:  # a shard may have no rows
-                loss.check_target(target.reshape(-1))
-        offset_name, n_outputs = f"offset{given.suffix}", self._count_outputs()
-        self._offsets.check_argument(given.offset, offset_name)
-        offset: Floats | None
-        if self._offsets.columns:
-            offset = self._offsets.read(self._schema, table.values, n_outputs)
-        else:
-            offset = vectors.read_offset(given.offset, offset_name, n_rows, n_outputs)
-            offset = None if offset is None else offset[:, kept]
-        kept_weights = None if weights is None else weights[kept]
-        groups = vectors.read_groups(given.groups, self._groups_name + given.suffix, n_rows)
-        data = Dataset(
-            self._features.table(table),
-            target,
-            vectors.normalised(kept_weights, table.n_rows, peers, self._normalizes(learns)),
-            offset,
-            None if groups is None else groups[kept],
-        )
-        return data, np.ones(n_rows, bool) if weights is None else weights > 0
-
-    def _learn_roles(self) -> None:
-        self._offsets = Offsets.in_columns(self._schema, self.offset_column, self.exposure_column)
-        if (
-            self.exposure_column is not None
-            and self._link_for(self._make_losses()[0]) == "identity"
-        ):
-            raise ValueError(
-                "exposure_column multiplies the prediction only under a log link; use a loss such "
-                "as 'poisson', 'gamma' or 'tweedie', or offset_column to add the column as it is"
-            )
-        if len(self._offsets.columns) == self._schema.n_columns:
-            raise ValueError("X has no column to learn from besides the offset or exposure")
-
-    @property
-    def _features(self) -> Features:
-        return Features(self._schema, self._offsets.columns)
-
-    def _normalizes(self, learns: bool) -> bool:
-        if not is_auto(self.normalize_weights):
-            return bool(self.normalize_weights)
-        if learns or not self._resumes():
-            return is_auto(self.n_estimators)
-        return bool(self.settings_.get("normalize_weights"))
-
-    def _check_resumable(self, losses: list[Loss]) -> None:
-        if isinstance(self.n_estimators, str) or self.n_estimators <= self.n_estimators_:
-            raise ValueError(
-                f"with warm_start, n_estimators is the new total and must be an integer above the "
-                f"{self.n_estimators_} rounds already fitted, not {self.n_estimators!r}; raise it "
-                "to add rounds, or set warm_start=False to fit afresh"
-            )
-        offsets = Offsets.in_columns(self._schema, self.offset_column, self.exposure_column)
-        if offsets[:2] != self._offsets[:2]:
-            raise ValueError("warm_start cannot change offset_column or exposure_column")
-        shape = self._link_for(losses[0]), self._count_outputs()
-        if shape != (self._model.link, self._model.n_outputs):
-            raise ValueError("warm_start cannot continue with a loss of another link or width")
-
-    def _metric(self, X: Any) -> Metric | None:
-        if self.scoring is None:
-            return None
-        scorer = self.scoring
-        if isinstance(scorer, str):
+    def _call_scoring(
+        self, model: Model[Any], X: Any, data: Dataset, scores: Floats, **keywords: Any
+    ) -> float:
+        """`scoring` gets a copy of the estimator, which answers for X from the scores at hand."""
+        scoring = self.scoring
+        if isinstance(scoring, str):
             from sklearn.metrics import get_scorer
 
-            scorer = get_scorer(scorer)
-        # The scorer asks for predictions, which this copy answers from the scores at hand.
+            scoring = get_scorer(scoring)
+        if data.weights.values is not None:
+            keywords["sample_weight"] = data.weights.values
         stand_in = copy.copy(self)
+        stand_in._keep(Fitted(replace(model, known=(X, scores.T)), FitLog()))
+        return float(scoring(stand_in, X, model.task.as_given(data.y), **keywords))
 
-        def metric(data: Dataset, scores: Floats) -> float:
-            vars(stand_in)["_raw"] = lambda asked, offset: (
-                scores.T.copy() if asked is X and offset is None else self._raw(asked, offset)
-            )
-            weights = {} if data.weights.values is None else {"sample_weight": data.weights.values}
-            return float(scorer(stand_in, X, self._target_as_given(data.y), **weights))
+    # The result. A method takes it once, so that it cannot mix two fits.
 
-        return metric
+    @property
+    def _fitted(self) -> Fitted | None:
+        fitted: Fitted | None = vars(self).get("_fitted")
+        return fitted
 
-    # Predicting.
+    def _keep(self, fitted: Fitted | None) -> None:
+        if fitted is not None:
+            vars(self)["_fitted"] = fitted
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    @property
+    def _result(self) -> Fitted:
+        if (fitted := self._fitted) is None:
+            error = sklearn_exception("NotFittedError", NotFittedError)
+            raise error(f"This {type(self).__name__} is not fitted yet; call fit first")
+        return fitted
+
+    @property
+    def _model(self) -> Model[Any]:
+        return self._result.model
 
     @property
     def n_features_in_(self) -> int:
         """The number of columns seen in `fit`."""
-        self._check_fitted()
-        return self._schema.n_columns
+        return self._model.schema.n_columns
 
     @property
     def feature_names_in_(self) -> Array:
         """The columns' names, if `fit` saw any."""
-        self._check_fitted()
-        if self._schema.names is None:
+        if (names := self._model.schema.names) is None:
             raise AttributeError("feature_names_in_ is set only by fitting on named columns")
-        return np.array(self._schema.names, object)
+        return np.array(names, object)
 
-    def _read_new(self, X: Any, offset: Any) -> tuple[Table, Floats | None]:
-        self._check_fitted()
-        vectors.check_aligned(X, {"offset": offset})
-        table = self._read_columns(X)
-        return self._features.table(table), self._read_offset(table.values, offset)
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds kept."""
+        return len(self._model.ensemble.rounds)
 
-    def _read_columns(self, X: Any) -> Table:
-        self._check_fitted()
-        return self._schema.read(Source(X), None, type(self).__name__)
+    @property
+    def settings_(self) -> Settings:
+        """What each "auto" came to. An estimator given these fits the same model with no trials."""
+        return copy.deepcopy(self._result.log.settings)
 
-    def _read_offset(self, values: Any, offset: Any) -> Floats | None:
-        self._offsets.check_argument(offset)
-        if self._offsets.columns:
-            return self._offsets.read(self._schema, values, self._model.n_outputs)
-        return vectors.read_offset(offset, "offset", values.shape[0], self._model.n_outputs)
+    @property
+    def trials_(self) -> list[dict[str, Any]]:
+        """The settings of each trial, and how it did at its best round."""
+        return copy.deepcopy(self._result.log.trials)
 
-    def _pool_for(self, table: Table) -> Pool:
-        return Pool(thread_count(self.n_jobs, table.n_rows * len(self._model.rounds) // 16))
+    @property
+    def history_(self) -> dict[str, Floats]:
+        """The losses and scores of every round that was run."""
+        return copy.deepcopy(self._result.log.history)
 
-    def _raw(self, X: Any, offset: Any) -> Floats:
-        """Raw scores, shaped (rows, outputs)."""
-        table, offsets = self._read_new(X, offset)
-        with self._pool_for(table) as pool:
-            return self._model.scores(table, offsets, pool).T
+    @property
+    def step_sizes_(self) -> Floats:
+        """Each round's line-search step, with a column for each of many targets or levels."""
+        steps = self._result.log.step_sizes.copy()
+        return steps[:, 0] if steps.shape[1] == 1 else steps
 
-    def _staged_raw(self, X: Any, offset: Any) -> Iterator[Floats]:
-        table, offsets = self._read_new(X, offset)
-        return (scores.T for scores in self._model.staged_scores(table, offsets))
+    def predict_one(self, row: Any, *, offset: Any = None) -> Any:
+        """What `predict` gives for one row: a dict by column name, or a sequence in column order.
+
+        The result is a Python number or label; with many targets or quantile levels, an array.
+        """
+        model = self._result.model
+        predicted = model.predictions(model.raw_one(row, offset))
+        is_plain = predicted.ndim == 1 and predicted.dtype.kind not in "mM"
+        return predicted.item() if is_plain else predicted[0]
+
+    # Files, pickles and other formats.
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted estimator as JSON, gzipped if the name ends in `.gz`.
+
+        An existing file is replaced in one step. `cgboost.load` reads it back, in this release or
+        any later one. Your own loss, scorer, splitter or callbacks are left out. A model that
+        predicts with your own `base_learner` or `init` needs `pickle` instead.
+        """
+        from cgboost.estimators import saving
+        from cgboost.files import storage
+
+        storage.write(saving.for_file(self, self._result), path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        from cgboost.estimators import saving
+
+        return saving.for_pickle(self, self._fitted)
+
+    def __setstate__(self, document: dict[str, Any]) -> None:
+        from cgboost.estimators import saving
+
+        saving.from_pickle(self, document)
+
+    # Without these two, copying would take the long way through the pickled state.
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def to_onnx(self) -> onnx.ModelProto:
+        """The model as an ONNX graph, in float64. Needs the `onnx` extra.
+
+        Fitted on an array, it takes one matrix, "X". Fitted on a frame, it takes a vector for each
+        column, by name: strings for text, and float64 for the rest. The first output is what
+        `predict` gives; a classifier's are `predict_proba`, then the label. A model that was
+        fitted with `offset=` takes one more input, "offset".
+        """
+        model = self._model
+        from cgboost.export import onnx_model
+
+        return onnx_model.build(model)
+
+    def to_treelite(self, *, offset: float | None = None) -> treelite.Model:
+        """The model in Treelite's form, in float64. Needs the `treelite` extra.
+
+        It reads the matrix that `treelite_input` gives; an array of numbers can go in as it is.
+        With two classes it predicts the second's probability. Treelite cannot add an offset, so a
+        model that has one is exported only with `offset=0`, and then predicts without it.
+        """
+        from cgboost.export import treelite_model
+
+        return treelite_model.build(self._model, offset)
+
+    def treelite_input(self, X: Any) -> Floats:
+        """A table as the float64 matrix of numbers and level codes that `to_treelite()` reads."""
+        from cgboost.export import treelite_model
+
+        model = self._model
+        return treelite_model.matrix(model.features.table(model.columns(X)), model.features)

@@ -1,15 +1,17 @@
-"""The one table of what each parameter accepts."""
+"""The one table of parameters: what each accepts, and what it means."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cgboost.losses.base import Loss
+from cgboost.losses import BUILT_IN, Loss
+
+Class = TypeVar("Class", bound=type[Any])
 
 
 class Rule(NamedTuple):
@@ -76,41 +78,150 @@ SHARE = number(lambda x: 0 < x <= 1, "above 0 and at most 1")
 LEVEL = number(lambda x: 0 < x < 1, "between 0 and 1")
 NOT_NEGATIVE = number(lambda x: 0 <= x < 2**127, "of at least 0")
 
-RULES = {
-    "n_estimators": AUTO | integer(1),
-    "learning_rate": AUTO | number(lambda x: 0 < x < 2**127, "above 0"),
-    "quantile": LEVEL | list_of(LEVEL, "a list of such numbers"),
-    "huber_quantile": SHARE,
-    "tweedie_power": number(lambda x: 1 < x < 2, "between 1 and 2"),
-    "method": one_of("newton", "friedman", "line_search"),
-    "init": one_of("constant", "zero"),
-    "max_depth": AUTO | NONE | integer(1),
-    "max_leaf_nodes": NONE | integer(2),
-    "min_samples_leaf": AUTO | integer(1),
-    "min_hessian_leaf": NOT_NEGATIVE,
-    "min_gain": NOT_NEGATIVE,
-    "l2_regularization": AUTO | NOT_NEGATIVE,
-    "l1_regularization": NOT_NEGATIVE,
-    "subsample": AUTO | SHARE,
-    "max_features": AUTO | SHARE,
-    "monotonic_cst": NONE | MAPPING | LIST,
-    "interaction_cst": NONE
-    | one_of("pairwise", "no_interactions")
-    | list_of(LIST, "lists in a list"),
-    "categorical_features": AUTO | LIST,
-    "class_weight": NONE | one_of("balanced") | MAPPING,
-    "validation": AUTO | LEVEL | integer(2) | with_methods("split"),
-    "n_iter_no_change": AUTO | NONE | integer(1),
-    "scoring": NONE | Rule(lambda value: isinstance(value, str), "a scorer's name") | CALLABLE,
-    "warm_start": FLAG,
-    "callbacks": NONE | CALLABLE | list_of(CALLABLE, "a list of functions"),
-    "n_jobs": NONE | Rule(lambda n: integer(-math.inf).accepts(n) and n != 0, "an integer, not 0"),
-    "random_state": NONE | integer(0) | with_methods("bytes"),
-    "verbose": AUTO | FLAG | integer(0),
-    "offset_column": NONE | COLUMN,
-    "exposure_column": NONE | COLUMN,
-    "normalize_weights": AUTO | FLAG,
+ESTIMATOR = with_methods("fit", "predict")
+
+
+class Parameter(NamedTuple):
+    rule: Rule  # an estimator may replace it, in `_rules`
+    meaning: str
+    is_chosen: bool = False  # the fit resolves "auto", and records the value in `settings_`
+
+
+PARAMETERS = {
+    "n_estimators": Parameter(
+        AUTO | integer(1), 'The number of rounds; "auto" finds it by validation.', is_chosen=True
+    ),
+    "learning_rate": Parameter(
+        AUTO | number(lambda x: 0 < x < 2**127, "above 0"),
+        "The factor that shrinks each round's step.",
+        is_chosen=True,
+    ),
+    "loss": Parameter(LOSS, "What the fit minimises."),
+    "quantile": Parameter(
+        LEVEL | list_of(LEVEL, "a list of such numbers"),
+        "The level of the quantile loss. A list gives a column of predictions for each.",
+    ),
+    "huber_quantile": Parameter(
+        SHARE, "The share of residuals that the Huber loss treats as small, and squares."
+    ),
+    "tweedie_power": Parameter(
+        number(lambda x: 1 < x < 2, "between 1 and 2"),
+        "The Tweedie loss's variance power: near 1 is Poisson, near 2 is gamma.",
+    ),
+    "ndcg_at": Parameter(
+        integer(1), "How many of each query's top places count, in lambdarank and in score."
+    ),
+    "method": Parameter(
+        one_of("newton", "friedman", "line_search"),
+        "How trees are fitted to the loss's derivatives, and how far each one moves.",
+    ),
+    "init": Parameter(
+        one_of("constant", "zero"),
+        "The start: the best constant, zero or, in generic boosting, a fitted estimator.",
+    ),
+    "base_learner": Parameter(
+        NONE | ESTIMATOR,
+        "Copied and fitted in each round. A classifier votes ±1. None: depth-3 trees.",
+    ),
+    "max_depth": Parameter(
+        AUTO | NONE | integer(1),
+        "The most splits from a tree's root to a leaf. None is no limit.",
+        is_chosen=True,
+    ),
+    "max_leaf_nodes": Parameter(
+        NONE | integer(2), "The most leaves in a tree, grown best first. None grows level by level."
+    ),
+    "min_samples_leaf": Parameter(AUTO | integer(1), "The fewest rows in a leaf.", is_chosen=True),
+    "min_hessian_leaf": Parameter(NOT_NEGATIVE, "The least sum of weighted hessians in a leaf."),
+    "min_gain": Parameter(NOT_NEGATIVE, "A split must gain more than this."),
+    "l2_regularization": Parameter(
+        AUTO | NOT_NEGATIVE, "The penalty on the squares of leaf values.", is_chosen=True
+    ),
+    "l1_regularization": Parameter(NOT_NEGATIVE, "The penalty on the sizes of leaf values."),
+    "subsample": Parameter(
+        AUTO | SHARE, "Each row's chance of being used in a round.", is_chosen=True
+    ),
+    "max_features": Parameter(
+        AUTO | SHARE, "The share of columns that each node may split on.", is_chosen=True
+    ),
+    "monotonic_cst": Parameter(
+        NONE | MAPPING | LIST,
+        "By column: 1 if predictions may only rise with it, -1 only fall, else 0.",
+    ),
+    "interaction_cst": Parameter(
+        NONE | one_of("pairwise", "no_interactions") | list_of(LIST, "lists in a list"),
+        "Groups of columns. Each path from root to leaf stays within one group.",
+    ),
+    "categorical_features": Parameter(
+        AUTO | LIST, "Columns to read as categories, besides strings and categoricals."
+    ),
+    "offset_column": Parameter(
+        NONE | COLUMN, "A column of X that is added to the raw score, and is not a feature."
+    ),
+    "exposure_column": Parameter(
+        NONE | COLUMN, "A column of X whose log is added to the raw score, and is not a feature."
+    ),
+    "normalize_weights": Parameter(
+        AUTO | FLAG,
+        "Whether weights are scaled to average 1, as an automatic fit does.",
+        is_chosen=True,
+    ),
+    "class_weight": Parameter(
+        NONE | one_of("balanced") | MAPPING,
+        'A factor on each label\'s rows; "balanced" gives the classes equal totals.',
+    ),
+    "validation": Parameter(
+        AUTO | LEVEL | integer(2) | with_methods("split"),
+        'The share held out, fold count or splitter that n_estimators="auto" uses.',
+    ),
+    "n_iter_no_change": Parameter(
+        AUTO | NONE | integer(1),
+        "The rounds to wait for a better validation result. None never stops.",
+    ),
+    "scoring": Parameter(
+        NONE | Rule(lambda value: isinstance(value, str), "a scorer's name") | CALLABLE,
+        "What picks the best round, where higher is better. None uses the loss.",
+    ),
+    "warm_start": Parameter(
+        FLAG, "Whether another fit adds rounds to the model, up to n_estimators in all."
+    ),
+    "callbacks": Parameter(
+        NONE | CALLABLE | list_of(CALLABLE, "a list of functions"),
+        "Called with the progress after each round. Returning True stops the fit.",
+    ),
+    "n_jobs": Parameter(
+        NONE | Rule(lambda n: integer(-math.inf).accepts(n) and n != 0, "an integer, not 0"),
+        "The number of threads, which never changes the model. None uses the CPUs allowed.",
+    ),
+    "random_state": Parameter(
+        NONE | integer(0) | with_methods("bytes"),
+        "Seeds every draw: an integer, a NumPy generator, or None for a fresh seed.",
+    ),
+    "verbose": Parameter(AUTO | FLAG | integer(0), "Whether a fit reports its progress."),
 }
+RULES = {name: parameter.rule for name, parameter in PARAMETERS.items()}
+
+
+def built_in_losses(links: tuple[str, ...]) -> Rule:
+    return one_of(*(name for name, loss in BUILT_IN.items() if loss.link in links)) | LOSS
+
+
+def documented(estimator: Class) -> Class:
+    """Adds the parameters to a public estimator's docstring. It goes above `@dataclass`."""
+    default = estimator()
+    values, rules = default.get_params(), default._rules()
+    entries = [
+        f"        {name}: {parameter.meaning}\n"
+        f"            Takes {rules[name].description}. The default is {values[name]!r}.\n"
+        for name, parameter in PARAMETERS.items()
+        if name in values
+    ]
+    estimator.__doc__ = (
+        f"{(estimator.__doc__ or '').rstrip()}\n\n"
+        '    Parameters are given by keyword. Those left on "auto" are chosen from the table.\n\n'
+        f"    Args:\n{''.join(entries)}"
+    )
+    return estimator
 
 
 def check_parameters(parameters: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
@@ -150,14 +261,3 @@ def check_scorer_name(name: str) -> None:
             f"scoring must be one of sklearn.metrics.get_scorer_names(), not {name!r}"
             + (_value_advice("scoring", name) or nearest)
         )
-
-
-def is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def random_key(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state) % 2**64
-    source = np.random.default_rng() if random_state is None else random_state
-    return int.from_bytes(source.bytes(8), "little")

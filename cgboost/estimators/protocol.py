@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-import sys
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from cgboost.estimators import display, keywords
 from cgboost.estimators.routing import Routing
-from cgboost.estimators.saving import Saving
+
+Class = TypeVar("Class", bound=type)
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False, init=False)
-class Estimator(Routing, Saving):
+class Estimator(Routing):
     """The parameters are the dataclass's fields.
 
     Only the public classes generate an `__init__`, since each one adds to the time of import.
@@ -64,19 +64,12 @@ class Estimator(Routing, Saving):
         inputs = InputTags(allow_nan=True, sparse=True, categorical=True)
         return Tags(None, TargetTags(required=True), input_tags=inputs)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
-
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            error = sklearn_exception("NotFittedError", NotFittedError)
-            raise error(f"This {type(self).__name__} is not fitted yet; call fit first")
-
 
 class NotFittedError(ValueError, AttributeError):
     pass
 
 
-def sklearn_exception(name: str, otherwise: type[Exception]) -> Any:
-    """scikit-learn's class if it is loaded, as it must be for anyone to catch or filter by it."""
-    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
+def published(estimator: Class) -> Class:
+    """Has pickles name the class as `cgboost.Name`, so that its module is free to move."""
+    estimator.__module__ = "cgboost"
+    return estimator

@@ -1,42 +1,38 @@
-"""The ranking task: scores that put each query's rows in order of relevance."""
+"""The estimator whose scores put each query's rows in order of relevance."""
 
 from __future__ import annotations
 
-import copy
-import functools
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from cgboost.boosting.validation import Metric
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
-from cgboost.estimators.base import Given
-from cgboost.estimators.documentation import documented
 from cgboost.estimators.keywords import advising
-from cgboost.estimators.parameters import LOSS, Rule, check_parameters, integer, one_of
-from cgboost.estimators.saving import published
-from cgboost.estimators.single import SingleRow
+from cgboost.estimators.parameters import LOSS, Rule, check_parameters, documented, one_of
+from cgboost.estimators.protocol import published
 from cgboost.estimators.trees import TreeBoosting
 from cgboost.losses.base import Loss
 from cgboost.losses.objective import Targets
 from cgboost.losses.ranking import GainQueries, LambdaRank, Pairwise
+from cgboost.model.fitted import Model
+from cgboost.model.tasks import RankingTask
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.arrays import Floats
+from cgboost.training.plan import Given
 
 
 @published
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
-class CGBoostRanker(TreeBoosting, SingleRow):
+class CGBoostRanker(TreeBoosting):
     """Gradient-boosted exact trees that rank the rows of each query."""
 
     loss: str | Loss = "lambdarank"
     ndcg_at: int = 10
 
+    _task_type = RankingTask
     _groups_name: ClassVar[str] = "qid"
     _own_scorers: ClassVar[tuple[str, ...]] = ("ndcg",)
 
@@ -78,16 +74,14 @@ class CGBoostRanker(TreeBoosting, SingleRow):
             Given(X_val, y_val, sample_weight_val, offset_val, qid_val, "_val"),
         )
 
-    def _from_raw(self, raw: Floats) -> Floats:
-        return raw[:, 0]
-
     def predict(self, X: Any, *, offset: Any = None) -> Floats:
         """A score for each row. Within a query, a higher score ranks first."""
-        return self._from_raw(self._raw(X, offset))
+        return self._model.predict(X, offset, self.n_jobs)
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """The scores after each round."""
-        return map(self._from_raw, self._staged_raw(X, offset))
+        model = self._model
+        return map(model.predictions, model.staged_raw(X, offset))
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None, offset: Any = None
@@ -103,7 +97,7 @@ class CGBoostRanker(TreeBoosting, SingleRow):
         n_rows = len(scores)
         if not n_rows:
             raise ValueError("X has no rows; score needs at least one query")
-        relevance = self._read_target(vectors.read_column(y, "y", n_rows), "y")[0]
+        relevance = RankingTask().encode(vectors.read_column(y, "y", n_rows), "y")[0]
         weights = vectors.read_weights(sample_weight, "sample_weight", n_rows)
         queries = vectors.read_groups(qid, "qid", n_rows)
         return self._ndcg(
@@ -113,49 +107,22 @@ class CGBoostRanker(TreeBoosting, SingleRow):
     def _ndcg(self, targets: Targets, scores: Floats) -> float:
         return GainQueries(targets, self.ndcg_at, Pool(1)).ndcg(scores)
 
-    def _metric(self, X: Any) -> Metric | None:
+    def _call_scoring(
+        self, model: Model[Any], X: Any, data: Dataset, scores: Floats, **keywords: Any
+    ) -> float:
         if self.scoring == "ndcg":
-            return lambda data, scores: self._ndcg(
-                Targets(data.y[0], data.weights, 1, data.groups), scores[0]
-            )
-        if not callable(self.scoring) or "qid" not in inspect.signature(self.scoring).parameters:
-            return super()._metric(X)
-
-        def with_queries(data: Dataset, scores: Floats) -> float:
-            bound = copy.copy(self)
-            bound.scoring = functools.partial(self.scoring, qid=data.groups)
-            metric = TreeBoosting._metric(bound, X)
-            assert metric is not None
-            return metric(data, scores)
-
-        return with_queries
+            return self._ndcg(Targets(data.y[0], data.weights, 1, data.groups), scores[0])
+        if callable(self.scoring) and "qid" in inspect.signature(self.scoring).parameters:
+            keywords["qid"] = data.groups
+        return super()._call_scoring(model, X, data, scores, **keywords)
 
     def _rules(self) -> dict[str, Rule]:
-        names = one_of("lambdarank", "pairwise")
-        return super()._rules() | {"loss": names | LOSS, "ndcg_at": integer(1)}
+        return super()._rules() | {"loss": one_of("lambdarank", "pairwise") | LOSS}
 
-    def _learn_target(self, y: Array) -> None:
-        """Relevance needs no encoding."""
-
-    def _read_target(self, y: Array, name: str) -> Floats:
-        relevance = vectors.as_numbers(vectors.as_flat(y, name), name)
-        if relevance.min() < 0:
-            raise ValueError(
-                f"{name} holds a negative relevance, {relevance.min():g}; relevance must be 0 or "
-                f"more, so shift {name} up until its least relevant rows are 0"
-            )
-        return relevance.reshape(1, -1)
-
-    def _target_as_given(self, y: Floats) -> Array:
-        return np.asarray(y[0])
-
-    def _make_losses(self) -> list[Loss]:
+    def _losses(self) -> list[Loss]:
         if isinstance(self.loss, Loss):
             return [self.loss]
         return [LambdaRank(self.ndcg_at) if self.loss == "lambdarank" else Pairwise()]
-
-    def _link_for(self, loss: Loss) -> str:
-        return "identity"  # a link changes no order
 
 
 def _require_queries(qid: Any, name: str, table: str) -> None:

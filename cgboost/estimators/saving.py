@@ -1,66 +1,138 @@
-"""Saving, loading, pickling and copying an estimator."""
+"""The versioned document that model files and pickles both hold."""
 
 from __future__ import annotations
 
-import copy
-import os
-from typing import Any, Self, TypeVar
+import dataclasses
+from functools import cached_property
+from types import NoneType
+from typing import Any
 
-Class = TypeVar("Class", bound=type)
+from cgboost._version import __version__
+from cgboost.data.messages import listed, warn
+from cgboost.estimators.parameters import check_parameters
+from cgboost.estimators.routing import Requests
+from cgboost.files import fitted
+from cgboost.files.fields import Fields
+from cgboost.files.migrations import upgraded
+from cgboost.files.values import OwnObjectError, Reader, Unsaved, Writer
+from cgboost.model.fitted import Fitted
+from cgboost.training.plan import is_auto
+
+FORMAT, VERSION = "cgboost", 2
+# A warm start carries on with these, so a file must hold a value for each.
+_NEEDED_SETTINGS = (
+    "learning_rate", "subsample", "max_depth", "min_samples_leaf", "l2_regularization",
+    "max_features",
+)  # fmt: skip
 
 
-def published(estimator: Class) -> Class:
-    """Has pickles name the class as `cgboost.Name`, so that its module is free to move."""
-    estimator.__module__ = "cgboost"
+def for_file(estimator: Any, result: Fitted) -> dict[str, Any]:
+    public = _public_class(estimator)
+    if type(estimator) is not public:
+        warn(
+            f"{type(estimator).__name__} is saved as a {public.__name__}, without what the "
+            "subclass adds or overrides; pickle keeps the subclass"
+        )
+    try:
+        document = _document(estimator, result, _parameter_names(public), Writer(None))
+        from_file(
+            public, checked_header(document)
+        )  # never replace a good file with one that cannot be loaded
+    except OwnObjectError as error:
+        raise TypeError(
+            f"a model file holds no code, but this model's predictions need {error} objects; "
+            "keep it with pickle.dump or joblib.dump instead"
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"cannot save this model: {error}") from error
+    return document
+
+
+def for_pickle(estimator: Any, result: Fitted | None) -> dict[str, Any]:
+    names, objects = _parameter_names(type(estimator)), list[Any]()
+    document = _document(estimator, result, names, Writer(objects))
+    ours = {*names, "_fitted", "_metadata_request"}
+    others = {
+        name: value
+        for name, value in vars(estimator).items()
+        if name not in ours and not isinstance(getattr(type(estimator), name, 0), cached_property)
+    }
+    return document | {"objects": objects, "attributes": others}
+
+
+def _public_class(estimator: Any) -> type:
+    return next(cls for cls in type(estimator).__mro__ if cls.__module__ == "cgboost")
+
+
+def _parameter_names(cls: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(cls) if field.init]
+
+
+def _document(
+    estimator: Any, result: Fitted | None, names: list[str], writer: Writer
+) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": __version__,
+        "estimator": _public_class(estimator).__name__,
+        "parameters": writer.each({name: getattr(estimator, name) for name in names}),
+        "metadata_requests": dict(getattr(estimator, "_metadata_request", {})),
+        "fitted": None if result is None else fitted.write(result, writer),
+    }
+
+
+def from_file(cls: type, fields: Fields) -> Any:
+    estimator, names = cls(), _parameter_names(cls)
+    fields.get("fitted", dict)
+    if unknown := [name for name in fields.part("parameters").content if name not in names]:
+        raise ValueError(
+            f"it has parameters that cgboost {__version__} lacks: {listed(unknown)}; "
+            "if a later release wrote it, upgrade cgboost"
+        )
+    _restore(estimator, fields, Reader([]))
+    parameters = estimator.get_params(deep=False).items()
+    saved = {name: value for name, value in parameters if not isinstance(value, Unsaved)}
+    check_parameters(saved, estimator._rules())
     return estimator
 
 
-class Saving:
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted estimator as JSON, gzipped if the name ends in `.gz`.
-
-        An existing file is replaced in one step. `cgboost.load` reads it back, in this release or
-        any later one. Your own loss, scorer, splitter or callbacks are left out. A model that
-        predicts with your own `base_learner` or `init` needs `pickle` instead.
-        """
-        from cgboost.estimators import state
-        from cgboost.files import storage
-
-        storage.write(state.for_file(self), path)
-
-    def __getstate__(self) -> dict[str, Any]:
-        from cgboost.estimators import state
-
-        return state.for_pickle(self)
-
-    def __setstate__(self, document: dict[str, Any]) -> None:
-        from cgboost.estimators import state
-
-        state.from_pickle(self, document)
-
-    # Without these two, copying would take the long way through the pickled state.
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
-        return twin
+def from_pickle(estimator: Any, document: Any) -> None:
+    fields = checked_header(document)
+    vars(estimator).update(fields.get("attributes", dict))
+    _restore(estimator, fields, Reader(fields.get("objects", list)))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote to `path`. Loading runs no code from the file.
+def checked_header(document: Any) -> Fields:
+    fields = Fields(document)
+    if document.get("format") != FORMAT:
+        raise ValueError(f'it lacks "format": "{FORMAT}", so cgboost did not write it')
+    version = fields.get("version", int)
+    fields.require("version", version >= 1, "be at least 1")
+    if version > VERSION:
+        raise ValueError(
+            f"its format is version {version}, which is newer than the version {VERSION} that "
+            f"cgboost {__version__} reads; upgrade cgboost"
+        )
+    return Fields(upgraded(document, version))
 
-    Raises:
-        ValueError: If the file is damaged, past a limit, or in a newer version of the format.
-    """
-    from cgboost.estimators import state
-    from cgboost.files import storage
 
-    try:
-        return state.from_file(storage.read(path))
-    except (ValueError, OverflowError) as error:  # JSON has integers of any size
-        raise ValueError(f"cannot load {os.fspath(path)!r} as a cgboost model: {error}") from error
+def _restore(estimator: Any, fields: Fields, reader: Reader) -> None:
+    """A parameter that is younger than the document keeps its default."""
+    vars(estimator).update(reader.each(fields.part("parameters")))
+    if (requests := fields.part("metadata_requests")).content:
+        estimator._metadata_request = Requests(
+            {method: _read_requests(requests.part(method)) for method in requests.content}
+        )
+    if (results := fields.optional_part("fitted")) is not None:
+        owner, is_generic = type(estimator).__name__, hasattr(estimator, "base_learner")
+        estimator._keep(fitted.read(results, reader, owner, estimator._task_type, is_generic))
+        settings = estimator._fitted.log.settings
+        check_parameters(settings, estimator._rules())
+        for name in filter(lambda name: hasattr(type(estimator), name), _NEEDED_SETTINGS):
+            has_value = not is_auto(settings.get(name, "auto"))
+            results.part("settings").require(name, has_value, "have a value")
+
+
+def _read_requests(fields: Fields) -> dict[str, Any]:
+    return {name: fields.get(name, bool, str, NoneType) for name in fields.content}

@@ -1,16 +1,16 @@
-"""The `fit` and `score` plumbing that regressors and classifiers share."""
+"""The `fit` that regressors and classifiers share."""
 
 from __future__ import annotations
 
 from abc import ABC
 from typing import Any, Self
 
-from cgboost.estimators.base import Given
+from cgboost.estimators.base import Boosting
 from cgboost.estimators.keywords import advising
-from cgboost.estimators.single import SingleRow
+from cgboost.training.plan import Given
 
 
-class Supervised(SingleRow, ABC):
+class Supervised(Boosting, ABC):
     @advising
     def fit(
         self,
@@ -30,7 +30,7 @@ class Supervised(SingleRow, ABC):
         Args:
             X: The table. It is not changed, and a float array is not copied.
             y: The target.
-            sample_weight: A weight of 0 drops the row, and an integer repeats it.
+            sample_weight: How much each row counts. A weight of 0 drops the row.
             offset: Added to each row's raw score, such as a log exposure. Pass it again to predict.
             groups: Rows with the same value stay on the same side of any validation split.
             X_val: Rows to validate on. The fit keeps the round that does best on them.

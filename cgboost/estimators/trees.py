@@ -3,31 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-
+from cgboost.estimators.base import Boosting
 from cgboost.estimators.classification import Classification
-from cgboost.estimators.documentation import documented
-from cgboost.estimators.exporting import Exporting
-from cgboost.estimators.inspection import Inspection
+from cgboost.estimators.parameters import documented
+from cgboost.estimators.protocol import published
 from cgboost.estimators.regression import Regression
-from cgboost.estimators.saving import published
-from cgboost.model.forest import Forest
-
-if TYPE_CHECKING:
-    from cgboost.boosting.recipe import Recipe
-    from cgboost.boosting.trees import TreeLearner
-    from cgboost.data.dataset import Dataset
-    from cgboost.estimators.defaults import Settings
-    from cgboost.runtime._pool import Pool
-    from cgboost.runtime.arrays import Rows
+from cgboost.model import dump
+from cgboost.model.explanation import Explanation
+from cgboost.runtime.arrays import Array, Floats
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class TreeBoosting(Inspection, Exporting, ABC):
+@dataclass(kw_only=True, repr=False, eq=False, init=False)
+class TreeBoosting(Boosting, ABC):
     method: str = "newton"
     max_depth: int | str | None = "auto"
     max_leaf_nodes: int | None = None
@@ -40,47 +30,24 @@ class TreeBoosting(Inspection, Exporting, ABC):
     monotonic_cst: Any = None
     interaction_cst: Any = None
 
-    def _method(self) -> str:
-        return self.method
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the gain of all splits."""
+        model = self._model
+        return model.features.by_column(dump.gain_shares(model.forest, model.features.count), 0)
 
-    def _empty_model(self, data: Dataset, rows: Rows | None, link: str) -> Forest:
-        return Forest(np.zeros(self._count_outputs()), link, [])
+    def explain(self, X: Any, *, offset: Any = None) -> Explanation:
+        """Exact SHAP values of each row's raw score. An offset counts towards the base value."""
+        return self._model.explain(X, offset, self.n_jobs)
 
-    def _learner_factory(
-        self, data: Dataset, pool: Pool
-    ) -> Callable[[Settings, Recipe], TreeLearner]:
-        from cgboost.boosting.trees import TreeLearner
-        from cgboost.estimators import constraints
-        from cgboost.tree import kernels
-        from cgboost.tree.settings import TreeSettings
+    def apply(self, X: Any) -> Array:
+        """The leaf that each row ends in, shaped (rows, rounds), or (rows, rounds, outputs)."""
+        return self._model.leaves(X, self.n_jobs)
 
-        n_classes = self._count_outputs() // len(self._make_losses())
-        features = self._features
-        monotone = constraints.monotone_directions(self.monotonic_cst, self._schema, n_classes)
-        interactions = constraints.interaction_groups(
-            self.interaction_cst, self._schema, features.inputs
-        )
-        monotone = None if monotone is None else monotone[features.inputs]
-        columns = kernels.Columns(
-            data.table.matrix, features.schema.n_levels, pool, data.weights.peers
-        )
-
-        def make_learner(chosen: Settings, recipe: Recipe) -> TreeLearner:
-            settings = TreeSettings(
-                chosen["max_depth"],
-                self.max_leaf_nodes,
-                chosen["min_samples_leaf"],
-                self.min_hessian_leaf,
-                self.min_gain,
-                chosen["l2_regularization"],
-                self.l1_regularization,
-                chosen["max_features"],
-                monotone,
-                interactions,
-            )
-            return TreeLearner(columns, settings, recipe, data.weights, pool)
-
-        return make_learner
+    def dump(self) -> dict[str, Array]:
+        """Every node of every tree, as a dict of columns that `pandas.DataFrame` accepts."""
+        model = self._model
+        return dump.node_columns(model.forest, model.features)
 
 
 @published

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from cgboost import __version__
+from cgboost._version import __version__
 
 _ML = "ai.onnx.ml"
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")

@@ -13,7 +13,6 @@ from cgboost.data.messages import listed
 from cgboost.data.schema import Schema
 from cgboost.data.spelling import tidy
 from cgboost.export.graph import Graph
-from cgboost.model.dump import feature_names
 
 # ONNX has no null string. ONNX Runtime turns Python's nulls into the last three.
 _MISSING_TEXTS = ("", "nan", "None", "<NA>")
@@ -31,7 +30,7 @@ def start_graph(schema: Schema) -> tuple[Graph, Inputs]:
     if schema.names is None and not any(c.kind == "text" or c.is_ordered for c in schema.columns):
         graph = Graph(["X"])
         return graph, _from_matrix(graph, schema)
-    graph = Graph(feature_names(schema))
+    graph = Graph(schema.shown_names)
     return graph, _from_columns(graph, schema)
 
 
@@ -61,7 +60,7 @@ def _from_matrix(graph: Graph, schema: Schema) -> Inputs:
 
 def _from_columns(graph: Graph, schema: Schema) -> Inputs:
     numbers, codes = [], {}
-    for position, name in enumerate(feature_names(schema)):
+    for position, name in enumerate(schema.shown_names):
         column = schema.columns[position]
         values = graph.add_input(name, object if column.kind == "text" else np.float64)
         if column.is_ordered:

@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from onnx import ModelProto
 
 from cgboost.data.features import Features
-from cgboost.data.schema import Schema
+from cgboost.export.forest import exported_forest
 from cgboost.export.graph import Graph
 from cgboost.export.onnx_inputs import Inputs, start_graph
 from cgboost.export.onnx_trees import raw_scores
+from cgboost.model.fitted import Model
 from cgboost.model.forest import Forest
 from cgboost.model.links import LARGEST_LOG
 from cgboost.model.offsets import Offsets
+from cgboost.model.tasks import ClassTask, RegressionTask
 from cgboost.runtime.arrays import Array
 
 
-def regressor(
-    forest: Forest,
-    schema: Schema,
-    offsets: Offsets,
-    shape: tuple[int, ...],
-    levels: list[float] | None,
-) -> ModelProto:
-    """`shape` is that of one row's target, and `levels` are the quantiles, if a list of them."""
-    graph, values = _scored(forest, schema, offsets)
+def build(model: Model[Any]) -> ModelProto:
+    forest, task = exported_forest(model, "to_onnx"), model.task
+    graph, raw = _scored(forest, model.features, model.offsets)
+    if isinstance(task, ClassTask):
+        return _classifier(graph, raw, forest, task.classes)
+    return _regressor(
+        graph, raw, forest, task if isinstance(task, RegressionTask) else RegressionTask()
+    )
+
+
+def _regressor(graph: Graph, values: str, forest: Forest, task: RegressionTask) -> ModelProto:
+    shape, levels = task.shape, task.levels
     if levels is not None:
         shape = (len(levels),)
         ascending = graph.apply("TopK", values, shape, largest=0)
@@ -37,8 +44,7 @@ def regressor(
     return graph.model()
 
 
-def classifier(forest: Forest, schema: Schema, offsets: Offsets, classes: Array) -> ModelProto:
-    graph, raw = _scored(forest, schema, offsets)
+def _classifier(graph: Graph, raw: str, forest: Forest, classes: Array) -> ModelProto:
     if forest.n_outputs == 1:
         raw = graph.apply("Mul", raw, [0.0, 2.0 if forest.link == "half_logit" else 1.0])
     graph.add_output("probabilities", graph.apply("Softmax", raw), np.float64, (len(classes),))
@@ -48,10 +54,9 @@ def classifier(forest: Forest, schema: Schema, offsets: Offsets, classes: Array)
     return graph.model()
 
 
-def _scored(forest: Forest, schema: Schema, offsets: Offsets) -> tuple[Graph, str]:
-    graph, columns = start_graph(schema)
-    features = Features(schema, offsets.columns)
-    raw = raw_scores(graph, _feature_inputs(graph, columns, features), forest, features.schema)
+def _scored(forest: Forest, features: Features, offsets: Offsets) -> tuple[Graph, str]:
+    graph, columns = start_graph(features.schema)
+    raw = raw_scores(graph, _feature_inputs(graph, columns, features), forest, features)
     for position in offsets.columns:
         offset = graph.apply("Gather", columns.numbers, [position], axis=1)
         is_exposure = position == offsets.exposure_column

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.schema import Schema
+from cgboost.data.features import Features
 from cgboost.export.graph import Graph
 from cgboost.export.onnx_inputs import Inputs
 from cgboost.model.forest import Forest
@@ -17,13 +17,13 @@ from cgboost.runtime.arrays import Array
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
 
 
-def raw_scores(graph: Graph, inputs: Inputs, forest: Forest, schema: Schema) -> str:
+def raw_scores(graph: Graph, inputs: Inputs, forest: Forest, features: Features) -> str:
     """Shaped (rows, outputs)."""
     trees = [_with_a_split(tree) for tree in forest.trees]
-    places = np.arange(schema.n_columns)  # of each feature among the columns that the trees read
-    places[list(inputs.codes)] = schema.n_columns + np.arange(len(inputs.codes))
+    places = np.arange(features.count)  # of each feature among the columns that the trees read
+    places[list(inputs.codes)] = features.count + np.arange(len(inputs.codes))
     attributes = _attributes([tree.nodes for tree in trees], forest.n_outputs, places)
-    if sets := [members for tree in trees for members in _members(tree, schema)]:
+    if sets := [members for tree in trees for members in _members(tree, features)]:
         attributes["membership_values"] = np.concatenate(sets)
     columns = _numbers_and_codes(graph, inputs)
     sums = graph.apply("TreeEnsemble", columns, n_targets=forest.n_outputs, **attributes)
@@ -47,14 +47,14 @@ def _numbers_and_codes(graph: Graph, inputs: Inputs) -> str:
     return graph.apply("Concat", inputs.numbers, *codes, axis=1) if codes else inputs.numbers
 
 
-def _members(tree: Tree, schema: Schema) -> Iterator[Array]:
+def _members(tree: Tree, features: Features) -> Iterator[Array]:
     """For each split on categories, the codes that go left, and then NaN to end them.
 
     Each set also has -1, which is no row's code, since a set may not be empty.
     """
     for node in np.flatnonzero(tree.nodes["set_words"]).tolist():
         feature, missing_left = tree.nodes[["feature", "missing_left"]][node]
-        missing = [schema.n_levels[feature] + 1] if missing_left else []
+        missing = [features.n_levels[feature] + 1] if missing_left else []
         yield np.concatenate([[-1], tree.levels_of(node), missing, [np.nan]])
 
 

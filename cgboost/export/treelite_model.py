@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cgboost.data.column import Column
-from cgboost.data.schema import Schema
+from cgboost.data.features import Features
 from cgboost.data.table import Table
+from cgboost.export.forest import exported_forest
+from cgboost.model import fitted
 from cgboost.model.forest import Forest
+from cgboost.model.offsets import Offsets
+from cgboost.model.tasks import ClassTask, RegressionTask
 from cgboost.model.tree import Tree
 from cgboost.runtime.arrays import Array, Floats
 
@@ -27,24 +31,35 @@ _POSTPROCESSORS = {
 }
 
 
-def build(forest: Forest, schema: Schema, is_classifier: bool) -> Model:
-    _check_array_needs_no_codes(schema)
-    builder = _builder(forest, schema.n_columns, is_classifier)
-    categories = [_categories(column) for column in schema.columns]
-    are_sparse, have_gaps = np.array([(c.is_sparse, c.has_gaps) for c in schema.columns]).T
+def build(model: fitted.Model[Any], offset: float | None) -> Model:
+    forest, features = exported_forest(model, "to_treelite"), model.features
+    if offset not in (None, 0) or (offset is None and model.offsets != Offsets()):
+        raise ValueError(
+            "Treelite cannot add an offset or an exposure; use to_onnx, or call "
+            "to_treelite(offset=0) and apply it to the predictions yourself"
+        )
+    if isinstance(model.task, RegressionTask) and len(levels := model.task.levels or ()) > 1:
+        raise ValueError(
+            f"to_treelite cannot export quantile={list(levels)}: Treelite cannot sort predictions "
+            "that cross; use to_onnx, or fit a model for each level"
+        )
+    _check_array_needs_no_codes(features)
+    builder = _builder(forest, features.count, isinstance(model.task, ClassTask))
+    categories = [_categories(column) for column in features.columns]
+    are_sparse, have_gaps = np.array([(c.is_sparse, c.has_gaps) for c in features.columns]).T
     for tree in forest.trees:
-        _add_tree(builder, _with_absent_as_zero(tree, are_sparse, have_gaps, schema), categories)
+        _add_tree(builder, _with_absent_as_zero(tree, are_sparse, have_gaps, features), categories)
     return builder.commit()
 
 
-def matrix(table: Table, schema: Schema) -> Floats:
+def matrix(table: Table, features: Features) -> Floats:
     values = table.values if isinstance(table.values, np.ndarray) else table.values.toarray()
     values = np.array(values, np.float64, order="C")
-    for position, (codes, column) in enumerate(zip(values.T, schema.columns, strict=True)):
+    for position, (codes, column) in enumerate(zip(values.T, features.columns, strict=True)):
         if column.is_sparse and not column.has_gaps and np.isnan(codes).any():
             raise ValueError(
-                f"{schema.label(position)} has NaN, which the Treelite form of a model fitted on a "
-                "sparse matrix takes for 0; fill it in, fit on a dense array, or use to_onnx"
+                f"{features.label(position)} has NaN, which the Treelite form of a model fitted "
+                "on a sparse matrix takes for 0; fill it in, fit on a dense array, or use to_onnx"
             )
         if _is_own_code(column):
             known = codes >= 0
@@ -62,20 +77,24 @@ def _categories(column: Column) -> Array:
     return np.array(column.levels) if _is_own_code(column) else np.arange(column.n_levels)
 
 
-def _check_array_needs_no_codes(schema: Schema) -> None:
+def _check_array_needs_no_codes(features: Features) -> None:
     """Whoever fitted on a matrix of numbers will predict on one, and must not be misread."""
-    if schema.names or any(column.kind not in ("number", "empty") for column in schema.columns):
+    if features.schema.names or any(
+        column.kind not in ("number", "empty") for column in features.columns
+    ):
         return
-    for position, column in enumerate(schema.columns):
+    for position, column in enumerate(features.columns):
         if column.is_coded and not _is_own_code(column):
             raise ValueError(
-                f"to_treelite cannot export this model: the levels of {schema.label(position)} are "
-                f"too many, or not all whole numbers from 0 to {_CATEGORY_LIMIT - 1:,}; recode "
-                "them, fit on a frame, or use to_onnx"
+                f"to_treelite cannot export this model: the levels of {features.label(position)} "
+                f"are too many, or not all whole numbers from 0 to {_CATEGORY_LIMIT - 1:,}; "
+                "recode them, fit on a frame, or use to_onnx"
             )
 
 
-def _with_absent_as_zero(tree: Tree, are_sparse: Array, have_gaps: Array, schema: Schema) -> Tree:
+def _with_absent_as_zero(
+    tree: Tree, are_sparse: Array, have_gaps: Array, features: Features
+) -> Tree:
     """Treelite reads an absent entry of a sparse matrix as missing, where we read it as 0."""
     nodes = tree.nodes.copy()
     differs = (nodes["left"] >= 0) & are_sparse[nodes["feature"]]
@@ -83,8 +102,8 @@ def _with_absent_as_zero(tree: Tree, are_sparse: Array, have_gaps: Array, schema
     if len(clashes := nodes["feature"][differs & have_gaps[nodes["feature"]]]):
         raise ValueError(
             f"to_treelite cannot export this model: it tells NaN from 0 in "
-            f"{schema.label(int(clashes[0]))} of a sparse matrix, and Treelite reads both NaN and "
-            "an absent entry as missing; fit on a dense array, or use to_onnx"
+            f"{features.label(int(clashes[0]))} of a sparse matrix, and Treelite reads both NaN "
+            "and an absent entry as missing; fit on a dense array, or use to_onnx"
         )
     nodes["missing_left"] ^= differs
     return tree._replace(nodes=nodes)

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cgboost import losses
 from cgboost.files import arrays
 from cgboost.files.fields import Fields
+from cgboost.losses import BUILT_IN
 
 MAX_DEPTH = 12
 
@@ -57,17 +57,6 @@ _TEXTS = {
     "unsaved": _Text(Unsaved, lambda unsaved: unsaved.name, Unsaved),
 }
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_LOSSES: dict[str, tuple[type, str | None]] = {  # each class, and the name of its option
-    "absolute_error": (losses.AbsoluteError, None),
-    "exponential": (losses.Exponential, None),
-    "gamma": (losses.Gamma, None),
-    "huber": (losses.Huber, "quantile"),
-    "log_loss": (losses.LogLoss, None),
-    "poisson": (losses.Poisson, None),
-    "quantile": (losses.Quantile, "level"),
-    "squared_error": (losses.SquaredError, None),
-    "tweedie": (losses.Tweedie, "power"),
-}
 _TEXT_TAGS = {text.cls: tag for tag, text in _TEXTS.items()}
 _TAGS = (*_TEXTS, *_COLLECTIONS, "dict", "array", "scalar", "loss", "object")
 
@@ -105,9 +94,11 @@ class Writer:
         if (cls is np.ndarray or isinstance(value, np.generic)) and arrays.can_write(value):
             tag = "array" if cls is np.ndarray else "scalar"
             return {"type": tag} | arrays.write(np.asarray(value), write)
-        for name, (loss, option) in _LOSSES.items():
-            if cls is loss and list(vars(value)) == [option] * bool(option):
-                return {"type": "loss", "name": name, "option": write(vars(value).get(option))}
+        if cls in BUILT_IN.values():
+            option = value._option and value._option.attribute
+            if list(vars(value)) == [option] * bool(option):
+                written = write(vars(value).get(option))
+                return {"type": "loss", "name": value.name, "option": written}
         return None
 
     def own(self, value: Any) -> dict[str, Any]:
@@ -169,8 +160,8 @@ class Reader:
         if tag == "dict":
             return dict(zip(self._list(fields, "keys"), self._list(fields, "items"), strict=True))
         if tag == "loss":
-            loss, option = _LOSSES[fields.choice("name", _LOSSES)]
-            return loss() if option is None else loss(self.field(fields, "option"))
+            loss: Any = BUILT_IN[fields.choice("name", BUILT_IN)]
+            return loss() if loss._option is None else loss(self.field(fields, "option"))
         if tag == "object":
             return self.own(fields)
         array = self.arrays.read(fields, lambda entry: self.read(entry, fields.place))

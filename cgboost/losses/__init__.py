@@ -2,6 +2,7 @@
 
 from cgboost.losses.base import Loss
 from cgboost.losses.classification import Exponential, LogLoss
+from cgboost.losses.compiled import CompiledLoss
 from cgboost.losses.counts import Gamma, Poisson, Tweedie
 from cgboost.losses.regression import AbsoluteError, Huber, Quantile, SquaredError
 
@@ -17,3 +18,11 @@ __all__ = [
     "SquaredError",
     "Tweedie",
 ]
+
+# The losses that estimators accept by name, and that a model file can hold.
+BUILT_IN: dict[str, type[CompiledLoss]] = {
+    loss.name: loss
+    for loss in (
+        SquaredError, AbsoluteError, Huber, Quantile, Poisson, Gamma, Tweedie, LogLoss, Exponential,
+    )
+}  # fmt: skip

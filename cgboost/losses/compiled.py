@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -66,13 +66,22 @@ class CompiledObjective(Objective):
         return self.first_guess() if offset is None else super().best_start(offset)
 
 
+class Option(NamedTuple):
+    """The one number that a loss may take."""
+
+    attribute: str  # of the loss
+    parameter: str  # of the estimator, when the loss is given by name
+
+
 class CompiledLoss(Loss):
     name: ClassVar[str]
+    _option: ClassVar[Option | None] = None
+    _needs_quantiles: ClassVar[bool] = False  # of the residuals, which a cluster cannot take
     _objective: ClassVar[type[CompiledObjective]]
     _writes_hessian: ClassVar[bool] = True
 
     def _parameter(self) -> float:
-        return 0.0
+        return 0.0 if self._option is None else float(getattr(self, self._option.attribute))
 
     def _bind(self, targets: Targets, pool: Pool) -> Objective:
         # A user's subclass that changes the mathematics cannot use the compiled loop.

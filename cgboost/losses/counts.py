@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cgboost.losses.compiled import CompiledLoss, CompiledObjective
+from cgboost.losses.compiled import CompiledLoss, CompiledObjective, Option
 from cgboost.runtime._elementary import exp, log
 from cgboost.runtime.arrays import Floats
 
@@ -84,12 +84,9 @@ class Gamma(LogLinkLoss):
 class Tweedie(LogLinkLoss):
     """For amounts that are often zero: the variance is proportional to the mean to `power`."""
 
-    name = "tweedie"
+    name, _option = "tweedie", Option("power", "tweedie_power")
 
     def __init__(self, power: float = 1.5) -> None:
         if not 1 < power < 2:
             raise ValueError(f"Tweedie's power must be between 1 and 2, not {power!r}")
         self.power = power
-
-    def _parameter(self) -> float:
-        return self.power

@@ -27,8 +27,9 @@ _ROUNDING = 1e-6  # allows for a user's loss that computes in single precision
 class Targets(NamedTuple):
     y: Floats
     weights: Weights
-    n_outputs: int = 1  # above 1 only for classes that share a softmax
+    n_outputs: int = 1
     groups: Array | None = None  # a number for each row's group or query
+    are_classes: bool = False  # the outputs share a softmax, so only their differences matter
 
 
 class Objective:

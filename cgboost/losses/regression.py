@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from cgboost.losses.compiled import CompiledLoss, CompiledObjective
+from cgboost.losses.compiled import CompiledLoss, CompiledObjective, Option
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.weights import Segments, Weights, reduce
 
@@ -86,6 +86,7 @@ class AbsoluteError(CompiledLoss):
     """The residual's size. Predicts the median."""
 
     name, link = "absolute_error", "identity"
+    _needs_quantiles = True
     _objective, _writes_hessian = QuantileObjective, False
 
     def _parameter(self) -> float:
@@ -96,6 +97,7 @@ class Quantile(CompiledLoss):
     """The pinball loss. Predicts the quantile at `level`."""
 
     name, link = "quantile", "identity"
+    _option, _needs_quantiles = Option("level", "quantile"), True
     _objective, _writes_hessian = QuantileObjective, False
 
     def __init__(self, level: float = 0.5) -> None:
@@ -103,20 +105,15 @@ class Quantile(CompiledLoss):
             raise ValueError(f"a quantile level must be between 0 and 1, not {level!r}")
         self.level = level
 
-    def _parameter(self) -> float:
-        return self.level
-
 
 class Huber(CompiledLoss):
     """Squared for the smallest `quantile` of the current residuals, and linear for the rest."""
 
     name, link = "huber", "identity"
+    _option, _needs_quantiles = Option("quantile", "huber_quantile"), True
     _objective, _writes_hessian = HuberObjective, False
 
     def __init__(self, quantile: float = 0.9) -> None:
         if not 0 < quantile <= 1:
             raise ValueError(f"Huber's quantile must be above 0 and at most 1, not {quantile!r}")
         self.quantile = quantile
-
-    def _parameter(self) -> float:
-        return self.quantile

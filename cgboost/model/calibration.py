@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgboost.data.table import Table
+from cgboost.model import links
 from cgboost.model.forest import Forest
+from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 
 
@@ -15,6 +18,12 @@ class Calibration(NamedTuple):
     spread: Forest  # the log of a row's expected error, up to a constant; may have no rounds
     errors: Floats  # held-out errors over their spread, ascending
     weights: Floats  # of those rows, averaging 1
+
+    def ends(self, table: Table, raw: Floats, link: str, coverage: float, pool: Pool) -> Floats:
+        """The low and high end of each row's interval. `raw` is shaped (rows, 1)."""
+        log_spread = self.spread.scores(table, None, pool).T + base_log_spread(raw, link)
+        ends = links.response(raw, link) + self.margins(coverage) * np.exp(log_spread)
+        return np.maximum(ends, 0.0) if link == "log" else ends
 
     def margins(self, coverage: float) -> Floats:
         """The errors that cut off half of the remainder on each side, counting in the new row."""

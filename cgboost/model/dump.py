@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from cgboost.data.column import Column
+from cgboost.data.features import Features
 from cgboost.data.scalars import Plain
-from cgboost.data.schema import Schema
 from cgboost.model.forest import Forest
 from cgboost.model.tree import NODE, Tree
 from cgboost.runtime.arrays import Array, Floats
 
 
-def node_columns(forest: Forest, schema: Schema) -> dict[str, Array]:
+def node_columns(forest: Forest, features: Features) -> dict[str, Array]:
     trees = forest.trees
     nodes = _joined(trees)
     sizes = [len(tree.nodes) for tree in trees]
@@ -22,18 +22,18 @@ def node_columns(forest: Forest, schema: Schema) -> dict[str, Array]:
     left_levels = np.full(len(nodes), None, object)
     for place in np.flatnonzero(nodes["set_words"]):
         codes = trees[tree_numbers[place]].levels_of(node_numbers[place]).tolist()
-        levels = schema.columns[nodes["feature"][place]].by_code
+        levels = features.columns[nodes["feature"][place]].by_code
         left_levels[place] = tuple(levels[code] for code in codes)
-    are_ordered = np.array([column.is_ordered for column in schema.columns])
+    are_ordered = np.array([column.is_ordered for column in features.columns])
     for place in np.flatnonzero(is_split & are_ordered[nodes["feature"]]):
-        column = schema.columns[nodes["feature"][place]]
+        column = features.columns[nodes["feature"][place]]
         left_levels[place] = grades_up_to(column, nodes["threshold"][place])
     return {
         "tree": tree_numbers,
         "output": tree_numbers % forest.n_outputs,
         "node": node_numbers,
-        "feature": nodes["feature"],
-        "feature_name": np.array([*feature_names(schema), None], object)[nodes["feature"]],
+        "feature": np.append(features.inputs, -1).astype(np.int32)[nodes["feature"]],
+        "feature_name": np.array([*features.names, None], object)[nodes["feature"]],
         "threshold": np.where(is_split & (nodes["set_words"] == 0), nodes["threshold"], np.nan),
         "left_levels": left_levels,
         "missing_left": nodes["missing_left"].astype(bool),
@@ -49,10 +49,6 @@ def node_columns(forest: Forest, schema: Schema) -> dict[str, Array]:
 def grades_up_to(column: Column, threshold: float) -> tuple[Plain, ...]:
     """The levels of an ordered column that a split sends left."""
     return column.levels[: int(np.clip(np.floor(threshold) + 1, 0, len(column.levels)))]
-
-
-def feature_names(schema: Schema) -> list[str]:
-    return list(schema.names or (f"x{position}" for position in range(schema.n_columns)))
 
 
 def gain_shares(forest: Forest, n_features: int) -> Floats:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
@@ -28,6 +29,12 @@ class Ensemble(ABC, Generic[Member]):
     @property
     def takes_new_levels(self) -> bool:
         return True
+
+    def first(self, n_rounds: int) -> Self:
+        """A copy with only that many rounds, which either of the two may then add to."""
+        twin = copy.copy(self)
+        twin.rounds = self.rounds[:n_rounds]
+        return twin
 
     @abstractmethod
     def add_member(self, member: Member, table: Table, scores: Floats, pool: Pool) -> None:

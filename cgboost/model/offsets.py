@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgboost.data import vectors
+from cgboost.data.messages import row_label
 from cgboost.data.schema import Schema
 from cgboost.runtime._elementary import log
 from cgboost.runtime.arrays import Floats
@@ -71,7 +72,7 @@ def is_quantity(schema: Schema, position: int) -> bool:
 def _log_exposure(exposure: Floats, label: str) -> Floats:
     if exposure.min(initial=1) <= 0:
         raise ValueError(
-            f"the exposure in {label} is {exposure.min():g} at row {exposure.argmin()}, which has "
-            "no log; it must be above 0, so drop such rows"
+            f"the exposure in {label} is {exposure.min():g} at {row_label(exposure.argmin())}, "
+            "which has no log; it must be above 0, so drop such rows"
         )
     return log(exposure)

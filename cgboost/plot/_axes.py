@@ -64,11 +64,10 @@ def check_count(value: Any, parameter: str) -> None:
 def check_model(model: Any, needed: str, kind: str) -> None:
     if not hasattr(type(model), needed):
         raise TypeError(f"model must be a fitted {kind}, not a {type(model).__name__}")
-    model._check_fitted()
 
 
 def check_trees(model: Any) -> None:
-    check_model(model, "_forest", "CGBoostRegressor, CGBoostClassifier or CGBoostRanker")
+    check_model(model, "explain", "CGBoostRegressor, CGBoostClassifier or CGBoostRanker")
 
 
 def largest_first(labels: list[str], values: Floats, most: int) -> tuple[list[str], list[float]]:

@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cgboost.model.dump import feature_names
 from cgboost.plot._axes import (
     BLUE,
     GREY,
@@ -36,7 +35,7 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
         model: A fitted estimator.
         ax: Where to draw; by default, in a new figure.
     """
-    check_model(model, "_check_fitted", "cgboost estimator")
+    check_model(model, "history_", "cgboost estimator")
     ax, history = axes(ax), model.history_
     for name, (label, colour, style) in _CURVES.items():
         if name in history:
@@ -63,7 +62,7 @@ def importances(model: Any, *, max_features: int = 20, ax: Axes | None = None) -
     """
     check_trees(model)
     check_count(max_features, "max_features")
-    names = [shown(name) for name in feature_names(model._schema)]
+    names = [shown(name) for name in model._model.schema.shown_names]
     labels, shares = largest_first(names, model.feature_importances_, max_features)
     ax = labelled_rows(ax, labels)
     is_pooled = len(labels) < len(names)

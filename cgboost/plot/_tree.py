@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cgboost.data.column import Column
-from cgboost.data.schema import Schema
+from cgboost.data.features import Features
 from cgboost.data.shown import shown_number
-from cgboost.model.dump import feature_names, grades_up_to
+from cgboost.model.dump import grades_up_to
 from cgboost.model.tree import Tree
 from cgboost.plot._axes import GREY, axes, check_count, check_trees, position
 from cgboost.plot._text import inches, literal, shown, width_of
@@ -35,13 +35,11 @@ def tree(
     """
     check_trees(model)
     check_count(max_depth, "max_depth")
-    trees = model._forest.trees
+    trees, features = (fitted := model._model).forest.trees, fitted.features
     chosen = trees[position(index, "index", len(trees))]
     places = _places(chosen, position(node, "node", len(chosen.nodes)), max_depth)
     left = chosen.nodes["left"]
-    boxes = {
-        each: _box(chosen, each, left[each] in places, model._features.schema) for each in places
-    }
+    boxes = {each: _box(chosen, each, left[each] in places, features) for each in places}
     widths = np.zeros(max(depth for depth, _ in places.values()) + 1)
     for each, (depth, _) in places.items():
         widths[depth] = max(widths[depth], inches(boxes[each][0], _FONT_SIZE))
@@ -90,7 +88,7 @@ def _places(chosen: Tree, root: int, max_depth: int) -> dict[int, tuple[int, flo
     return {node: (depth, lines[node]) for node, depth in depths.items()}
 
 
-def _box(chosen: Tree, node: int, is_open: bool, schema: Schema) -> tuple[str, str]:
+def _box(chosen: Tree, node: int, is_open: bool, features: Features) -> tuple[str, str]:
     """A node's text and colour."""
     record = chosen.nodes[node]
     rows = f"{record['count']:,} row{'' if record['count'] == 1 else 's'}"
@@ -98,7 +96,7 @@ def _box(chosen: Tree, node: int, is_open: bool, schema: Schema) -> tuple[str, s
         return f"{record['value']:+.4g}   {rows}", "#f9dde1" if record["value"] > 0 else "#dbe9f6"
     if not is_open:
         return f"node {node} …   {rows}", "#eeeeee"
-    name, column = feature_names(schema)[record["feature"]], schema.columns[record["feature"]]
+    name, column = features.names[record["feature"]], features.columns[record["feature"]]
     return f"{shown(name, 26)}\n{_question(chosen, node, column)}", "white"
 
 

@@ -4,29 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cgboost.boosting.folds import Deck, Fold
 from cgboost.boosting.loop import Record, Stopping
 from cgboost.data.dataset import Dataset
-from cgboost.estimators.parameters import is_auto
 from cgboost.losses.base import Loss
 from cgboost.losses.counts import LogLinkLoss, LogLinkObjective
 from cgboost.losses.objective import Targets
+from cgboost.model.fitted import Settings
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
+from cgboost.training.folds import Fold
+from cgboost.training.plan import Plan, is_auto
 
-Settings: TypeAlias = dict[str, Any]
-
-_NAMES = (
-    "n_estimators", "learning_rate", "subsample",
-    "max_depth", "min_samples_leaf", "l2_regularization", "max_features", "normalize_weights",
-)  # fmt: skip
-_N_FOLDS = 5
-_ENOUGH_HELD_ROWS = 8_000
-_MOST_HELD_ROWS = 100_000
 _TRIAL_RATE = 0.1
 _MAX_TRIAL_ROUNDS = 1_200
 _MAX_REPEATS = 2
@@ -69,27 +61,20 @@ class Trial(NamedTuple):
         return curves
 
 
-def automatic_folds(deck: Deck, n_rows: int, n_outputs: int) -> list[Fold]:
-    """Five folds, but only as many of them as it takes to hold out enough rows."""
-    if n_rows > _N_FOLDS * _MOST_HELD_ROWS:
-        return deck.hold_out(_MOST_HELD_ROWS / n_rows)
-    n_folds = min(_N_FOLDS, deck.n_units)
-    n_enough = _ENOUGH_HELD_ROWS / math.sqrt(n_outputs)  # each output's trees cost, and inform
-    return deck.folds(n_folds, min(n_folds, math.ceil(n_enough * n_folds / n_rows)))
-
-
 class Defaults:
-    def __init__(self, parameters: dict[str, Any], data: Dataset, loss: Loss, n_outputs: int):
+    def __init__(self, plan: Plan, data: Dataset, n_outputs: int, waiting_work: int):
+        parameters, loss = plan.parameters, plan.losses[0]
         self.parameters, self.count = parameters, data.weights.peers.sum  # over a cluster's shards
         self.n_rows, n_entries = (
             self.count(data.table.n_rows),
             self.count(data.table.matrix.n_entries),
         )
-        self.names = [name for name in _NAMES if name in parameters]
+        self.names = plan.chosen
         self.given = {n: parameters[n] for n in self.names if not is_auto(parameters[n])}
         self.n_columns = data.table.matrix.n_columns
         self.n_outputs, self.tree_work = n_outputs, n_entries + 10 * self.n_rows
         self.is_heavy = self.tree_work * n_outputs > _HEAVY_ROUND
+        self.tree_work += waiting_work
         self.row_hessian = _row_hessian(data, loss) if parameters.get("method") == "newton" else 0.0
 
     def _complete(self, chosen: Settings) -> Settings:

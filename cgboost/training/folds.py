@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,11 @@ import numpy as np
 from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Rows
 from cgboost.runtime.peers import ALONE, Peers
+from cgboost.training.plan import Given
+
+_N_FOLDS = 5
+_ENOUGH_HELD_ROWS = 8_000
+_MOST_HELD_ROWS = 100_000
 
 
 class Fold(NamedTuple):
@@ -51,7 +57,36 @@ def _rows(mask: Array) -> Rows:
     return np.flatnonzero(mask).astype(np.uint32)
 
 
-def from_splits(splits: Iterable[tuple[Any, Any]], is_kept: Array) -> list[Fold]:
+def automatic_folds(deck: Deck, n_rows: int, n_outputs: int) -> list[Fold]:
+    """Five folds, but only as many of them as it takes to hold out enough rows."""
+    if n_rows > _N_FOLDS * _MOST_HELD_ROWS:
+        return deck.hold_out(_MOST_HELD_ROWS / n_rows)
+    n_folds = min(_N_FOLDS, deck.n_units)
+    n_enough = _ENOUGH_HELD_ROWS / math.sqrt(n_outputs)  # each output's trees cost, and inform
+    return deck.folds(n_folds, min(n_folds, math.ceil(n_enough * n_folds / n_rows)))
+
+
+def dealt_folds(deck: Deck, wanted: float, unit: str) -> list[Fold]:
+    """`wanted` is a share to hold out, or a number of folds."""
+    if wanted > deck.n_units:
+        raise ValueError(
+            f"validation={wanted} asks for more folds than the {deck.n_units} {unit} that there are"
+        )
+    return deck.hold_out(wanted) if wanted < 1 else deck.folds(int(wanted), int(wanted))
+
+
+def is_splitter(validation: Any) -> bool:
+    return hasattr(validation, "split") and not isinstance(validation, str)
+
+
+def splitter_folds(splitter: Any, given: Given, is_kept: Array) -> list[Fold]:
+    # A splitter cannot count the rows of a lazy frame, and miscounts a dict of columns.
+    is_countable = hasattr(given.X, "shape") or isinstance(given.X, Sequence)
+    X = given.X if is_countable else np.zeros((len(is_kept), 1))
+    return _from_splits(splitter.split(X, given.y, given.groups), is_kept)
+
+
+def _from_splits(splits: Iterable[tuple[Any, Any]], is_kept: Array) -> list[Fold]:
     """A splitter's folds, which number the user's rows, among the rows that were kept."""
     folds = []
     for train, held in splits:

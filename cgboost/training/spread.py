@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from cgboost.boosting.booster import Booster
-from cgboost.boosting.folds import Deck, usable
 from cgboost.boosting.loop import Record, Stopping, boost
 from cgboost.boosting.recipe import Recipe
 from cgboost.boosting.trees import TreeLearner
@@ -15,12 +14,14 @@ from cgboost.data.vectors import normalised
 from cgboost.losses.counts import Poisson
 from cgboost.model.calibration import Calibration, base_log_spread
 from cgboost.model.forest import Forest
+from cgboost.model.tasks import Head
 from cgboost.model.tree import Tree
 from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
 from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.weights import Weights
+from cgboost.training.folds import Deck, usable
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
 
@@ -57,7 +58,7 @@ def calibrate(
 
 def _fit_spread(spread: Forest, data: Dataset, n_levels: Array, key: int, pool: Pool) -> Floats:
     """Fits `spread`, and returns each row's log spread from trees that did not see its error."""
-    recipe = Recipe([Poisson()], 1, "newton", 0.1, 1.0, key, fits_start=False)
+    recipe = Recipe([Head(0, slice(0, 1))], [Poisson()], "newton", 0.1, 1.0, key, fits_start=False)
     columns = kernels.Columns(data.table.matrix, n_levels, pool)
     learner = TreeLearner(columns, _TREES, recipe, data.weights, pool)
 

@@ -1,0 +1,36 @@
+"""Reading a model file back into the estimator that wrote it."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from cgboost.estimators import saving
+from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostingRegressor
+from cgboost.estimators.ranking import CGBoostRanker
+from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
+from cgboost.files import storage
+
+_CLASSES = {
+    cls.__name__: cls
+    for cls in (
+        CGBoostClassifier,
+        CGBoostRanker,
+        CGBoostRegressor,
+        GenericBoostingClassifier,
+        GenericBoostingRegressor,
+    )
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator that `save` wrote to `path`. Loading runs no code from the file.
+
+    Raises:
+        ValueError: If the file is damaged, past a limit, or in a newer version of the format.
+    """
+    try:
+        fields = saving.checked_header(storage.read(path))
+        return saving.from_file(_CLASSES[fields.choice("estimator", _CLASSES)], fields)
+    except (ValueError, OverflowError) as error:  # JSON has integers of any size
+        raise ValueError(f"cannot load {os.fspath(path)!r} as a cgboost model: {error}") from error

@@ -1,0 +1,155 @@
+"""From the arguments of `fit` to numbers, and to a model that knows its columns and its task."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from cgboost.data import vectors
+from cgboost.data.dataset import Dataset
+from cgboost.data.features import Features
+from cgboost.data.schema import Schema, Source
+from cgboost.data.source import rows_of
+from cgboost.data.table import Table
+from cgboost.model.fitted import Model
+from cgboost.model.forest import Forest
+from cgboost.model.offsets import Offsets
+from cgboost.runtime.arrays import Array, Floats, Rows
+from cgboost.runtime.peers import Peers
+from cgboost.runtime.weights import exact_sum
+from cgboost.training.host import Host
+from cgboost.training.plan import Given, Plan
+
+
+class Examples(NamedTuple):
+    """Rows that have been read. Those of weight 0 are dropped, so that they shape nothing."""
+
+    model: Model[Any]  # that read them, with whatever it learned of them
+    data: Dataset
+    given: Given
+    is_kept: Array  # for each of the user's rows
+
+    def as_given(self, rows: Rows) -> Any:
+        """These of the kept rows, in the form of the user's X."""
+        return rows_of(self.given.X, self.is_kept.nonzero()[0][rows])
+
+
+def read(
+    plan: Plan,
+    host: Host,
+    given: Given,
+    model: Model[Any] | None,
+    normalizes: bool,
+    purpose: Literal["training", "validation"],
+) -> Examples:
+    """Without a model, it makes one with no rounds. A warm start's model learns new levels."""
+    peers, suffix = host.peers, given.suffix
+    with host.naming_rows(given):
+        source, y, weights = _read_arguments(plan, given, peers, is_first=model is None)
+        n_rows = source.n_rows
+        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
+        kept = slice(None) if rows is None else rows
+        if model is None:
+            model, columns = _new_model(plan, source, y[kept], rows, peers)
+        elif purpose == "training" and model.ensemble.takes_new_levels:
+            listed = plan["categorical_features"]
+            schema, columns = model.schema.extend(source, listed, rows, plan.owner, peers)
+            model = replace(model, features=Features(schema, model.offsets.columns))
+        else:
+            columns = model.schema.read(source, rows, plan.owner, peers)
+        target = model.task.encode(y[kept], f"y{suffix}")
+        for loss in plan.losses if target.size else ():  # a shard may have no rows
+            loss.check_target(target.reshape(-1))
+        offset = _read_offset(model, given, columns, n_rows, kept)
+        groups = vectors.read_groups(given.groups, plan.groups_name + suffix, n_rows)
+    is_kept = np.ones(n_rows, bool) if weights is None else weights > 0
+    kept_weights = None if weights is None else weights[kept]
+    data = Dataset(
+        model.features.table(columns),
+        target,
+        vectors.normalised(kept_weights, columns.n_rows, peers, normalizes),
+        offset,
+        None if groups is None else groups[kept],
+        host.row_numbers(given, is_kept, source.n_columns),
+    )
+    is_argument = purpose == "training" and not model.offsets.columns
+    if is_argument and offset is not None and data.weights.largest(offset):
+        model = replace(model, offsets=model.offsets._replace(needs_argument=True))
+    return Examples(model, data, given, is_kept)
+
+
+def _read_arguments(
+    plan: Plan, given: Given, peers: Peers, is_first: bool
+) -> tuple[Source, Array, Floats | None]:
+    suffix = given.suffix
+    if given.y is None:
+        raise ValueError(f"{plan.owner} requires y{suffix} to be passed, but the target y is None")
+    source = Source(given.X)
+    names = "y", "sample_weight", "offset", plan.groups_name
+    beside = {name + suffix: it for name, it in zip(names, given[1:5], strict=True)}
+    vectors.check_aligned(given.X, beside, f"X{suffix}")
+    n_rows = source.n_rows
+    if not peers.sum(n_rows) or not source.n_columns:
+        lack = "0 feature(s)" if n_rows else "no rows, 0 sample(s)"
+        raise ValueError(
+            f"X{suffix} has {lack} (shape=({n_rows}, {source.n_columns})) while a minimum of 1 is "
+            "required."
+        )
+    y = vectors.read_column(given.y, f"y{suffix}", n_rows, may_be_empty=True)
+    weights = vectors.read_weights(given.sample_weight, f"sample_weight{suffix}", n_rows, peers)
+    if (class_weight := plan.parameters.get("class_weight")) is not None:
+        weights = _with_class_weights(class_weight, y, weights, peers, is_first)
+    return source, y, weights
+
+
+def _with_class_weights(
+    class_weight: Any, y: Array, weights: Floats | None, peers: Peers, is_first: bool
+) -> Floats | None:
+    labels, positions = vectors.distinct(vectors.as_flat(y, "y"), "y", peers)
+    base = np.ones(len(y)) if weights is None else weights
+    if isinstance(class_weight, str):
+        totals = np.array([exact_sum(base[positions == k], peers) for k in range(len(labels))])
+        share = totals.sum() / np.count_nonzero(totals)
+        return np.asarray(base * (share / np.where(totals > 0, totals, 1.0))[positions])
+    known = labels.tolist()
+    for label, weight in class_weight.items():
+        # A fold may lack a class; a key is a mistake only if some class then goes unnamed.
+        if is_first and label not in known and not set(known) <= set(class_weight):
+            raise ValueError(f"class_weight has {label!r}, but y's labels are {known[:20]}")
+        if isinstance(weight, bool) or not (
+            isinstance(weight, Real) and 0 <= float(weight) < 2**127
+        ):
+            raise ValueError(f"class_weight must be finite and at least 0, but has {weight!r}")
+    factors = np.array([class_weight.get(label, 1.0) for label in known])
+    return vectors.read_weights(base * factors[positions], "class_weight", len(y), peers)
+
+
+def _new_model(
+    plan: Plan, source: Source, y: Array, rows: Array | None, peers: Peers
+) -> tuple[Model[Any], Table]:
+    task = plan.task.learn(y, peers)
+    schema, columns = Schema.learn(source, plan["categorical_features"], rows, peers)
+    offsets = Offsets.in_columns(schema, plan["offset_column"], plan["exposure_column"])
+    if offsets.exposure_column is not None and plan.link == "identity":
+        raise ValueError(
+            "exposure_column multiplies the prediction only under a log link; use a loss such "
+            "as 'poisson', 'gamma' or 'tweedie', or offset_column to add the column as it is"
+        )
+    if len(offsets.columns) == schema.n_columns:
+        raise ValueError("X has no column to learn from besides the offset or exposure")
+    nothing = Forest(np.zeros(task.n_outputs), plan.link, [])
+    return Model(plan.owner, Features(schema, offsets.columns), offsets, task, nothing), columns
+
+
+def _read_offset(
+    model: Model[Any], given: Given, columns: Table, n_rows: int, kept: slice | Array
+) -> Floats | None:
+    name, n_outputs = f"offset{given.suffix}", model.task.n_outputs
+    model.offsets.check_argument(given.offset, name)
+    if model.offsets.columns:
+        return model.offsets.read(model.schema, columns.values, n_outputs)
+    offset = vectors.read_offset(given.offset, name, n_rows, n_outputs)
+    return None if offset is None else offset[:, kept]
