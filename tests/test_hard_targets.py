@@ -75,3 +75,12 @@ def test_a_loss_that_ignores_shifts_starts_from_zero(seed, is_weighted):
     risk = model.fit(X, np.sort(time)[::-1], weights).predict(X)
     assert np.abs(risk).max() < 20
     assert np.corrcoef(risk, X[:, 0])[0, 1] > 0.7
+
+
+@pytest.mark.parametrize("shape", [0.3, 2])
+def test_skewed_noise_is_not_taken_for_groups_of_unequal_sizes(shape):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2000, 4)), (rng.random(2000) < 0.3) * rng.gamma(shape, 1000, 2000)
+    y[0] = 1e-9
+    model = CGBoostRegressor(loss="poisson", n_estimators=1).fit(X, y)
+    assert model.settings_["l2_regularization"] == pytest.approx(y.mean())

@@ -103,3 +103,13 @@ def test_the_choices_are_public_names(name):
 def test_a_class_for_nearly_every_row_gets_a_warning():
     with pytest.warns(UserWarning, match="y has 30 classes in 40 rows"):
         CGBoostClassifier(n_estimators=1).fit(X[:40], np.arange(40) % 30)
+
+
+def test_part_of_a_sorted_table_is_refused_too_but_a_shifted_target_is_not():
+    model = CGBoostRegressor(n_estimators=1)
+    for rows in slice(None, -1), slice(40, None):
+        with pytest.raises(ValueError, match="another order"):
+            model.fit(SORTED.iloc[rows], Y.iloc[rows])
+    model.fit(X.iloc[:-1], Y.iloc[1:]).fit(
+        SORTED[:150], Y[SORTED.index][:150].reset_index(drop=True)
+    )

@@ -75,7 +75,7 @@ def test_an_offset_of_zero_gives_the_rate():
     [
         (poisson(n_estimators="auto"), CLAIMS, {}),
         (poisson(monotonic_cst=[1, 0, 0], interaction_cst="no_interactions"), CLAIMS, {}),
-        (CGBoostClassifier(n_estimators=9, max_features=0.5), np.minimum(CLAIMS, 2), {}),
+        (CGBoostClassifier(n_estimators=9, max_features=0.5), CLAIMS > 1, {}),
         (CGBoostRanker(n_estimators=9), CLAIMS, {"qid": np.arange(600) // 10}),
         (GenericBoostingRegressor(n_estimators=9), CLAIMS, {}),
     ],
@@ -92,7 +92,7 @@ def test_an_offset_column_equals_the_argument(estimator, y, keywords, tmp_path):
     assert_array_equal(getattr(cgboost.load(tmp_path / "model.json"), method)(table), expected)
     assert_array_equal(getattr(model, f"{method}_one")(table.iloc[5]), expected[5])
     assert_allclose(run_onnx(model, table), expected, rtol=1e-12)
-    offsets = np.tile(LOG_YEARS, (3, 1)).T if expected.ndim > 1 else LOG_YEARS
+    offsets = LOG_YEARS
     assert_allclose(run_onnx(estimator, dict(REST) | {"offset": offsets}), expected, rtol=1e-12)
 
 
@@ -158,3 +158,8 @@ def test_treelite_leaves_an_offset_out_only_when_asked():
 def test_a_bad_exposure_is_refused(parameters, table, keywords, message):
     with pytest.raises(ValueError, match=message):
         poisson(**{"exposure_column": "years"} | parameters).fit(table, CLAIMS, **keywords)
+
+
+def test_one_offset_column_for_many_classes_is_refused():
+    with pytest.raises(ValueError, match="a column for each class"):
+        CGBoostClassifier(offset_column="years").fit(X, np.minimum(CLAIMS, 2))

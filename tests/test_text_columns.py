@@ -80,6 +80,9 @@ def test_text_in_rows_of_no_weight_decides_nothing():
             for pattern in ["%d/%m/%Y", "%m/%d/%y %H:%M", "%a %d %b %Y", "%B %d, %Y", "%d.%m.%Y"]
         ),
         [f"{day:%I:%M %p}" for day in DAYS],
+        [f"{2000 + i // 4}Q{i % 4 + 1}" for i in N],
+        [str(pd.Timedelta(hours=7 * i)) for i in N],
+        *([form.format(100 + i) for i in N] for form in ["{} sq ft", "{}.6M", "PT{}M", "4h {}m"]),
         [f"1\u202f{i:03},25 €" for i in N],
         [f"\u2212{i}.5" for i in N],
         [*map(str, N[:57] / 4), "?", "?", "too high"],
@@ -108,6 +111,11 @@ def test_text_that_needs_a_guess_is_refused_unless_declared(values):
         [f"{i}-{i + 4}" for i in N],
         [f"10.0.{i}.1" for i in N],
         [f"{i} {'abcdefghij'[i % 10]}road" for i in N],
+        [f"192.168.{100 + i}.186" for i in N],
+        [f"12.0.{10 + i}" for i in N],
+        [f"MARK{i}" for i in N],
+        [f"{i // 2}{'GH'[i % 2]}" for i in N],
+        ["1", "2", "3", "none"],
         ["64 GB", "128 GB", "256 GB"],
     ],
     ids=lambda values: values[-1],
@@ -174,3 +182,22 @@ def test_a_version_1_file_matches_levels_exactly(tmp_path):
     path.write_text(json.dumps(document | {"version": 1}))
     with pytest.warns(UserWarning, match="not seen"):
         assert_predicts(cgboost.load(path), {"x": ["A"]}, [2])
+
+
+def test_texts_that_become_one_number_are_named():
+    with pytest.warns(UserWarning, match=r"one value: '3.1', '3.10'"):
+        learned({"x": ["3.1", "3.2", "3.10"]})
+
+
+@pytest.mark.parametrize("level", ["", "NA"])
+def test_a_level_that_a_reader_turned_into_a_gap_is_still_found(level):
+    model = memorise({"x": [level, "EU", "EU"]}, [1, 2, 2])
+    assert_predicts(model, {"x": [None, "EU"]}, [1, 2])
+    assert_predicts(model, {"x": [None, None]}, [1, 1])
+    assert model.predict_one([None]) == pytest.approx(1)
+
+
+def test_single_use_texts_beside_a_common_one_are_not_stored():
+    with pytest.warns(UserWarning, match="identifier"):
+        column, _ = learned({"x": ["none"] * 100 + [f"user{i}@example.org" for i in N]})
+    assert column.levels == ("none",)

@@ -61,8 +61,13 @@ class Cells(NamedTuple):
         return is_used[:-1]
 
     def is_empty(self) -> bool:
-        present = self.values == self.values if self.codes is None else self.codes >= 0
-        return not present.any()
+        return not self._are_present().any()
+
+    def is_full(self) -> bool:
+        return bool(self._are_present().all())
+
+    def _are_present(self) -> Array:
+        return np.asarray(self.values == self.values if self.codes is None else self.codes >= 0)
 
     def numbers(self) -> Array:
         if self.codes is None:

@@ -20,6 +20,7 @@ from cgboost.runtime.arrays import Array
 
 UNSEEN = -1.0
 TEXT_KINDS = ("text", "mixed")
+_READ_AS_GAPS = ("", "NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan")  # by read_csv
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,12 @@ class Column:
         """The unseen level that `encode_one` has warned of, once it has."""
         return []
 
+    @cached_property
+    def gap_code(self) -> float:
+        """What a gap is read as. If `fit` met none, it is a level that a CSV reader has blanked."""
+        blanked = [self._codes[text] for text in _READ_AS_GAPS if text in self._codes]
+        return blanked[0] if len(blanked) == 1 and not self.has_gaps else nan
+
     def find(self, value: Plain) -> float | None:
         """The code of the level that a value stands for, if there is one."""
         code = self._codes.get(value)
@@ -96,7 +103,7 @@ class Column:
     def encode(self, given: Cells, label: str) -> Array:
         """A number for each row."""
         if (cells := self.converted(given, label)) is None:
-            return np.array(nan)
+            return np.array(self.gap_code)
         if not self.is_coded:
             return cells.numbers()
         values, places = cells.coded()
@@ -104,7 +111,7 @@ class Column:
         if None in table:
             pairs = zip(values, table, strict=True)
             table = [self._code(value) if code is None else code for value, code in pairs]
-        codes: Array = np.array([*table, nan])[places]
+        codes: Array = np.array([*table, self.gap_code])[places]
         if UNSEEN in table and (is_unseen := codes == UNSEEN).any():
             unseen = dict.fromkeys(values[place] for place in np.unique(places[is_unseen]))
             self._warn_of_unseen(label, float(is_unseen.mean()), list(unseen))
@@ -124,7 +131,7 @@ class Column:
         if isinstance(plain, str) and self.kind not in (*TEXT_KINDS, "empty"):
             kind, plain = parsing.parse(plain)
         if plain is None or not self._reads(kind, label, [value]):
-            return nan
+            return self.gap_code
         if not self.is_coded:
             return float(plain)
         if (code := self._code(plain)) != UNSEEN:

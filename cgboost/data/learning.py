@@ -21,13 +21,14 @@ def learn(
     kind = joint_kind({kind for kind, _, _ in shards}, label)
     is_declared = is_listed or any(is_categorical for _, is_categorical, _ in shards)
     if kind in TEXT_KINDS and not is_declared:
-        kind, cells = _parsed(kind, cells, peers)
+        kind, cells = _parsed(kind, cells, label, peers)
     column = replace(blank, kind=kind)
     if kind == "empty":
         return column, cells
     if not is_declared and kind not in TEXT_KINDS:
         arrays.check_distinct_integers(cells.used_values(), label)
         return column, cells
+    column = replace(column, has_gaps=not peers.all(cells.is_full()))
     if not is_listed and (order := _shared_order([(kind, order) for kind, _, order in shards])):
         return replace(column, levels=order, is_ordered=True), cells
     counts = levels.merge_spellings(peers.sum(cells.counts()))
@@ -48,12 +49,17 @@ def _own_kind(cells: Cells) -> Kind:
     return "empty" if cells.is_empty() else cells.kind
 
 
-def _parsed(kind: Kind, cells: Cells, peers: Peers) -> tuple[Kind, Cells]:
+def _parsed(kind: Kind, cells: Cells, label: str, peers: Peers) -> tuple[Kind, Cells]:
     """Text becomes numbers or times only if that of every shard does."""
     own = parsing.parsed(cells, keeps_codes=True) if cells.kind in TEXT_KINDS else cells
     kinds = set(peers.gather(kind if own is None else _own_kind(own))) - {"empty"}
     if own is None or kind in kinds or len(kinds) != 1:
         return kind, cells
+    if own is not cells and (twins := parsing.spellings_of_one_number(cells, own)):
+        warn(
+            f"{label} is read as numbers, so these texts are one value: {listed(twins)}. "
+            + lookalikes.KEEP
+        )
     return kinds.pop(), own
 
 
@@ -70,11 +76,11 @@ def _check_undeclared(kind: Kind, counts: Counter[Plain], is_identifier: bool, l
             "convert it to one type, or list it in categorical_features"
         )
     lookalikes.check_text(counts, label)
-    if is_identifier:
+    if is_identifier and 2 * len(counts) > counts.total() - max(counts.values()):
         warn(
             f"{label} has {len(counts):,} distinct values in {counts.total():,} rows, like an "
-            "identifier or free text, so those that occur once share one level. Drop it. "
-            + lookalikes.KEEP
+            "identifier or free text, so those that occur once share one level. Drop it, unless "
+            "new rows will share its values. " + lookalikes.KEEP
         )
 
 

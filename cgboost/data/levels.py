@@ -10,7 +10,7 @@ from cgboost.data.scalars import Plain
 from cgboost.data.spelling import tidy
 
 MAX_LEVELS = 32_760
-_IDENTIFIER_MIN_ROWS = 50
+_IDENTIFIER_MIN_SINGLES = 50
 
 
 def merge_spellings(counts: Counter[Plain]) -> Counter[Plain]:
@@ -30,11 +30,9 @@ def merge_spellings(counts: Counter[Plain]) -> Counter[Plain]:
 
 
 def is_identifier(counts: Mapping[Plain, int]) -> bool:
-    """Whether most rows hold a text that no other row does."""
-    n_rows = sum(counts.values())
-    if n_rows < _IDENTIFIER_MIN_ROWS or 2 * len(counts) <= n_rows:
-        return False
-    return 2 * sum(isinstance(value, str) for value, n in counts.items() if n == 1) > n_rows
+    """Whether many of the values are texts that only one row holds."""
+    n_singles = sum(isinstance(value, str) for value, n in counts.items() if n == 1)
+    return n_singles >= _IDENTIFIER_MIN_SINGLES and 5 * n_singles > 2 * len(counts)
 
 
 def choose_levels(

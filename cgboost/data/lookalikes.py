@@ -15,23 +15,28 @@ from cgboost.data.spelling import folded
 KEEP = "If it does hold categories, list it in categorical_features."
 
 # These read text that is folded to lower case. They only word a refusal, and never give a value.
-_CURRENCY = r"(?:[a-z]{0,2}[$€£¥₹₩₽]|usd|eur|gbp|chf|jpy|cad|aud|inr)"
+_CURRENCY = r"(?:[a-z]{0,2}[$€£¥₹₩₽]|usd|eur|gbp|chf|jpy|cad|aud|inr|rs\.?)"
 _DIGITS = r"(?:\d{1,3}(?:[,.'\u2019 ]\d\d)*(?:[,.'\u2019 ]\d{3})+|\d*)(?:[.,]\d+|(?<=\d)\.?)"
-_UNIT = r"(?:[%‰°$€£¥₹₩₽]|[^\W\d]{2}|(?<= )[^\W\d]|[dghklmst]$)[^\d ]{0,10}[23]?"
+_UNIT = r"(?:[%‰°$€£¥₹₩₽]|[^\W\d]{2}|(?<= )[^\W\d]|[dghklmstvw]$)[^\d ]{0,10}(?: [a-z]{2})?[23]?"
 _NUMBER = re.compile(
     rf"[-+\u2212(<>~]? ?(?:{_CURRENCY} ?)?[-\u2212(]?{_DIGITS}(?:e[-+]?\d+)?[-)]?"
     rf" ?(?P<unit>{_UNIT})?"
 )
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
+)
 _TIME = re.compile(
     r"(?:[^\W\d]{2,10}\.?,? )?"  # a weekday
-    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d\d){1,2}"
+    r"(?:\d{4}([-/.])\d\d?\1\d\d?|(?!0+\D)\d\d?([-/.]) ?(?!0+\D)\d\d?\2 ?(?:\d\d){1,2}"
     r"|(?:19|20)\d\d[-/][01]?\d|[01]?\d[-/](?:19|20)\d\d|\d{4}年\d\d?月(?:\d\d?日)?"
     r"|\d\d?\.?[- ][^\W\d]{3,10}\.?[- ](?:19|20)\d\d"
     rf"|(?:\d{{1,4}}(?:st|nd|rd|th)?[-/ ]?)?{_MONTH}[-/ ]{{0,2}}\d{{1,4}}(?:st|nd|rd|th)?"
+    r"|\d{4}[- ]?q[1-4]|q[1-4][-/ ]?\d{4}|-?\d+ days? \+?\d\d|\d+h ?\d+m(?:in)?|pt[\d.hms]{2,}"
     r"|\d{1,3}:\d\d(?:[ap]m)?)(?:[-t :,].*)?"
 )
 _NO_VALUE = re.compile(r"[\W_]*(?:n[./]?a|nan|nat|null|none|nil|missing|unknown)?[\W_]*|#.*[!?]")
+_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}\d{1,3}")
 _REMEDIES = {
     "dates or times": "pandas.to_datetime or Polars' str.to_datetime, giving the format",
     "numbers": "read_csv's options for decimal marks, thousands and missing values, or by "
@@ -56,8 +61,21 @@ def check_text(counts: Mapping[Plain, int], label: str) -> None:
     are_marks = all(_NO_VALUE.fullmatch(folded(each[:_LONGEST])) for each in others)
     if not alike or (max(share, row_share) < _LOOKALIKE_SHARE and not are_marks):
         return
-    if any(map(is_code, values)) and 2 * sum(each.strip().isdigit() for each in alike) > len(alike):
+    if all(map(_ADDRESS.fullmatch, alike)):
         return
+    if any(map(is_code, values)) and 2 * sum(each.strip().isdigit() for each in alike) > len(alike):
+        if len(values) > _MANY and len({len(each.strip()) for each in alike}) > 1:
+            warn(
+                f"{label} has digits with a leading zero, so it is read as categories with no "
+                f"order. If they are quantities, convert them to numbers. {KEEP}"
+            )
+        return
+    if (
+        len(alike) < _MANY_IF_MOST_ROWS
+        and others
+        and all(each.strip().isalpha() for each in others)
+    ):
+        return  # a few grades and a word, such as 1, 2, 3 and "none"
     n_alike, n_rows = share * len(values), sum(counts.values())
     is_many = n_alike > _MANY or n_alike >= max(_MANY_IF_MOST_ROWS, n_rows / 2)
     is_mostly_alike = share >= _LOOKALIKE_SHARE or are_marks
@@ -84,6 +102,9 @@ def _lookalikes(sample: list[str]) -> tuple[str, list[str], bool]:
     # A measurement has few units. Addresses and product names have many words after a number.
     common = dict(Counter(units.values()).most_common(_MOST_UNITS))
     numbers = [each for each, unit in units.items() if unit in common]
+    letters = {unit for unit in common if unit and len(unit) == 1 and unit.isalpha()}
+    if len(letters) > 1 and not letters <= set("km"):  # seats or flats, such as 17G and 17H
+        numbers = []
     if len(times) >= len(numbers):
         return "dates or times", times, False
     return "numbers", numbers, any(common)

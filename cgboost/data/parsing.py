@@ -20,7 +20,7 @@ _SHAPES = re.compile(
     r"(?P<missing>|nan|nat|<na>)"
     r"|(?P<integer>[-+]?\d{1,300})"
     r"|(?P<decimal>[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|infinity))"
-    r"|(?P<date>\d{4}-(?:\d\d-\d\d|W\d\d-\d)(?:[T ]\d.*)?|\d{8}T\d.*)"
+    r"|(?P<date>\d{4}-(?:\d\d-\d\d|W\d\d(?:-\d)?)(?:[T ]\d.*)?|\d{8}T\d.*)"
     r"|(?P<month>\d{4}-\d\d)"
     r"|(?P<time>\d\d:\d\d.*)",
     re.ASCII | re.IGNORECASE,
@@ -32,6 +32,7 @@ _PARSERS: dict[str | None, Callable[[str], Any]] = {
     "time": dt.time.fromisoformat,
 }
 _CODE = re.compile(r"0\d+|\+?\d{16,}")
+_MOST_CHECKED = 10
 
 
 def parse(value: Plain) -> tuple[Kind, Plain | None]:
@@ -74,3 +75,15 @@ def parsed(cells: Cells, keeps_codes: bool = False) -> Cells | None:
     new_codes = np.full(len(cells.values) + 1, -1)
     new_codes[used] = places
     return Cells(kind, np.array(values, object), new_codes[cells.codes])
+
+
+def spellings_of_one_number(texts: Cells, numbers: Cells) -> list[str]:
+    """Texts such as the versions "3.1" and "3.10", which `parsed` has made the same number."""
+    if numbers.kind != "number" or texts.codes is None or numbers.codes is None:
+        return []
+    values, counts = np.unique(numbers.values.astype(np.float64), return_counts=True)
+    for value in values[counts > 1][:_MOST_CHECKED]:
+        found = texts.values[np.unique(texts.codes[numbers.numbers() == value])]
+        if len(spellings := {tidy(each) for each in found if isinstance(each, str)}) > 1:
+            return sorted(spellings)
+    return []

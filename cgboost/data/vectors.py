@@ -128,12 +128,19 @@ def check_aligned(X: Any, beside: dict[str, Any], table: str = "X") -> None:
         other: Any = getattr(values, "index", None)
         if not hasattr(other, "is_unique") or other.nlevels != index.nlevels or other.equals(index):
             continue
-        if len(other) == len(index) and other.isin(index).all() and index.isin(other).all():
+        if len(other) == len(index) and _is_reordered(index, other):
             raise ValueError(
-                f"{name} has the same index labels as {table}, but in another order, so it is "
+                f"{name} shares its index labels with {table}, but in another order, so it is "
                 f"unclear which row each value belongs to. Pass {name}.loc[{table}.index] to pair "
                 f"them by label, or {name}.to_numpy() to pair them by position"
             )
+
+
+def _is_reordered(index: Any, other: Any) -> bool:
+    shared, theirs = index[index.isin(other)], other[other.isin(index)]
+    # A fresh numbering from 0 shares many labels with any sample of rows, and means nothing by it.
+    is_fresh = any(np.array_equal(each, np.arange(len(each))) for each in (index, other))
+    return len(shared) >= (0.99 if is_fresh else 0.5) * len(index) and not shared.equals(theirs)
 
 
 def read_groups(values: Any, name: str, n_rows: int) -> Array | None:

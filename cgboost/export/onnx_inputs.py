@@ -74,7 +74,7 @@ def _from_columns(graph: Graph, schema: Schema) -> Inputs:
 
 
 def _codes(graph: Graph, column: Column, values: str) -> str:
-    missing = len(column.by_code) + 1
+    missing = len(column.by_code) + 1 if np.isnan(column.gap_code) else int(column.gap_code)
     other = column.pool_code  # without a pool, this is the code after the last
     code_of = {level: code for code, level in enumerate(column.by_code) if level is not ...}
     if column.kind != "text":

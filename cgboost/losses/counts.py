@@ -8,47 +8,27 @@ from cgboost.losses.compiled import CompiledLoss, CompiledObjective, Option
 from cgboost.runtime._elementary import exp, log
 from cgboost.runtime.arrays import Floats
 
-_WIDE_RATIO = 20.0
-
 
 class LogLinkObjective(CompiledObjective):
     loss: LogLinkLoss
     step_slack = 1.0
-    # Not a `cached_property`, whose lock in Python 3.11 would deadlock workers in one process.
-    _known_sizes: tuple[float, float] | None = None
 
     def first_guess(self) -> Floats:
         return log([self.weights.mean(self.y)])
 
-    @property
-    def _sizes(self) -> tuple[float, float]:
-        self._known_sizes = self._known_sizes or self._find_sizes()
-        return self._known_sizes
-
-    def _find_sizes(self) -> tuple[float, float]:
-        """The target's mean, and a size that its smaller values share if they are far below it."""
-        mean, is_positive = self.weights.mean(self.y), self.y > 0
-        if mean == 0:
-            return mean, mean
-        # The power mean of exponent -1/2 follows the small values, but not a stray tiny one.
-        inverse_roots = is_positive / np.sqrt(np.where(is_positive, self.y, 1.0))
-        root = self.weights.mean(is_positive) / self.weights.mean(inverse_roots)
-        return mean, root * root if mean > _WIDE_RATIO * root * root else mean
-
     def hessian_scale(self) -> float:
         """About one row's hessian, so that a default penalty does not depend on y's unit."""
-        # On a target of very unequal sizes, a penalty as large as the mean freezes the small ones.
-        size, power = self._sizes[1], self.loss.power
+        # A penalty as large as the mean would freeze any group of rows that is far smaller.
+        size, power = self.weights.mean(self.y) * self.loss._least_share, self.loss.power
         return size if power == 1 else float(exp((2 - power) * log(size)))
 
     def damped(self, newton_steps: Floats, rate: float) -> Floats:
-        mean, small = self._sizes
-        if small < mean:
+        if (least := self.loss._least_share) < 1:
             # Newton's step down is about 1 however far too high a leaf is, so the small values
             # would need hundreds of rounds. The step tells the leaf's ratio to its prediction.
             down, power = np.minimum(newton_steps, 0), self.loss.power
             ratio = (1 + (2 - power) * down) / (1 - (power - 1) * down)
-            exact = log(np.maximum(ratio, small / mean))
+            exact = log(np.maximum(ratio, least))
             newton_steps = np.where(exact < down, exact, newton_steps)
         return super().damped(newton_steps, rate)
 
@@ -57,6 +37,7 @@ class LogLinkLoss(CompiledLoss):
     link = "log"
     power: float  # of the mean, to which the variance is proportional
     _objective = LogLinkObjective
+    _least_share = 1.0  # of the mean target, in the smallest group of rows; see `training/sizes.py`
 
     def check_target(self, y: Floats) -> None:
         if y.min() < 0:

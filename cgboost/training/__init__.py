@@ -6,6 +6,7 @@ reading      from the arguments of `fit` to numbers
 folds        which rows are held out
 defaults     what each "auto" comes to
 learners     trees, or any other predictor
+sizes        whether a count or an amount has groups of very unequal sizes
 constraints  monotone directions and interaction groups
 stage        one run of rounds: a trial, or the final fit
 run          the whole fit, stage after stage

@@ -62,8 +62,10 @@ class Trial(NamedTuple):
 
 
 class Defaults:
-    def __init__(self, plan: Plan, data: Dataset, n_outputs: int, waiting_work: int):
-        parameters, loss = plan.parameters, plan.losses[0]
+    def __init__(
+        self, plan: Plan, data: Dataset, losses: list[Loss], n_outputs: int, waiting_work: int
+    ):
+        parameters = plan.parameters
         self.parameters, self.count = parameters, data.weights.peers.sum  # over a cluster's shards
         self.n_rows, n_entries = (
             self.count(data.table.n_rows),
@@ -75,7 +77,9 @@ class Defaults:
         self.n_outputs, self.tree_work = n_outputs, n_entries + 10 * self.n_rows
         self.is_heavy = self.tree_work * n_outputs > _HEAVY_ROUND
         self.tree_work += waiting_work
-        self.row_hessian = _row_hessian(data, loss) if parameters.get("method") == "newton" else 0.0
+        self.row_hessian = (
+            _row_hessian(data, losses) if parameters.get("method") == "newton" else 0.0
+        )
 
     def _complete(self, chosen: Settings) -> Settings:
         if self.parameters.get("max_leaf_nodes"):
@@ -175,10 +179,11 @@ def _rounds_run(trials: list[Trial]) -> int:
     return sum(len(trial.record.steps) for trial in trials)
 
 
-def _row_hessian(data: Dataset, loss: Loss) -> float:
+def _row_hessian(data: Dataset, losses: list[Loss]) -> float:
     """The least among the targets, since a larger target's penalty would freeze the rest."""
-    if not isinstance(loss, LogLinkLoss):
-        return 1.0
-    return min(
-        LogLinkObjective(loss, Targets(y, data.weights), Pool(1)).hessian_scale() for y in data.y
-    )
+    scales = [
+        LogLinkObjective(loss, Targets(y, data.weights), Pool(1)).hessian_scale()
+        for loss, y in zip(losses, data.y, strict=False)
+        if isinstance(loss, LogLinkLoss)
+    ]
+    return min(scales, default=1.0)

@@ -22,7 +22,7 @@ from cgboost.model.tasks import ClassTask
 from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
-from cgboost.training import constraints
+from cgboost.training import constraints, sizes
 from cgboost.training.plan import Plan
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
@@ -43,6 +43,7 @@ class LearnerKind(ABC):
 
     def __init__(self, plan: Plan, model: Model[Any], data: Dataset, pool: Pool) -> None:
         self.plan, self.model, self.data, self.pool = plan, model, data, pool
+        self.losses = plan.losses * (len(model.task.heads) // len(plan.losses))  # for each head
 
     @abstractmethod
     def empty_ensemble(self, rows: Rows | None) -> Ensemble[Any]:
@@ -70,6 +71,10 @@ class TreeKind(LearnerKind):
         self.monotone = None if monotone is None else monotone[inputs]
         self.interactions = constraints.interaction_groups(plan["interaction_cst"], schema, inputs)
         self.table = self._presorted()
+        self.losses = [
+            sizes.adapted(loss, data.y[head.target], data.weights, self.table, pool)
+            for head, loss in zip(model.task.heads, self.losses, strict=True)
+        ]
 
     def empty_ensemble(self, rows: Rows | None) -> Forest:
         return Forest(np.zeros(self.model.task.n_outputs), self.plan.link, [])

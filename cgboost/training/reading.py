@@ -138,6 +138,11 @@ def _new_model(
             "exposure_column multiplies the prediction only under a log link; use a loss such "
             "as 'poisson', 'gamma' or 'tweedie', or offset_column to add the column as it is"
         )
+    if offsets.columns and task.heads[0].are_classes:
+        raise ValueError(
+            "one offset for all of three or more classes changes no probability; in place of "
+            "offset_column or exposure_column, pass offset= with a column for each class"
+        )
     if len(offsets.columns) == schema.n_columns:
         raise ValueError("X has no column to learn from besides the offset or exposure")
     nothing = Forest(np.zeros(task.n_outputs), plan.link, [])

@@ -68,7 +68,9 @@ class Training:
         with Pool(n_threads) as self.pool, closing(host):
             self.key = plan.draw_key()
             self.kind = learner_kind(plan, self.model, self.data, self.pool)
-            self.defaults = Defaults(plan, self.data, self.model.task.n_outputs, host.waiting_work)
+            self.defaults = Defaults(
+                plan, self.data, self.kind.losses, self.model.task.n_outputs, host.waiting_work
+            )
             if self.past is None:
                 self._start(folds)
             else:
@@ -193,7 +195,7 @@ class Training:
         heads, init = self.model.task.heads, self.plan["init"]
         recipe = Recipe(
             heads,
-            self.plan.losses * (len(heads) // len(self.plan.losses)),
+            self.kind.losses,
             self.kind.method,
             settings["learning_rate"],
             settings["subsample"],
