@@ -15,6 +15,7 @@ HUBER_DELTA = 2.0  # LightGBM's is fixed; the others take a quantile of the resi
 
 Hook = Callable[[], None]
 
+_CGBOOST_OPTIONS = {"quantile": {"quantile": QUANTILE}, "tweedie": {"tweedie_power": TWEEDIE_POWER}}
 _LIGHTGBM_LOSSES = {
     "squared_error": {"objective": "l2"},
     "absolute_error": {"objective": "l1"},
@@ -48,10 +49,10 @@ def _shared_settings(work: Workload) -> dict[str, Any]:
 def _cgboost(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
     import cgboost
 
-    regressor = partial(cgboost.CGBoostRegressor, quantile=QUANTILE, tweedie_power=TWEEDIE_POWER)
     others = {"log_loss": cgboost.CGBoostClassifier, "lambdarank": cgboost.CGBoostRanker}
-    model = others.get(work.loss, regressor)(
+    model = others.get(work.loss, cgboost.CGBoostRegressor)(
         **_shared_settings(work),
+        **_CGBOOST_OPTIONS.get(work.loss, {}),
         loss=work.loss,
         max_depth=work.max_depth,
         max_leaf_nodes=work.max_leaves,
