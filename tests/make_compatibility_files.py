@@ -8,8 +8,10 @@ import pickle
 import sys
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 from compatibility import answers, table_for
+from distributed import Client
 from saved_models import KINDS, fitted, make_frame
 
 from cgboost import (
@@ -18,6 +20,7 @@ from cgboost import (
     GenericBoostingClassifier,
     GenericBoostingRegressor,
 )
+from cgboost.dask import DaskCGBoostClassifier, DaskCGBoostRegressor
 from cgboost.files.fields import float_list
 
 
@@ -45,10 +48,29 @@ def only_pickled():
     }
 
 
+def fitted_on_a_cluster():
+    _, X, y, _ = fitted("targets")
+    X, small = da.from_array(X, chunks=(80, -1)), {"n_estimators": 3, "max_depth": 3}
+    with Client(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    ):
+        return {
+            "dask_regressor": DaskCGBoostRegressor(**small).fit(X, y[:, 0]),
+            "dask_classifier": DaskCGBoostClassifier(**small).fit(X, np.where(y[:, 0] > 3, 7, 2)),
+        }
+
+
 def main(folder):
     folder.mkdir()  # never over the files of a release
-    models, inputs = {kind: fitted(kind)[0] for kind in KINDS} | only_pickled(), plain_inputs()
-    expected = {}
+    models = {kind: fitted(kind)[0] for kind in KINDS} | only_pickled() | fitted_on_a_cluster()
+    inputs, expected = plain_inputs(), {}
     for kind, model in models.items():
         if kind in KINDS:
             model.save(folder / (f"{kind}.json.gz" if kind == "automatic" else f"{kind}.json"))

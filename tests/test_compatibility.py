@@ -12,8 +12,9 @@ import cgboost
 
 FOLDER = Path(__file__).parent / "version_1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_bytes())
-ONLY_PICKLED = ("own_regressors", "own_classifiers")
-NAMES = sorted(path.name for path in FOLDER.iterdir() if path.stem != "expected")
+EXPECTED["answers"] |= json.loads((FOLDER / "expected_dask.json").read_bytes())
+ONLY_PICKLED = ("own_regressors", "own_classifiers", "dask_regressor", "dask_classifier")
+NAMES = sorted(path.name for path in FOLDER.iterdir() if not path.name.startswith("expected"))
 
 
 def test_each_kind_has_its_files():
@@ -40,3 +41,15 @@ def test_version_1_gives_the_same_answers(name):
             assert expected.items() <= found[question].items()
         else:
             assert found[question] == expected
+
+
+@pytest.mark.parametrize("kind", ["dask_regressor", "dask_classifier"])
+def test_a_dask_estimator_is_pickled_under_its_public_name(kind):
+    old = (FOLDER / f"{kind}.pickle").read_bytes()
+    assert b"cgboost.dask.estimators" in old
+    model = pickle.loads(old)
+    new = pickle.dumps(model, protocol=2)  # this protocol writes a class's name as plain lines
+    assert f"cgboost.dask\n{type(model).__name__}\n".encode() in new
+    assert b"cgboost.dask.estimators" not in new
+    X = table_for(model, EXPECTED["inputs"])
+    assert answers(pickle.loads(new), X) == answers(model, X)

@@ -147,3 +147,8 @@ class DaskCGBoostClassifier(_OnCluster, CGBoostClassifier):
     def decision_function(self, X: Any, *, offset: Any = None) -> Any:
         """Lazy raw scores."""
         return self._lazily("decision_function", X, offset)
+
+
+# Pickles give these classes their public names. Those that 0.1.0 wrote name this module instead,
+# so both classes must stay importable from it.
+DaskCGBoostRegressor.__module__ = DaskCGBoostClassifier.__module__ = "cgboost.dask"
