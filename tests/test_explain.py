@@ -136,7 +136,7 @@ def test_threads_and_sparse_rows_change_no_bit():
 
 @pytest.mark.filterwarnings("ignore")  # shap's own
 def test_the_shap_package_plots_it(frame):
-    shap = pytest.importorskip("shap")
+    import shap
     from matplotlib import pyplot
 
     pyplot.switch_backend("agg")

@@ -17,6 +17,7 @@ from cgboost import (
 
 QUICK = {"n_estimators": 8, "learning_rate": 0.5}
 PLAIN = QUICK | {"subsample": 1.0, "max_features": 1.0, "min_samples_leaf": 1}
+WEIGHTS_AS_REPEATS = {f"check_sample_weight_equivalence_on_{it}_data" for it in ("dense", "sparse")}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -34,9 +35,17 @@ PLAIN = QUICK | {"subsample": 1.0, "max_features": 1.0, "min_samples_leaf": 1}
 def test_every_check_passes_under_plain_settings(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    passed = {r["check_name"] for r in results if r["status"] == "passed"}
-    for layout in "dense", "sparse":
-        assert f"check_sample_weight_equivalence_on_{layout}_data" in passed
+    assert {r["check_name"] for r in results if r["status"] == "passed"} >= WEIGHTS_AS_REPEATS
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("estimator", [CGBoostRegressor, CGBoostClassifier])
+def test_default_settings_fail_only_to_treat_weights_as_repeats(estimator):
+    """Folds, samples and the floor on a leaf's rows all count a weighted row once."""
+    results = check_estimator(estimator(), on_fail=None)
+    failures = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    assert failures.keys() == WEIGHTS_AS_REPEATS, failures
+    assert all("is not equivalent" in str(error) for error in failures.values())
 
 
 @pytest.mark.parametrize(
