@@ -1,4 +1,4 @@
-"""The client's part in a fit: start it on each worker, watch it, and restart it after a loss."""
+"""The client's part in a fit: it starts the workers, watches them, and restarts if one is lost."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from cgboost.data.messages import warn
 from cgboost.training.plan import Given
 
 _DEFAULT_TIMEOUT = "30 minutes"
-_IDLE_SECONDS = 20.0  # that the fit waits for a worker to take up its work, before it says so
+_IDLE_SECONDS = 20.0  # how long the fit waits for a worker to start before it reports the delay
 _MAX_FRUITLESS_ATTEMPTS = 3
 _TIMEOUT_HINT = "cgboost.timeout in Dask's configuration sets the longest wait"
 
@@ -36,7 +36,7 @@ class _LostWorkerError(Exception):
 
 
 def fit(client: Client, order: Order, journal: Journal, tables: list[Given]) -> Outcome:
-    """However this ends, the cluster is left holding nothing of the fit."""
+    """Run the fit on the cluster. However it ends, the workers release all that it used."""
     delayed, blanks = zip(*map(partitions.split, tables), strict=True)
     timeout = parse_timedelta(dask.config.get("cgboost.timeout", _DEFAULT_TIMEOUT))
     with ExitStack() as stack:
@@ -71,7 +71,7 @@ def _cancel(client: Client, futures: list[Any]) -> None:
 def _wait_for_partitions(
     client: Client, futures: list[Any], timeout: float, is_restart: bool
 ) -> None:
-    """Dask rebuilds lost ones by itself, if their graph allows."""
+    """Wait until every partition is on a worker. Dask rebuilds lost ones if their graph allows."""
     n_ready, has_warned = -1, False
     last_change = last_busy = time.monotonic()
     while True:
@@ -157,7 +157,8 @@ class _Attempt:
         except OSError as error:
             raise _LostWorkerError from error
         self.ranks = [Rank(at, ids[at], f"cgboost-fit-{name}-{i}") for i, at in enumerate(held)]
-        # Whatever the user annotated, a rank is of no use run again, or on another worker.
+        # This overrides the user's annotations. A task that is retried, or moved to another
+        # worker, would be out of step with the rest.
         with dask.annotate(retries=0, allow_other_workers=False):
             for index, (address, _, key) in enumerate(self.ranks):
                 self.tasks.append(
@@ -171,7 +172,7 @@ class _Attempt:
             self._deliver(rank, "order", order)
 
     def _holdings(self, parts: list[list[Any]]) -> dict[str, list[dict[int, Any]]]:
-        """For each worker and each table, the partitions by position."""
+        """Map each worker to the partitions that it holds of each table, keyed by position."""
         held: dict[str, list[dict[int, Any]]] = defaultdict(lambda: [{} for _ in parts])
         holders, statuses = self.client.who_has(self.parts), _statuses(self.client)
         for number, table in enumerate(parts):
@@ -183,7 +184,7 @@ class _Attempt:
         return held
 
     def _wait_for_mailboxes(self) -> None:
-        """No rank may start before all can receive."""
+        """Wait until every task can receive letters, since none may start the fit before then."""
         start, has_warned, absent = time.monotonic(), False, self.ranks
         while absent := [rank for rank in absent if not self._deliver(rank, "greeting", None)]:
             waited = time.monotonic() - start
@@ -201,7 +202,10 @@ class _Attempt:
         return f"the fit has not started on {', '.join(addresses)} in {seconds:g} seconds{cause}"
 
     def follow(self, journal: Journal) -> Outcome:
-        """Needs no timeout of its own: a worker that is kept waiting gives up."""
+        """Collect the first worker's reports until the fit ends.
+
+        This needs no timeout, because a worker that is kept waiting raises an error itself.
+        """
         first = self.ranks[0]
         while True:
             index = len(journal.rounds)
@@ -217,7 +221,7 @@ class _Attempt:
         return bool(self._call(rank, op="cgboost_deliver", tag=tag, letter=letter))
 
     def _call(self, rank: Rank, **message: Any) -> Any:
-        """Through the scheduler, since a client often cannot reach the workers."""
+        """Call a worker through the scheduler, since a client often cannot reach it directly."""
         self._check()
         call = asyncio.run_coroutine_threadsafe(
             self.client.scheduler.proxy(worker=rank.address, msg=message | {"key": rank.key}),
@@ -237,7 +241,7 @@ class _Attempt:
             raise _LostWorkerError from error
 
     def _check(self) -> None:
-        """Raises a worker's error, or says that one is lost."""
+        """Raise a worker's error, or `_LostWorkerError` if a worker or a partition has gone."""
         has_ended = any(task.status != "pending" for task in self.tasks)
         if has_ended or time.monotonic() > self.next_roll_call:
             are_present = {rank.address for rank in self.ranks} <= set(self.client.nthreads())

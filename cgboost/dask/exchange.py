@@ -1,4 +1,4 @@
-"""Merges the workers' values by messages between their mailboxes."""
+"""Merges a value from every worker, by passing letters between their mailboxes."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from typing import Any, cast
 
 from cgboost.runtime.peers import Peers, Value
 
-TICK_SECONDS = 0.2  # how long any wait goes without checking that it can still end
+TICK_SECONDS = 0.2  # how often a wait checks that the fit can still go on
 
 
 @dataclass
 class Letter:
-    """Has Dask pickle the content whole, which it does without copying the arrays."""
+    """A message. Dask pickles such a wrapper in one piece, without copying the arrays in it."""
 
     content: Any
 
@@ -28,7 +28,7 @@ class Letter:
 
 
 class Mailbox:
-    """Where the letters for one worker wait."""
+    """Holds the letters for one worker until it takes them."""
 
     def __init__(self) -> None:
         self.letters: dict[str, Letter] = {}
@@ -40,7 +40,7 @@ class Mailbox:
             self.arrival.notify_all()
 
     def take(self, tag: str) -> Letter | None:
-        """None if it does not come within a tick."""
+        """Remove and return the letter with this tag, or None if it does not come within a tick."""
         with self.arrival:
             self.arrival.wait_for(lambda: tag in self.letters, TICK_SECONDS)
             return self.letters.pop(tag, None)
@@ -53,14 +53,14 @@ class Exchange(Peers, ABC):
 
     @abstractmethod
     def post(self, rank: int, tag: str, letter: Letter) -> None:
-        """Start the letter on its way."""
+        """Send the letter to that worker, without waiting for it to arrive."""
 
     @abstractmethod
     def check(self) -> None:
-        """Raise if the fit cannot go on."""
+        """Raise an error if the fit cannot go on."""
 
     def receive(self, tag: str) -> Any:
-        # Ticks, not the clock, so that time spent suspended does not count.
+        # The timeout is counted in ticks, so that time spent suspended does not use it up.
         for _ in range(math.ceil(self.timeout / TICK_SECONDS)):
             self.check()
             if (letter := self.mailbox.take(tag)) is not None:
@@ -71,8 +71,9 @@ class Exchange(Peers, ABC):
         )
 
     def combine(self, value: Value, merge: Callable[[Value, Value], Value]) -> Value:
-        # Recursive doubling: log2(size) swaps, and no worker that all the bytes must pass through.
-        # Each rank beyond the largest power of two leaves its value with a partner below it.
+        # Recursive doubling takes log2(size) swaps, and no one worker has to carry all the bytes.
+        # It needs a power of two workers, so each worker beyond that number sends its value to a
+        # partner, and gets the result back at the end.
         self.n_exchanges += 1
         n_swapping = 1 << (self.size.bit_length() - 1)
         partner = self.rank ^ n_swapping

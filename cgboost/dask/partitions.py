@@ -22,7 +22,7 @@ _NAMES = ("X", "y", "sample_weight", "offset")
 
 
 def lined_up(X: Any, others: dict[str, Any], name: str = "X") -> list[Any]:
-    """X, then the others or None, in partitions of whole rows that match."""
+    """Return X and then the others, cut into matching partitions of whole rows. None stays None."""
     if not is_collection(X):
         raise TypeError(
             f"{name} must be a Dask array or DataFrame, not {type(X).__name__}; wrap it with "
@@ -91,7 +91,7 @@ def pieces(collection: Any) -> list[Any]:
 
 
 def collected(values: list[Any], client: Any) -> list[Any]:
-    """In the client's memory, with the columns of one frame in the same order of rows."""
+    """Bring the values to the client. Those that come from one frame keep their rows paired."""
     parts = [pieces(it) if _is_frame(it) else [it] for it in values]
     flat = [part for each in parts for part in each]
     results = iter(dask.compute(*flat, scheduler=client, traverse=False))
@@ -103,7 +103,10 @@ def _is_frame(value: Any) -> bool:
 
 
 def split(given: Given) -> tuple[list[Any], Given]:
-    """A delayed list of the arguments for each partition, and the arguments with no rows."""
+    """Return a delayed list of `fit`'s arguments for each partition, and the arguments emptied.
+
+    The empty ones stand in on a worker that holds no rows of this table.
+    """
     if given.X is None and given.suffix:
         return [], given
     names = [name + given.suffix for name in _NAMES]
@@ -130,7 +133,8 @@ def without_rows(collection: Any) -> Any:
         return None
     from dask.dataframe.utils import strip_unknown_categories
 
-    return strip_unknown_categories(collection._meta)  # Dask's stand-in for them is not a level
+    # Dask marks unknown categories with a placeholder, which must not be learned as a level.
+    return strip_unknown_categories(collection._meta)
 
 
 def _partition(
@@ -139,7 +143,7 @@ def _partition(
     if header is None:
         _check_dense(X, names[0])
         arrays.check_form(X.shape, X.dtype)
-    elif len(X) and list(X.columns) != header:  # Dask does not always hold a frame to its meta
+    elif len(X) and list(X.columns) != header:  # a partition may differ from the frame's meta
         if odd := sorted(map(str, set(header) ^ set(X.columns))):
             raise ValueError(
                 f"partition {index} of {names[0]} differs from the frame's meta in the columns "
@@ -177,7 +181,10 @@ def _joined(values: Sequence[Any]) -> Any:
 
 
 def _sharing_categories(frames: Sequence[Any]) -> list[Any]:
-    """Each partition may have categories of its own, even of another dtype if it holds nulls."""
+    """Give each categorical column one dtype across the frames, so that they can be joined.
+
+    A partition may have categories of its own, and even another dtype if it holds only nulls.
+    """
     frames = [frame.copy(deep=False) for frame in frames]
     for position, name in enumerate(frames[0].columns):
         columns = [frame.iloc[:, position] for frame in frames]
@@ -209,7 +216,7 @@ def _shared_dtype(dtypes: list[Any], name: Any) -> Any:
 
 
 def _only_order(chains: list[list[int]]) -> list[int] | None:
-    """The order that keeps every chain's, unless there is none or more than one."""
+    """The one order that agrees with every chain, or None if there are several or none."""
     steps = {step for chain in chains for step in pairwise(chain)}
     sorter = TopologicalSorter[int]({item: () for chain in chains for item in chain})
     for before, after in steps:

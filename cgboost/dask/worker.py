@@ -1,7 +1,8 @@
 """The task that each worker runs for the length of a fit, and the handlers that carry its letters.
 
-A mailbox lives as long as its task. It is not a Dask actor, since a worker that holds one cannot
-retire.
+A letter is a message from the client or from another worker. It waits in the task's mailbox, which
+lives as long as the task. The mailbox is not a Dask actor, because a worker that holds an actor
+cannot retire.
 """
 
 from __future__ import annotations
@@ -21,23 +22,25 @@ from cgboost.dask.exchange import Exchange, Letter, Mailbox
 from cgboost.dask.partitions import join
 from cgboost.dask.shard import fit_shard
 
-_MAILBOXES: dict[str, Mailbox] = {}  # by the key of the task, since workers may share a process
+_MAILBOXES: dict[str, Mailbox] = {}  # keyed by task, since workers may share a process
 
 
 class Rank(NamedTuple):
+    """One of the workers that take part in a fit."""
+
     address: str
     worker_id: str  # a worker that restarts may have the same address
-    key: str  # of its task
+    key: str  # the key of its task
 
 
 def add_handlers(dask_worker: Worker) -> str:
-    """Returns the worker's id."""
+    """Let the worker receive and hand over letters, and return its id."""
     dask_worker.handlers.update(cgboost_deliver=_deliver, cgboost_take=_take)
     return str(dask_worker.id)
 
 
 def _deliver(key: str, tag: str, letter: Letter) -> bool:
-    """False if the task has not started, or has ended."""
+    """Put the letter in a task's mailbox. Return False if that task is not running."""
     if (mailbox := _MAILBOXES.get(key)) is not None:
         mailbox.put(tag, letter)
     return mailbox is not None
@@ -49,7 +52,7 @@ async def _take(key: str, tag: str) -> Any:
 
 
 class _StoppedError(Exception):
-    """The fit is over or cancelled, or a worker is out of reach."""
+    """Raised when the fit is over or cancelled, or when another worker cannot be reached."""
 
 
 class _WorkerExchange(Exchange):
@@ -82,16 +85,19 @@ class _WorkerExchange(Exchange):
                 raise _StoppedError from error
 
     def wait_for_client(self, tag: str) -> Any:
-        """It needs no timeout: a client that gives up cancels the task."""
+        """Wait for the client's letter, with no timeout: if it gives up, it cancels the task."""
         while (letter := self.mailbox.take(tag)) is None:
             self.check()
         return letter.content
 
 
 def run_rank(rank: int, ranks: list[Rank], timeout: float, *parts: dict[int, list[Any]]) -> None:
-    """`parts` are the partitions to train on, then to validate on. It returns only if stopped."""
+    """Fit on this worker's rows, then wait until the client cancels the task.
+
+    `parts` holds the partitions to train on, and then those to validate on.
+    """
     exchange = _WorkerExchange(rank, ranks, timeout)
-    secede()  # or two fits could each hold a thread that the other needs to start
+    secede()  # otherwise two fits could each hold a thread that the other needs to start
     try:
         exchange.check()
         _MAILBOXES[exchange.own.key] = exchange.mailbox
@@ -105,7 +111,7 @@ def run_rank(rank: int, ranks: list[Rank], timeout: float, *parts: dict[int, lis
     except _StoppedError:
         pass
     except Exception as error:
-        traceback.clear_frames(error.__traceback__)  # or they would keep the shard's arrays alive
+        traceback.clear_frames(error.__traceback__)  # the frames would keep the rows in memory
         raise
     finally:
         _MAILBOXES.pop(exchange.own.key, None)

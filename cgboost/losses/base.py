@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 class Loss(ABC):
     """A loss for each row, as a function of its target and its raw score.
 
-    Define `value` and `gradient`. With `hessian` too, leaves take a Newton step; without it they
-    take the value that minimises the loss, found by search.
+    Define `value` and `gradient`. If you define `hessian` too, each leaf takes a Newton step.
+    Otherwise a search finds the value that minimises the leaf's loss.
 
     `y` is a float array of shape (n,); for a classifier it holds positions in `classes_`. `raw` has
     shape (n,), or (n, n_classes) with more than two classes. Weights are applied for you.
@@ -31,7 +31,7 @@ class Loss(ABC):
 
     @abstractmethod
     def value(self, y: Floats, raw: Floats) -> Floats:
-        """Each row's loss, with shape (n,)."""
+        """The loss of each row, with shape (n,)."""
 
     @abstractmethod
     def gradient(self, y: Floats, raw: Floats) -> Floats:

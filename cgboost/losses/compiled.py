@@ -1,4 +1,4 @@
-"""The base of the losses whose loops are in `_loops.pyx`."""
+"""The base classes of the built-in losses, whose loops over rows are in `_loops.pyx`."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class CompiledObjective(Objective):
         self._spare: tuple[Floats, Floats | None] | None = None
 
     def adapt(self, raw: Floats) -> None:
-        """Fix, for the round to come, whatever the loss takes from the current scores."""
+        """Update anything in the loss that depends on the scores, such as Huber's threshold."""
 
     def evaluate(self, raw: Floats, values: Floats | None = None) -> float:
         self.adapt(raw)
@@ -67,16 +67,17 @@ class CompiledObjective(Objective):
 
 
 class Option(NamedTuple):
-    """The one number that a loss may take."""
+    """The names of a loss's numeric option. A loss has at most one."""
 
-    attribute: str  # of the loss
-    parameter: str  # of the estimator, when the loss is given by name
+    attribute: str  # its name on the loss object
+    parameter: str  # the estimator's parameter that sets it when the loss is given by name
 
 
 class CompiledLoss(Loss):
     name: ClassVar[str]
     _option: ClassVar[Option | None] = None
-    _needs_quantiles: ClassVar[bool] = False  # of the residuals, which a cluster cannot take
+    # A cluster cannot compute quantiles of the residuals, so it refuses a loss that needs them.
+    _needs_quantiles: ClassVar[bool] = False
     _objective: ClassVar[type[CompiledObjective]]
     _writes_hessian: ClassVar[bool] = True
 

@@ -1,4 +1,7 @@
-"""Losses for counts and amounts, under a log link: half the deviance, less terms in y alone."""
+"""Losses for counts and amounts, under a log link.
+
+Each is half the deviance, without the terms that depend only on y.
+"""
 
 from __future__ import annotations
 
@@ -17,15 +20,17 @@ class LogLinkObjective(CompiledObjective):
         return log([self.weights.mean(self.y)])
 
     def hessian_scale(self) -> float:
-        """About one row's hessian, so that a default penalty does not depend on y's unit."""
-        # A penalty as large as the mean would freeze any group of rows that is far smaller.
+        """A typical row's hessian. As the default L2 penalty, it makes y's unit irrelevant."""
+        # A penalty on the scale of the mean target would stop a group of far smaller targets from
+        # learning, so the scale is that of the smallest group.
         size, power = self.weights.mean(self.y) * self.loss._least_share, self.loss.power
         return size if power == 1 else float(exp((2 - power) * log(size)))
 
     def damped(self, newton_steps: Floats, rate: float) -> Floats:
         if (least := self.loss._least_share) < 1:
-            # Newton's step down is about 1 however far too high a leaf is, so the small values
-            # would need hundreds of rounds. The step tells the leaf's ratio to its prediction.
+            # However much too high a leaf's prediction is, its Newton step is only about -1, so
+            # the small targets would need hundreds of rounds. The ratio of the leaf's targets to
+            # its predictions can be recovered from the step, and its log is the exact move.
             down, power = np.minimum(newton_steps, 0), self.loss.power
             ratio = (1 + (2 - power) * down) / (1 - (power - 1) * down)
             exact = log(np.maximum(ratio, least))
@@ -35,9 +40,11 @@ class LogLinkObjective(CompiledObjective):
 
 class LogLinkLoss(CompiledLoss):
     link = "log"
-    power: float  # of the mean, to which the variance is proportional
+    power: float  # the variance is proportional to the mean raised to this power
     _objective = LogLinkObjective
-    _least_share = 1.0  # of the mean target, in the smallest group of rows; see `training/sizes.py`
+    # The lowest mean target of any group of rows, as a share of the whole table's mean.
+    # `training/sizes.py` sets it where the groups are very unequal.
+    _least_share = 1.0
 
     def check_target(self, y: Floats) -> None:
         if y.min() < 0:
@@ -45,13 +52,13 @@ class LogLinkLoss(CompiledLoss):
 
 
 class Poisson(LogLinkLoss):
-    """For counts: the variance is proportional to the mean."""
+    """A loss for counts, whose variance is proportional to the mean."""
 
     name, power = "poisson", 1.0
 
 
 class Gamma(LogLinkLoss):
-    """For positive amounts: the variance is proportional to the mean squared."""
+    """A loss for positive amounts, whose variance is proportional to the mean squared."""
 
     name, power = "gamma", 2.0
 
@@ -63,7 +70,7 @@ class Gamma(LogLinkLoss):
 
 
 class Tweedie(LogLinkLoss):
-    """For amounts that are often zero: the variance is proportional to the mean to `power`."""
+    """A loss for amounts that are often zero, whose variance is proportional to `mean**power`."""
 
     name, _option = "tweedie", Option("power", "tweedie_power")
 

@@ -1,7 +1,9 @@
-"""A loss bound to its training rows: derivatives, and the three minimisations that boosting needs.
+"""A loss bound to its training rows.
 
-This class does all of it from a loss's `value` and `gradient`. The built-in losses subclass it with
-compiled loops and closed forms. Scores here have shape (outputs, rows).
+An `Objective` holds the loss's derivatives, and does the three minimisations that boosting needs:
+the starting constant, the step along a direction, and the value of each leaf. The base class needs
+only a loss's `value` and `gradient`. The built-in losses subclass it with compiled loops and closed
+forms. Scores here have shape (outputs, rows).
 """
 
 from __future__ import annotations
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
     from cgboost.losses.base import Loss
 
 _MAX_START_SWEEPS = 200
-_ENDLESS_SHIFT = 1.0  # about Newton's step for such a leaf
+_ENDLESS_SHIFT = 1.0  # the most that a leaf with no minimiser moves, near its Newton step
 _ROUNDING = 1e-6  # allows for a user's loss that computes in single precision
 
 
@@ -54,7 +56,7 @@ class Objective:
         return self.hessian is not None
 
     def evaluate(self, raw: Floats) -> float:
-        """The mean loss. Leaves its derivatives in `gradient` and `hessian`."""
+        """Return the mean loss, and store the derivatives in `gradient` and `hessian`."""
         self.gradient = self.gradient_at(raw)
         if not np.isfinite(self.gradient).all():
             raise ValueError(
@@ -64,7 +66,7 @@ class Objective:
         hessian = self.loss.hessian(_by_row(self.y[None]), _by_row(raw))
         self.hessian = None if hessian is None else self._checked("hessian", hessian, raw)
         if self.hessian is not None and not self._is_convex(self.hessian):
-            self.hessian = None  # a Newton step would run away, so this round's leaves are searched
+            self.hessian = None  # a Newton step could diverge, so this round's leaves are searched
         return self.value_at(raw, self.weights)
 
     def _is_convex(self, hessian: Floats) -> bool:
@@ -90,7 +92,7 @@ class Objective:
         return np.ascontiguousarray(np.asarray(result).T, np.float64).reshape(raw.shape)
 
     def first_guess(self) -> Floats:
-        """The best constants when there is no offset, or somewhere to search from."""
+        """Where `best_start` begins. For a compiled loss with no offset, it is the final answer."""
         return np.zeros(self.n_outputs)
 
     def best_start(self, offset: Floats | None) -> Floats:
@@ -116,12 +118,15 @@ class Objective:
         return start
 
     def _ignores_shifts(self, raw: Floats) -> bool:
-        """Whether no constant changes the loss, as with Cox's. A search would then run away."""
+        """Whether adding a constant to every score leaves the loss as it is, as with Cox's loss.
+
+        A search for the best constant would then never settle.
+        """
         value = self.evaluate(raw)
         slope = abs(self.weights.mean(self.gradient[0]))
         if slope <= _ROUNDING * self.weights.mean(np.abs(self.gradient[0])):
             return True
-        # Under weights such a loss can show a slope, which its values then fail to follow.
+        # With weights, such a loss can have a mean gradient other than 0, so its values decide.
         change = max(abs(self.value_at(raw + shift, self.weights) - value) for shift in (-1, 1))
         return change <= 1e-3 * slope and slope > _ROUNDING * abs(value)
 
@@ -137,7 +142,8 @@ class Objective:
             return np.array([weights.mean((gradient * unit).sum(axis=0))])
 
         move = float(minimise(slope, 1, self.max_move)[0])
-        # A loss that is not convex can turn upwards beyond a ridge.
+        # If the loss is not convex, the search may have crossed a ridge to a worse point. The move
+        # is halved until the loss is no higher than it was.
         ceiling = self.value_at(raw, weights)
         ceiling += 1e-14 * abs(ceiling)
         for _ in range(40):
@@ -147,7 +153,7 @@ class Objective:
         return 0.0
 
     def best_shifts(self, raw: Floats, output: int, leaves: Segments) -> Floats:
-        """For each leaf, what to add to its rows' scores to minimise their loss."""
+        """The amount that each leaf should add to its rows' scores to minimise their loss."""
         leaf_of_row = np.zeros(len(self.y), np.intp)
         for leaf, (start, stop) in enumerate(leaves.bounds):
             leaf_of_row[leaves.rows[start:stop]] = leaf
@@ -165,7 +171,8 @@ class Objective:
             return reduce.sums(self.gradient_at(moved)[output], self.weights, leaves, self.pool)
 
         shifts = minimise(slope, len(leaves.bounds), self.max_move)
-        # A leaf of one class, or of zero counts, has no minimiser. Sent far, it would overfit.
+        # A leaf that holds one class, or only zero counts, has no minimiser. A long move would
+        # overfit, so it gets a short one.
         is_endless = np.abs(shifts) >= self.max_move
         if self.has_link:
             side = np.sign(shifts)
@@ -184,12 +191,12 @@ class Objective:
         return self._is_coupled
 
     def damped(self, newton_steps: Floats, rate: float) -> Floats:
-        """What leaves with these Newton steps add to the score."""
+        """Turn Newton steps into leaf values, by applying the rate and limiting large moves."""
         moves = newton_steps * rate
         if not self.has_link or np.abs(moves).max() <= self.step_slack:
             return moves
-        # A leaf whose odds or counts are r times their prediction needs about log r, but Newton's
-        # step is about r, and on a rare class or a large count the fit would diverge.
+        # A leaf whose odds or counts are r times their prediction should move by about log r, but
+        # its Newton step is about r. On a rare class or a large count, the fit would diverge.
         limit = self.step_slack + log(1 + np.abs(newton_steps))
         return np.asarray(np.clip(moves, -limit, limit))
 

@@ -20,7 +20,7 @@ _MAX_NEWTON_STEP = 10.0
 
 
 class Queries(ABC):
-    """The rows of positive weight, query by query, and a loss on their order."""
+    """Groups the rows of positive weight by query. Each subclass adds a loss on their order."""
 
     rankings: Rankings
 
@@ -28,7 +28,7 @@ class Queries(ABC):
         y, n_rows = targets.y, len(targets.y)
         weights = np.ones(n_rows) if targets.weights.values is None else targets.weights.values
         groups = np.zeros(n_rows, np.intp) if targets.groups is None else targets.groups
-        # Sorted by weight too, so that a query's sum of weights ignores the order of its rows.
+        # Sorting by weight too makes a query's sum of weights the same for any order of rows.
         rows = np.lexsort((weights, groups)).astype(np.int64)
         self.rows = rows[weights[rows] > 0]
         starts = np.flatnonzero(np.diff(groups[self.rows], prepend=-1))
@@ -44,11 +44,11 @@ class Queries(ABC):
 
     @abstractmethod
     def differentiate(self, scores: Floats, gradient: Floats, hessian: Floats) -> float:
-        """Fill in the derivatives, for the pairs that the last sort chose. Returns the loss."""
+        """Fill in the derivatives for the pairs that the last sort chose, and return the loss."""
 
 
 class GainQueries(Queries):
-    """NDCG, and LambdaMART's derivatives."""
+    """Computes NDCG, and LambdaMART's derivatives."""
 
     def __init__(self, targets: Targets, cut: int, pool: Pool) -> None:
         super().__init__(targets)
@@ -63,14 +63,14 @@ class GainQueries(Queries):
         self.rankings = Rankings(self.rows, self.bounds, gains, self.shares, pool)
 
     def _gains(self) -> Floats:
-        """2**relevance - 1, over 2**(the query's highest relevance) so that it cannot overflow."""
+        """Each row's 2**relevance - 1, divided by 2**(its query's highest) to avoid overflow."""
         highest = np.maximum.reduceat(self.relevance, self.bounds[:-1]).repeat(self.sizes)
         power = self.relevance * _LN2
         rest = np.where(power < 1e-5, power * (1 - power / 2), 1 - exp(-power))
         return np.asarray(exp((self.relevance - highest) * _LN2) * rest)
 
     def ndcg(self, scores: Floats) -> float:
-        """The weighted mean over queries."""
+        """The weighted mean of the queries' NDCG under these scores."""
         self.rankings.sort(np.ascontiguousarray(scores))
         return self._sorted_ndcg()
 
@@ -124,9 +124,10 @@ class RankingObjective(Objective):
         return np.zeros(1)  # a constant changes no order
 
     def best_step(self, raw: Floats, direction: Floats, weights: Weights) -> float:
-        """Where the slope turns, with the pairs and their relative stakes held as at `raw`.
+        """The step at which the slope turns upwards, with the pairs and their weights as at `raw`.
 
-        Every training row counts, whatever `weights` sampled: a sample would break up the pairs.
+        Every training row counts, even one that `weights` leaves out of this round's sample,
+        because sampling would break up the pairs.
         """
         longest = float(np.abs(direction).max())
         if longest == 0:
@@ -153,7 +154,10 @@ def _evaluate(queries: Queries, raw: Floats, gradient: Floats, hessian: Floats) 
 
 
 class RankingLoss(Loss):
-    """Called directly, it takes all the rows as one query, and each row's value is the query's."""
+    """A loss on the order of each query's rows.
+
+    `value` and `gradient` treat all the rows as one query. `value` gives each row the query's loss.
+    """
 
     @abstractmethod
     def _queries(self, targets: Targets, pool: Pool) -> Queries: ...
@@ -172,7 +176,7 @@ class RankingLoss(Loss):
 
 
 class LambdaRank(RankingLoss):
-    """LambdaMART. Its value is 1 - NDCG, which its gradients lower without being its slope."""
+    """LambdaMART. Its value is 1 - NDCG, which is flat, so its gradients come from pairs."""
 
     def __init__(self, ndcg_at: int = 10) -> None:
         self.ndcg_at = ndcg_at

@@ -42,8 +42,9 @@ class QuantileObjective(ResidualObjective):
         return reduce.quantiles(residuals, self.parameter, self.weights, leaves, self.pool)
 
     def best_step(self, raw: Floats, direction: Floats, weights: Weights) -> float:
-        # Along a line the loss is again a pinball loss, of residual / direction. Rows that move
-        # down swap its two slopes, which shifts the level.
+        # As a function of the step, the loss is again a pinball loss, so the best step is a
+        # weighted quantile of residual / direction. A row that moves down has its two slopes
+        # swapped, which changes the level of that quantile.
         move = direction[0]
         reach = np.abs(move) / (np.abs(move).max() or 1.0)
         reach[reach < 1e-100] = 0
@@ -73,7 +74,7 @@ class HuberObjective(ResidualObjective):
 
 
 class SquaredError(CompiledLoss):
-    """Half the squared residual. Predicts the mean."""
+    """Half the squared residual. The model predicts the mean."""
 
     name, link = "squared_error", "identity"
     _objective, _writes_hessian = SquaredObjective, False
@@ -83,7 +84,7 @@ class SquaredError(CompiledLoss):
 
 
 class AbsoluteError(CompiledLoss):
-    """The residual's size. Predicts the median."""
+    """The absolute value of the residual. The model predicts the median."""
 
     name, link = "absolute_error", "identity"
     _needs_quantiles = True
@@ -94,7 +95,7 @@ class AbsoluteError(CompiledLoss):
 
 
 class Quantile(CompiledLoss):
-    """The pinball loss. Predicts the quantile at `level`."""
+    """The pinball loss. The model predicts the quantile at `level`."""
 
     name, link = "quantile", "identity"
     _option, _needs_quantiles = Option("level", "quantile"), True
@@ -107,7 +108,7 @@ class Quantile(CompiledLoss):
 
 
 class Huber(CompiledLoss):
-    """Squared for the smallest `quantile` of the current residuals, and linear for the rest."""
+    """A loss that squares residuals up to the `quantile` of their sizes, and is linear beyond."""
 
     name, link = "huber", "identity"
     _option, _needs_quantiles = Option("quantile", "huber_quantile"), True

@@ -13,14 +13,14 @@ _MAX_NARROWINGS = 200
 
 
 def minimise(slope: Callable[[Floats], Floats], n_problems: int, limit: float) -> Floats:
-    """For each problem, the point within ±`limit` where its slope turns from down to up."""
+    """For each problem, find the point within ±`limit` where its slope turns from down to up."""
     low = np.zeros(n_problems)
     at_zero = slope(low)
     downhill, at_low = -np.sign(at_zero), -np.abs(at_zero)
     flat = _TOLERANCE * np.abs(at_zero)
 
     def rise(distance: Floats) -> Floats:
-        # A slope that overflowed is a step that went too far.
+        # If the slope overflows, the step has gone too far, so it counts as a steep rise.
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             return np.nan_to_num(downhill * slope(downhill * distance), nan=1e300, posinf=1e300)
 
@@ -36,7 +36,8 @@ def minimise(slope: Callable[[Floats], Floats], n_problems: int, limit: float) -
     for attempt in range(_MAX_NARROWINGS):
         if not is_open.any():
             break
-        # False position, halving the weight of an end that stays put; bisection if it is slow.
+        # This is the method of false position, in which an end that stays put has its slope
+        # halved. Every fourth attempt bisects any bracket that is shrinking slowly.
         share = -at_low / np.where(is_open, at_high - at_low, 1.0)
         if attempt % 4 == 3:
             share, width = np.where(high - low > width / 4, 0.5, share), high - low

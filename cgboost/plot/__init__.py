@@ -1,4 +1,4 @@
-"""Pictures of a fitted model, by matplotlib. Each function takes `ax=` and returns the axes."""
+"""Plots of a fitted model, drawn with matplotlib. Each takes `ax=` and returns the axes."""
 
 from cgboost.plot._explanations import effect, waterfall
 from cgboost.plot._fit import importances, learning_curves

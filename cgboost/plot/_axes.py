@@ -27,7 +27,7 @@ def axes(ax: Axes | None, width: float = 7.0, height: float = 4.0) -> Axes:
 
 
 def labelled_rows(ax: Axes | None, labels: list[str]) -> Axes:
-    """Axes with label i at height i, from the top down."""
+    """Return axes whose vertical axis lists the labels from the top down, label i at y = i."""
     ax = axes(ax, 8.0, 1.2 + 0.28 * len(labels))
     ax.set_yticks(range(len(labels)), labels, **literal(labels))
     ax.set_ylim(len(labels) - 0.4, -0.6)
@@ -35,7 +35,7 @@ def labelled_rows(ax: Axes | None, labels: list[str]) -> Axes:
 
 
 def position(choice: Any, parameter: str, count: int, names: Sequence[str] = ()) -> int:
-    """`choice` is one of `names`, or a position, which may count from the end."""
+    """Turn a user's choice into a position. It may be a name, or count from either end."""
     if isinstance(choice, str) and choice in names:
         return names.index(choice)
     if isinstance(choice, Integral):
@@ -71,7 +71,7 @@ def check_trees(model: Any) -> None:
 
 
 def largest_first(labels: list[str], values: Floats, most: int) -> tuple[list[str], list[float]]:
-    """The columns whose values are the `most` largest in size, then the sum of the others."""
+    """Keep the `most` values of largest magnitude, and sum the others into one last entry."""
     order = np.argsort(-np.abs(values), kind="stable")
     if len(order) <= most + 1:
         most = len(order)

@@ -35,14 +35,14 @@ def effect(
     max_levels: int = 20,
     ax: Axes | None = None,
 ) -> Axes:
-    """What one column adds to each row's raw score, against the column's value.
+    """Plot what one column adds to each row's raw score against the column's value.
 
     Args:
         explanation: The result of `model.explain(X)`.
         feature: The column's name or position.
-        output: With many outputs, one of `explanation.output_names`, or a position.
-        max_levels: How many of a category's commonest levels get a line. The rest share one.
-        ax: Where to draw; by default, in a new figure.
+        output: Which of many outputs to plot: one of `explanation.output_names`, or a position.
+        max_levels: How many of the commonest levels get a line of their own. The rest share one.
+        ax: The axes to draw on. By default a new figure is made.
     """
     values, _, score = _one_output(explanation, output)
     check_count(max_levels, "max_levels")
@@ -62,7 +62,7 @@ def effect(
 
 
 def _is_ordered(data: Array) -> bool:
-    """A numeric column holds floats; an `int` is a level."""
+    """Whether the values belong on a scale. Numbers arrive as floats, so an `int` is a level."""
     return all(isinstance(each, float | dt.datetime | dt.time | dt.timedelta) for each in data)
 
 
@@ -87,7 +87,7 @@ def _place(value: Any) -> Any:
 
 
 def _strip(ax: Axes, middle: float, label: str, values: Floats) -> None:
-    """Rows with no place on the scale, to the right of it."""
+    """Draw rows that have a missing or infinite value in a strip to the right of the axes."""
     across = middle + 0.025 * _jitter(len(values))
     ax.scatter(
         across, values, color=RED, transform=ax.get_yaxis_transform(), clip_on=False, **_DOTS
@@ -126,14 +126,14 @@ def waterfall(
     max_features: int = 10,
     ax: Axes | None = None,
 ) -> Axes:
-    """How the columns take one row from the base value to its raw score.
+    """Plot the steps by which the columns take one row from the base value to its raw score.
 
     Args:
         explanation: The result of `model.explain(X)`.
         row: The row's position in `X`.
-        output: With many outputs, one of `explanation.output_names`, or a position.
+        output: Which of many outputs to plot: one of `explanation.output_names`, or a position.
         max_features: How many columns get a bar of their own. The rest share one.
-        ax: Where to draw; by default, in a new figure.
+        ax: The axes to draw on. By default a new figure is made.
     """
     values, base_values, score = _one_output(explanation, output)
     check_count(max_features, "max_features")
@@ -158,7 +158,7 @@ def waterfall(
 
 
 def _one_output(explanation: Explanation, output: str | int | None) -> tuple[Floats, Floats, str]:
-    """Its values and base values, and what to call it."""
+    """Return the chosen output's SHAP values, its base values and its label for an axis."""
     if not isinstance(explanation, Explanation):
         raise TypeError(
             f"explanation must come from model.explain(X), not a {type(explanation).__name__}"

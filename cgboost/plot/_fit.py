@@ -29,11 +29,11 @@ _CURVES = {
 
 
 def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The training and validation loss after each round.
+    """Plot the training and validation loss after each round.
 
     Args:
         model: A fitted estimator.
-        ax: Where to draw; by default, in a new figure.
+        ax: The axes to draw on. By default a new figure is made.
     """
     check_model(model, "history_", "cgboost estimator")
     ax, history = axes(ax), model.history_
@@ -53,12 +53,12 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def importances(model: Any, *, max_features: int = 20, ax: Axes | None = None) -> Axes:
-    """Each column's share of the gain of all splits, largest first.
+    """Plot each column's share of the gain of all splits, largest first.
 
     Args:
         model: A fitted tree estimator.
         max_features: How many columns get a bar of their own. The rest share one.
-        ax: Where to draw; by default, in a new figure.
+        ax: The axes to draw on. By default a new figure is made.
     """
     check_trees(model)
     check_count(max_features, "max_features")

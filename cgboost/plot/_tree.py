@@ -16,7 +16,8 @@ from cgboost.plot._axes import GREY, axes, check_count, check_trees, position
 from cgboost.plot._text import inches, literal, shown, width_of
 
 _FONT_SIZE = 9.0
-_LINE, _GAP, _BRANCH = 0.48, 0.2, 0.85  # inches at that size: a box's line, and what follows it
+# In inches at that font size: a line's height, the gap after a box, and a branch's length.
+_LINE, _GAP, _BRANCH = 0.48, 0.2, 0.85
 _MOST_LINES = 128
 _LEVELS_WIDTH = 19  # in characters
 
@@ -24,14 +25,14 @@ _LEVELS_WIDTH = 19  # in characters
 def tree(
     model: Any, index: int = 0, *, node: int = 0, max_depth: int = 3, ax: Axes | None = None
 ) -> Axes:
-    """One tree's splits, and what its leaves add to the raw score.
+    """Draw one tree's splits, and what its leaves add to the raw score.
 
     Args:
         model: A fitted tree estimator.
         index: The tree's number, as in `model.dump()`.
-        node: Where to start. A branch that is cut off shows the number to give here.
+        node: The node to start from. A branch that is cut off shows the number to give here.
         max_depth: How many splits to follow from `node`.
-        ax: Where to draw; by default, in a new figure as large as the tree needs.
+        ax: The axes to draw on. By default a new figure is made, as large as the tree needs.
     """
     check_trees(model)
     check_count(max_depth, "max_depth")
@@ -58,7 +59,7 @@ def tree(
 
 
 def _canvas(given: Axes | None, width: float, n_lines: float) -> tuple[Axes, float]:
-    """Axes in inches across and lines down, and the size of font that fits them."""
+    """Return axes whose x is in inches and whose y is in lines, and a font size that fits."""
     size = np.array([width + 0.1, n_lines * _LINE])
     ax = axes(given, *(size + 0.1))
     ax.set(xlim=(-0.1, width), ylim=(n_lines - 0.5, -0.5))

@@ -13,7 +13,7 @@ _CELLS_PER_THREAD = 16_384  # with less work, waking a thread costs more than it
 
 
 def thread_count(n_jobs: int | None, n_cells: int) -> int:
-    """Threads for work on `n_cells` values. Negative `n_jobs` counts back from all the CPUs."""
+    """How many threads to use on `n_cells` values. `n_jobs=-1` is all CPUs, -2 all but one."""
     useful = n_cells // _CELLS_PER_THREAD
     if useful <= 1:
         return 1
@@ -23,7 +23,7 @@ def thread_count(n_jobs: int | None, n_cells: int) -> int:
 
 
 def usable_cpus() -> int:
-    """The least of the process's affinity, its CPU quota and OMP_NUM_THREADS."""
+    """The tightest of three limits: the process's affinity, its CPU quota and OMP_NUM_THREADS."""
     has_affinity = hasattr(os, "sched_getaffinity")
     limits = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1]
     requested = os.environ.get(_THREADS, "").partition(",")[0].strip()
@@ -33,7 +33,10 @@ def usable_cpus() -> int:
 
 
 def _looks_left_by_dask() -> bool:
-    """To start a worker, Dask sets the variables meant for it in this process, and leaves them."""
+    """Whether OMP_NUM_THREADS seems to have been set by Dask.
+
+    To start a worker, Dask sets the worker's variables in this process, and never unsets them.
+    """
     if sys.modules.get("distributed") is None:
         return False
     import dask
@@ -44,7 +47,7 @@ def _looks_left_by_dask() -> bool:
 
 
 def _is_set_by_user() -> bool:
-    """A worker counts as such a process: it was started with the variable."""
+    """Whether to obey OMP_NUM_THREADS. A Dask worker does, since it was started with it set."""
     if not _looks_left_by_dask():
         return _THREADS in os.environ
     import psutil  # Dask needs it too
@@ -52,14 +55,15 @@ def _is_set_by_user() -> bool:
     return _THREADS in psutil.Process().environ()
 
 
-_IS_USERS = _is_set_by_user()  # now, since a cluster that starts later would hide the answer
+# This is decided at import, because a cluster that starts later overwrites the variable.
+_IS_USERS = _is_set_by_user()
 
 
 def _quotas() -> list[int]:
     quotas = []
     for folder in _cgroup_folders():
         for names in _QUOTA_FILES:
-            with suppress(OSError, ValueError):  # no such file, or "max"
+            with suppress(OSError, ValueError):  # the file is absent, or its quota is "max"
                 quota, period = " ".join(_read(f"{folder}/{name}") for name in names).split()
                 if int(quota) > 0:
                     quotas.append(math.ceil(int(quota) / int(period)))
@@ -67,7 +71,7 @@ def _quotas() -> list[int]:
 
 
 def _cgroup_folders() -> set[str]:
-    """The process's groups and their ancestors, each of which may set a quota."""
+    """The folders of the process's cgroups and of their ancestors. Each may set a quota."""
     folders: set[str] = set()
     with suppress(OSError):
         for line in _read(_OWN_CGROUPS).splitlines():

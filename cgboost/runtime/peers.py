@@ -1,4 +1,7 @@
-"""How the shards of a table, each running the same fit in step, agree on a figure."""
+"""How the workers of a cluster combine their figures.
+
+A *shard* is one worker's rows. Every worker runs the same fit on its shard, in step with the rest.
+"""
 
 from __future__ import annotations
 
@@ -14,13 +17,14 @@ Value = TypeVar("Value")
 class Peers:
     """Every shard makes the same calls in the same order, and gets the same answers.
 
-    This class is a shard that holds every row. A cluster overrides `combine`.
+    This base class serves a fit on one machine, whose only shard holds every row. A cluster's
+    subclass overrides `combine`.
     """
 
     rank, size = 0, 1
 
     def combine(self, value: Value, merge: Callable[[Value, Value], Value]) -> Value:
-        """All the shards' values, merged in no stated order."""
+        """Merge the values of all the shards. `merge` may meet them in any order."""
         return value
 
     def sum(self, value: Value) -> Value:
@@ -34,7 +38,7 @@ class Peers:
         return self.combine(bool(holds), operator.and_)
 
     def gather(self, value: Value) -> list[Value]:
-        """Each shard's value, by rank."""
+        """List every shard's value, in order of rank."""
         by_rank = self.combine({self.rank: value}, operator.or_)
         return [by_rank[rank] for rank in range(self.size)]
 

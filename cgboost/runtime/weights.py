@@ -1,4 +1,4 @@
-"""Row weights, and sums under them that do not depend on the order of the rows."""
+"""Row weights, and weighted sums that do not depend on the order of the rows."""
 
 from __future__ import annotations
 
@@ -31,8 +31,9 @@ class Segments(NamedTuple):
 class Weights(NamedTuple):
     values: Floats | None  # None means 1 for every row
     total: float
-    are_whole: bool  # if so, they act exactly as repeated rows
-    peers: Peers = ALONE  # on a cluster `values` is a shard's, and all sums are the whole table's
+    are_whole: bool  # whole weights act exactly as repeated rows
+    # On a cluster, `values` covers one worker's rows, but every sum covers the whole table.
+    peers: Peers = ALONE
 
     @classmethod
     def unit(cls, n_rows: int, peers: Peers = ALONE) -> Weights:
@@ -47,7 +48,7 @@ class Weights(NamedTuple):
         return cls(values, total, are_whole, peers)
 
     def only(self, rows: Rows | None, n_rows: int) -> Weights:
-        """The same weights on `rows`, and 0 elsewhere."""
+        """Keep the weights of `rows`, and give every other row a weight of 0."""
         if rows is None:
             return self
         values = np.zeros(n_rows)
@@ -64,7 +65,7 @@ class Weights(NamedTuple):
         return float(reduce.sums(terms, self, None, Pool(1))[0]) / self.total
 
     def largest(self, values: Floats) -> float:
-        """The greatest magnitude in any row, whatever its weight."""
+        """The greatest magnitude among `values`, including those of rows whose weight is 0."""
         return float(self.peers.max(np.abs(values).max(initial=0.0)))
 
 
