@@ -1,10 +1,11 @@
-"""Test loss and fit time at default settings, beside CatBoost's.
+"""Test loss and fit time at default settings, beside CatBoost, LightGBM and XGBoost.
 
     python -m benchmarks.accuracy ames.parquet:regression adult.parquet:classes bike.parquet:counts
 
 Each table has its target in a column called `target`. A quarter of the shuffled rows is the test
-set; under 5,000 rows, three such quarters are averaged. For regression, each interval's coverage
-is shown too, with its interval score over that of a constant width that covers exactly as asked.
+set; under 5,000 rows, three such quarters are averaged. Each loss is also given as a ratio to
+CatBoost's. For regression, each interval's coverage is shown too, with the ratio of its interval
+score to that of a constant width that covers exactly as asked.
 """
 
 import argparse
@@ -21,6 +22,13 @@ from sklearn import metrics
 import cgboost
 
 COVERAGES = (0.5, 0.8, 0.9)
+LIBRARIES = ("cgboost", "catboost", "lightgbm", "xgboost")
+POISSON = (  # each library's name for that loss
+    {"loss": "poisson"},
+    {"loss_function": "Poisson"},
+    {"objective": "poisson"},
+    {"objective": "count:poisson"},
+)
 
 
 def quarters(n_rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -30,20 +38,27 @@ def quarters(n_rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def contenders(task: str, X: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
+    """A model for each of LIBRARIES, with the table in the form that it takes."""
     import catboost  # here, because asv imports every module in this folder
+    import lightgbm
+    import xgboost
 
     text = list(X.select_dtypes(exclude=["number", "bool"]))
     X = X.astype({name: "category" if name in text else float for name in X})
+    kind = "Classifier" if task == "classes" else "Regressor"
     quiet = {"cat_features": text, "verbose": 0, "allow_writing_files": False}
-    if task == "classes":
-        ours, theirs = cgboost.CGBoostClassifier(), catboost.CatBoostClassifier(**quiet)
-    elif task == "counts":
-        ours = cgboost.CGBoostRegressor(loss="poisson")
-        theirs = catboost.CatBoostRegressor(loss_function="Poisson", **quiet)
-    else:
-        ours, theirs = cgboost.CGBoostRegressor(), catboost.CatBoostRegressor(**quiet)
+    models = [
+        getattr(cgboost, f"CGBoost{kind}")(verbose=False),
+        getattr(catboost, f"CatBoost{kind}")(**quiet),
+        getattr(lightgbm, f"LGBM{kind}")(verbose=-1),
+        getattr(xgboost, f"XGB{kind}")(enable_categorical=True),
+    ]
+    if task == "counts":
+        for model, loss in zip(models, POISSON, strict=True):
+            model.set_params(**loss)
     codes = X.assign(**{name: X[name].cat.codes for name in text})  # CatBoost refuses nulls
-    return [(ours.set_params(verbose=False), X), (theirs, codes)]
+    renamed = X.set_axis([f"x{i}" for i in range(X.shape[1])], axis=1)  # the others refuse "["
+    return list(zip(models, [X, codes, renamed, renamed], strict=True))
 
 
 def held_out_loss(model: Any, task: str, X: pd.DataFrame, y: np.ndarray) -> float:
@@ -64,7 +79,7 @@ def interval_figures(model: Any, X: pd.DataFrame, y: np.ndarray, coverage: float
 
 
 def measure(path: Path, task: str) -> np.ndarray:
-    """Prints a table's line, and returns each library's loss and seconds."""
+    """Print a table's figures, and return each library's loss and seconds."""
     X = pd.read_parquet(path)
     target = X.pop("target")
     y = pd.factorize(target, sort=True)[0] if task == "classes" else target.to_numpy(float)
@@ -78,13 +93,11 @@ def measure(path: Path, task: str) -> np.ndarray:
             if task == "regression" and isinstance(model, cgboost.CGBoostRegressor):
                 rows = frame.iloc[test], y[test]
                 intervals.append([interval_figures(model, *rows, each) for each in COVERAGES])
-    ours, theirs = means = np.reshape(results, (-1, 2, 2)).mean(axis=0)
-    print(
-        f"{path.stem:12} loss {ours[0]:.5g} / {theirs[0]:.5g} = {ours[0] / theirs[0]:.3f}, "
-        f"seconds {ours[1]:.1f} / {theirs[1]:.1f}",
-        np.mean(intervals, axis=0).round(3).tolist() if intervals else "",
-        flush=True,
-    )
+    means = np.reshape(results, (-1, len(LIBRARIES), 2)).mean(axis=0)
+    print(path.stem, np.mean(intervals, axis=0).round(3).tolist() if intervals else "")
+    for library, (loss, seconds) in zip(LIBRARIES, means, strict=True):
+        ratio = loss / means[1, 0]
+        print(f"  {library:9} loss {loss:<10.5g} ratio {ratio:.3f} {seconds:7.1f} s", flush=True)
     return means
 
 
@@ -95,9 +108,12 @@ def main() -> None:
     if any(task not in ("regression", "classes", "counts") for _, task in tables):
         parser.error("TASK is regression, classes or counts")
     means = np.array([measure(Path(path), task) for path, task in tables])
-    ratios, (ours, theirs) = means[:, 0, 0] / means[:, 1, 0], means[:, :, 1].sum(axis=0)
-    print(f"geometric mean {geometric_mean(ratios):.3f}, worst {ratios.max():.3f}")
-    print(f"seconds {ours:.0f} / {theirs:.0f} = {ours / theirs:.2f}")
+    losses, times = means.T  # each shaped (libraries, tables)
+    for library, ratios, seconds in zip(LIBRARIES, losses / losses[1], times, strict=True):
+        print(
+            f"{library:9} geometric mean {geometric_mean(ratios):.3f}, worst {ratios.max():.3f}, "
+            f"{seconds.sum():.0f} s in all"
+        )
 
 
 if __name__ == "__main__":

@@ -3,6 +3,9 @@
     python -m benchmarks.compare
     python -m benchmarks.compare losses hard --threads 2
     python -m benchmarks.compare cls-100k flights --peers xgboost-exact
+    python -m benchmarks.compare adult.parquet:classes california.parquet:regression
+
+A Parquet file needs a column called `target`, and a task: regression, classes or counts.
 
 Libraries take turns, and each one's best time counts. The ratio is cgboost's time over the fastest
 peer's. Training loss stands beside each time, so that a faster fit cannot be a smaller one.
@@ -11,6 +14,7 @@ peer's. Training loss stands beside each time, so that a faster fit cannot be a 
 import argparse
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -20,7 +24,7 @@ from scipy.special import huber
 from sklearn import metrics
 
 from benchmarks import libraries, tables
-from benchmarks.workloads import SUITES, WORKLOADS, Workload
+from benchmarks.workloads import FILE_LOSSES, SUITES, WORKLOADS, Workload, from_file
 
 SCORED_ROWS = 50_000
 METRICS = {
@@ -92,7 +96,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog="\n".join(f"{name}: {' '.join(suite)}" for name, suite in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("names", nargs="*", default=["main"], help="suites or workloads")
+    parser.add_argument("names", nargs="*", default=["main"], help="suites, workloads or FILE:TASK")
     parser.add_argument(
         "--peers",
         nargs="+",
@@ -103,7 +107,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies each row count")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.names if name not in SUITES | WORKLOADS]:
+    file_endings = tuple(f":{task}" for task in FILE_LOSSES)
+    named = [name for name in arguments.names if not name.endswith(file_endings)]
+    if unknown := [name for name in named if name not in SUITES | WORKLOADS]:
         parser.error(f"no suite or workload is called {', '.join(unknown)}; --help lists them")
     if min(arguments.threads, arguments.repeats, arguments.scale) <= 0:
         parser.error("--threads, --repeats and --scale must be positive")
@@ -116,12 +122,11 @@ def main() -> None:
     print_row("workload", "ratio", [f"{library} (loss)" for library in columns])
     ratios = []
     for name in (name for chosen in options.names for name in SUITES.get(chosen, [chosen])):
-        results = best_results(
-            WORKLOADS[name], options.peers, options.scale, options.threads, options.repeats
-        )
+        work = WORKLOADS.get(name) or from_file(*name.rpartition(":")[::2])
+        results = best_results(work, options.peers, options.scale, options.threads, options.repeats)
         ratio = ratio_to_fastest_peer(results)
         cells = [describe(results.get(library)) for library in columns]
-        print_row(name, f"{ratio:.3f}" if ratio else "", cells)
+        print_row(Path(name).stem, f"{ratio:.3f}" if ratio else "", cells)
         if ratio:
             ratios.append(ratio)
     if ratios:

@@ -1,8 +1,9 @@
-"""Peak memory of a fit beyond its input, on a float32 table of 28 columns. Needs Linux."""
+"""A fit's time and extra peak memory, on a float32 table of 28 columns. Needs Linux."""
 
 import argparse
 import re
 from pathlib import Path
+from time import perf_counter
 
 from benchmarks import libraries, tables
 from benchmarks.workloads import Workload
@@ -13,14 +14,14 @@ def process_bytes(field: str) -> int:
     return 1024 * int(re.search(rf"{field}:\s*(\d+) kB", status)[1])
 
 
-def extra_bytes_a_cell(library: str, n_rows: int, threads: int = 1) -> float:
-    """Valid once in a process, since the peak never falls."""
+def measure(library: str, n_rows: int, threads: int = 1) -> tuple[float, float]:
+    """Extra bytes a cell, and seconds. Call it once in a process, since the peak never falls."""
     libraries.warm_up(library)
     work = Workload(tables.lean, "log_loss", n_rows)
     X, y = work.table()
-    resident = process_bytes("VmRSS")
+    resident, started = process_bytes("VmRSS"), perf_counter()
     libraries.fit(library, work, X, y, threads)
-    return (process_bytes("VmHWM") - resident) / X.size
+    return (process_bytes("VmHWM") - resident) / X.size, perf_counter() - started
 
 
 def main() -> None:
@@ -29,8 +30,11 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
-    extra = extra_bytes_a_cell(options.library, options.rows, options.threads)
-    print(f"{options.library}, {options.rows:,} rows: {extra:.1f} bytes a cell beyond the input")
+    extra, seconds = measure(options.library, options.rows, options.threads)
+    print(
+        f"{options.library}, {options.rows:,} rows: {seconds:.1f} s, "
+        f"{extra:.1f} bytes a cell beyond the input"
+    )
 
 
 if __name__ == "__main__":

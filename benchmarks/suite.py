@@ -56,7 +56,7 @@ class Memory:
     def track_beyond_input(self):
         if sys.platform != "linux":
             return float("nan")
-        return memory.extra_bytes_a_cell("cgboost", MEMORY_ROWS)
+        return memory.measure("cgboost", MEMORY_ROWS)[0]
 
     track_beyond_input.unit = "bytes a cell"
 

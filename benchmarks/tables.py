@@ -41,8 +41,14 @@ def flights_frame(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
 
 def flights(n_rows: int) -> Table:
     X, y = flights_frame(n_rows)
-    codes = {name: X[name].cat.codes for name in X.select_dtypes("category")}
-    return np.ascontiguousarray(X.assign(**codes), np.float32), y
+    return as_codes(X), y
+
+
+def as_codes(X: pd.DataFrame) -> np.ndarray:
+    """A float32 array, in which every column that is not numeric has become integer codes."""
+    others = X.select_dtypes(exclude=["number", "bool"])
+    codes = {name: X[name].astype("category").cat.codes for name in others}
+    return np.ascontiguousarray(X.assign(**codes).astype(float), np.float32)
 
 
 def sparse(n_rows: int) -> tuple[csr_matrix, np.ndarray]:

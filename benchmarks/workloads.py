@@ -4,9 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+import pandas as pd
+
 from benchmarks import tables
 
 MIN_ROWS = 200
+FILE_LOSSES = {"regression": "squared_error", "classes": "log_loss", "counts": "poisson"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,20 @@ class Workload:
 
     def table(self, scale: float = 1.0) -> tables.Table:
         return self.make_table(max(MIN_ROWS, round(self.n_rows * scale)))
+
+
+def from_file(path: str, task: str) -> Workload:
+    """A workload on a Parquet table whose target is in a column called `target`."""
+    frame = pd.read_parquet(path)
+    target = frame.pop("target")
+    y = pd.factorize(target, sort=True)[0] if task == "classes" else target.to_numpy(float)
+    X = tables.as_codes(frame)
+
+    def spaced_rows(n_rows: int) -> tables.Table:
+        rows = np.arange(n_rows) * len(y) // n_rows  # the file may be sorted by its target
+        return X[rows], y[rows]
+
+    return Workload(spaced_rows, FILE_LOSSES[task], len(y))
 
 
 SUITES = {
