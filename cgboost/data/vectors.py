@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cgboost.data.cells import factorised
+from cgboost.data.messages import row_label
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import ALONE, Peers
 from cgboost.runtime.weights import Weights, exact_sum
@@ -53,8 +54,8 @@ def as_numbers(array: Array, name: str) -> Floats:
         value = numbers[tuple(where)]
         found = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
         raise ValueError(
-            f"{name} contains {found} at row {where[0]}; it must be finite, and at most "
-            f"{MAX_MAGNITUDE:g} in size"
+            f"{name} contains {found} at {row_label(where[0])}; it must be finite, and at "
+            f"most {MAX_MAGNITUDE:g} in size"
         )
     return numbers
 
@@ -84,7 +85,7 @@ def read_weights(values: Any, name: str, n_rows: int, peers: Peers = ALONE) -> F
         return None
     weights = as_numbers(as_flat(read_column(values, name, n_rows, may_be_empty=True), name), name)
     if weights.min(initial=0) < 0:
-        raise ValueError(f"{name} is negative at row {weights.argmin()}: {weights.min():g}")
+        raise ValueError(f"{name} is negative at {row_label(weights.argmin())}: {weights.min():g}")
     if peers.all(not weights.any()):
         raise ValueError(f"{name} is zero for every row; at least one weight must be positive")
     return weights
@@ -127,12 +128,19 @@ def check_aligned(X: Any, beside: dict[str, Any], table: str = "X") -> None:
         other: Any = getattr(values, "index", None)
         if not hasattr(other, "is_unique") or other.nlevels != index.nlevels or other.equals(index):
             continue
-        if len(other) == len(index) and other.isin(index).all() and index.isin(other).all():
+        if len(other) == len(index) and _is_reordered(index, other):
             raise ValueError(
-                f"{name} has the same index labels as {table}, but in another order, so it is "
+                f"{name} shares its index labels with {table}, but in another order, so it is "
                 f"unclear which row each value belongs to. Pass {name}.loc[{table}.index] to pair "
                 f"them by label, or {name}.to_numpy() to pair them by position"
             )
+
+
+def _is_reordered(index: Any, other: Any) -> bool:
+    shared, theirs = index[index.isin(other)], other[other.isin(index)]
+    # A fresh numbering from 0 shares many labels with any sample of rows, and means nothing by it.
+    is_fresh = any(np.array_equal(each, np.arange(len(each))) for each in (index, other))
+    return len(shared) >= (0.99 if is_fresh else 0.5) * len(index) and not shared.equals(theirs)
 
 
 def read_groups(values: Any, name: str, n_rows: int) -> Array | None:
@@ -149,7 +157,7 @@ def distinct(array: Array, name: str, peers: Peers = ALONE) -> tuple[Array, Arra
         labels, codes = _distinct_objects(array) if array.dtype.kind == "O" else (array, ...)
         if labels.dtype.kind in "OfmM" and (missing := _missing(labels)).any():
             row = missing[codes].argmax()
-            raise ValueError(f"{name} contains NaN or a missing value at row {row}")
+            raise ValueError(f"{name} contains NaN or a missing value at {row_label(row)}")
         labels, positions = np.unique(labels, return_inverse=True)
         if peers.size > 1:
             found = [each for each in peers.gather(labels) if len(each)] or [labels]

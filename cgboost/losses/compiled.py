@@ -1,8 +1,8 @@
-"""The base of the losses whose loops are in `_loops.pyx`."""
+"""The base classes of the built-in losses, whose loops over rows are in `_loops.pyx`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class CompiledObjective(Objective):
         self._spare: tuple[Floats, Floats | None] | None = None
 
     def adapt(self, raw: Floats) -> None:
-        """Fix, for the round to come, whatever the loss takes from the current scores."""
+        """Update anything in the loss that depends on the scores, such as Huber's threshold."""
 
     def evaluate(self, raw: Floats, values: Floats | None = None) -> float:
         self.adapt(raw)
@@ -66,13 +66,23 @@ class CompiledObjective(Objective):
         return self.first_guess() if offset is None else super().best_start(offset)
 
 
+class Option(NamedTuple):
+    """The names of a loss's numeric option. A loss has at most one."""
+
+    attribute: str  # its name on the loss object
+    parameter: str  # the estimator's parameter that sets it when the loss is given by name
+
+
 class CompiledLoss(Loss):
     name: ClassVar[str]
+    _option: ClassVar[Option | None] = None
+    # A cluster cannot compute quantiles of the residuals, so it refuses a loss that needs them.
+    _needs_quantiles: ClassVar[bool] = False
     _objective: ClassVar[type[CompiledObjective]]
     _writes_hessian: ClassVar[bool] = True
 
     def _parameter(self) -> float:
-        return 0.0
+        return 0.0 if self._option is None else float(getattr(self, self._option.attribute))
 
     def _bind(self, targets: Targets, pool: Pool) -> Objective:
         # A user's subclass that changes the mathematics cannot use the compiled loop.

@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cgboost.model.dump import feature_names
 from cgboost.plot._axes import (
     BLUE,
     GREY,
@@ -30,13 +29,13 @@ _CURVES = {
 
 
 def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The training and validation loss after each round.
+    """Plot the training and validation loss after each round.
 
     Args:
         model: A fitted estimator.
-        ax: Where to draw; by default, in a new figure.
+        ax: The axes to draw on. By default a new figure is made.
     """
-    check_model(model, "_check_fitted", "cgboost estimator")
+    check_model(model, "history_", "cgboost estimator")
     ax, history = axes(ax), model.history_
     for name, (label, colour, style) in _CURVES.items():
         if name in history:
@@ -54,16 +53,16 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def importances(model: Any, *, max_features: int = 20, ax: Axes | None = None) -> Axes:
-    """Each column's share of the gain of all splits, largest first.
+    """Plot each column's share of the gain of all splits, largest first.
 
     Args:
         model: A fitted tree estimator.
         max_features: How many columns get a bar of their own. The rest share one.
-        ax: Where to draw; by default, in a new figure.
+        ax: The axes to draw on. By default a new figure is made.
     """
     check_trees(model)
     check_count(max_features, "max_features")
-    names = [shown(name) for name in feature_names(model._schema)]
+    names = [shown(name) for name in model._model.schema.shown_names]
     labels, shares = largest_first(names, model.feature_importances_, max_features)
     ax = labelled_rows(ax, labels)
     is_pooled = len(labels) < len(names)

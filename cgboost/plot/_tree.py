@@ -8,15 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cgboost.data.column import Column
-from cgboost.data.schema import Schema
+from cgboost.data.features import Features
 from cgboost.data.shown import shown_number
-from cgboost.model.dump import feature_names, grades_up_to
+from cgboost.model.dump import grades_up_to
 from cgboost.model.tree import Tree
 from cgboost.plot._axes import GREY, axes, check_count, check_trees, position
 from cgboost.plot._text import inches, literal, shown, width_of
 
 _FONT_SIZE = 9.0
-_LINE, _GAP, _BRANCH = 0.48, 0.2, 0.85  # inches at that size: a box's line, and what follows it
+# In inches at that font size: a line's height, the gap after a box, and a branch's length.
+_LINE, _GAP, _BRANCH = 0.48, 0.2, 0.85
 _MOST_LINES = 128
 _LEVELS_WIDTH = 19  # in characters
 
@@ -24,24 +25,22 @@ _LEVELS_WIDTH = 19  # in characters
 def tree(
     model: Any, index: int = 0, *, node: int = 0, max_depth: int = 3, ax: Axes | None = None
 ) -> Axes:
-    """One tree's splits, and what its leaves add to the raw score.
+    """Draw one tree's splits, and what its leaves add to the raw score.
 
     Args:
         model: A fitted tree estimator.
         index: The tree's number, as in `model.dump()`.
-        node: Where to start. A branch that is cut off shows the number to give here.
+        node: The node to start from. A branch that is cut off shows the number to give here.
         max_depth: How many splits to follow from `node`.
-        ax: Where to draw; by default, in a new figure as large as the tree needs.
+        ax: The axes to draw on. By default a new figure is made, as large as the tree needs.
     """
     check_trees(model)
     check_count(max_depth, "max_depth")
-    trees = model._forest.trees
+    trees, features = (fitted := model._model).forest.trees, fitted.features
     chosen = trees[position(index, "index", len(trees))]
     places = _places(chosen, position(node, "node", len(chosen.nodes)), max_depth)
     left = chosen.nodes["left"]
-    boxes = {
-        each: _box(chosen, each, left[each] in places, model._features.schema) for each in places
-    }
+    boxes = {each: _box(chosen, each, left[each] in places, features) for each in places}
     widths = np.zeros(max(depth for depth, _ in places.values()) + 1)
     for each, (depth, _) in places.items():
         widths[depth] = max(widths[depth], inches(boxes[each][0], _FONT_SIZE))
@@ -60,7 +59,7 @@ def tree(
 
 
 def _canvas(given: Axes | None, width: float, n_lines: float) -> tuple[Axes, float]:
-    """Axes in inches across and lines down, and the size of font that fits them."""
+    """Return axes whose x is in inches and whose y is in lines, and a font size that fits."""
     size = np.array([width + 0.1, n_lines * _LINE])
     ax = axes(given, *(size + 0.1))
     ax.set(xlim=(-0.1, width), ylim=(n_lines - 0.5, -0.5))
@@ -90,7 +89,7 @@ def _places(chosen: Tree, root: int, max_depth: int) -> dict[int, tuple[int, flo
     return {node: (depth, lines[node]) for node, depth in depths.items()}
 
 
-def _box(chosen: Tree, node: int, is_open: bool, schema: Schema) -> tuple[str, str]:
+def _box(chosen: Tree, node: int, is_open: bool, features: Features) -> tuple[str, str]:
     """A node's text and colour."""
     record = chosen.nodes[node]
     rows = f"{record['count']:,} row{'' if record['count'] == 1 else 's'}"
@@ -98,7 +97,7 @@ def _box(chosen: Tree, node: int, is_open: bool, schema: Schema) -> tuple[str, s
         return f"{record['value']:+.4g}   {rows}", "#f9dde1" if record["value"] > 0 else "#dbe9f6"
     if not is_open:
         return f"node {node} …   {rows}", "#eeeeee"
-    name, column = feature_names(schema)[record["feature"]], schema.columns[record["feature"]]
+    name, column = features.names[record["feature"]], features.columns[record["feature"]]
     return f"{shown(name, 26)}\n{_question(chosen, node, column)}", "white"
 
 
