@@ -8,7 +8,13 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # Built once for each instruction set; runtime/dispatch.py picks one at import.
-VECTORISED = ["cgboost/tree/_tree.pyx", "cgboost/losses/_loops.pyx", "cgboost/runtime/_reduce.pyx"]
+VECTORISED = [
+    "cgboost/tree/_tree.pyx",
+    "cgboost/losses/_loops.pyx",
+    "cgboost/data/_derive.pyx",
+    "cgboost/runtime/_algebra.pyx",
+    "cgboost/runtime/_reduce.pyx",
+]
 PLAIN = sorted({path.replace(os.sep, "/") for path in glob("cgboost/*/*.pyx")} - {*VECTORISED})
 
 DEBUG = os.environ.get("CGBOOST_DEBUG") == "1"

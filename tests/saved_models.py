@@ -8,6 +8,7 @@ import pandas as pd
 
 import cgboost
 from cgboost import losses
+from cgboost.data.features import Features
 
 N_ROWS = 240
 
@@ -94,6 +95,8 @@ def contents(thing):
         return type(thing), list(map(contents, thing))
     if isinstance(thing, set | frozenset):
         return type(thing), thing
+    if isinstance(thing, Features):  # the rest of it is compiled from these
+        return contents(thing.__reduce__()[1])
     if type(thing).__module__.startswith("cgboost"):
         names = sorted(name for name in vars(thing) if not _is_cache(thing, name))
         return type(thing), {name: contents(vars(thing)[name]) for name in names}

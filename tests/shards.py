@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from cgboost.dask.exchange import Exchange, Mailbox
-from cgboost.dask.journal import Round
 from cgboost.dask.partitions import join
 from cgboost.dask.shard import Order, fit_shard
 from cgboost.training.plan import Given
@@ -66,7 +65,7 @@ def fit_on_shards(model, X, y, sample_weight=None, *, cuts, n_workers, past=(), 
     train = Given(X, y, sample_weight, more.get("offset"))
     names = "X_val", "y_val", "sample_weight_val", "offset_val"
     held = Given(*map(more.get, names), suffix="_val")
-    order = Order(model._plan(), None, list(past), False)
+    order = Order(model._plan(), None, list(past), (False, False))
 
     def work(exchange):
         shards = [shard_of(each, cuts, exchange.rank, n_workers) for each in (train, held)]
@@ -77,7 +76,7 @@ def fit_on_shards(model, X, y, sample_weight=None, *, cuts, n_workers, past=(), 
     twin = type(model)(**model.get_params(deep=False))
     twin._keep(outcome.fitted)
     twin.traffic_ = outcome.traffic
-    twin.rounds = [Round(report.moves) for report in reports]
+    twin.rounds = [report.round for report in reports]
     return twin
 
 

@@ -22,6 +22,7 @@ from cgboost.tree import kernels
 
 # With the shape given there is one trial, which keeps these tests quick.
 SHAPE = {"max_depth": 2, "min_samples_leaf": 3, "l2_regularization": 1.0, "max_features": 1.0}
+SHAPE |= {"derived_features": None}
 QUICK = SHAPE | {"learning_rate": 0.3}
 
 
@@ -44,10 +45,11 @@ def test_the_chosen_settings_replay_the_model_on_every_row(default_fit):
     assert default_fit.get_params()["n_estimators"] == "auto"
 
 
-def test_the_best_trial_is_the_one_kept(default_fit):
+def test_without_a_blend_the_best_trial_is_the_one_kept():
+    default_fit = CGBoostRegressor(blend=None).fit(*problem())
     assert len(default_fit.trials_) > 1
     best = min(default_fit.trials_, key=lambda trial: trial["validation_loss"])
-    assert all(default_fit.settings_[name] == best[name] for name in SHAPE)
+    assert all(default_fit.settings_[name] == best[name] for name in [*SHAPE][:4])
     assert default_fit.history_["trial_validation_loss"].min() == best["validation_loss"]
     assert default_fit.score(*problem(seed=1)) > 0.65
 
@@ -66,12 +68,19 @@ def test_noise_gets_far_fewer_rounds_than_signal():
     assert 10 * counts[0] < counts[1]
 
 
-def test_the_table_is_presorted_once(monkeypatch):
+def test_trials_on_the_same_features_share_one_presort(monkeypatch):
     calls, presort = [], kernels.SortedTable
     monkeypatch.setattr(kernels, "SortedTable", lambda *args: calls.append(1) or presort(*args))
     X, y = problem(100)
-    assert len(CGBoostClassifier(learning_rate=0.5).fit(X, y > 0).trials_) > 1
-    assert len(calls) == 1
+    assert (
+        len(
+            CGBoostClassifier(learning_rate=0.5, derived_features=None, blend=None)
+            .fit(X, y > 0)
+            .trials_
+        )
+        > 1
+    )
+    assert len(calls) == 2  # for the trials, and for the final fit
 
 
 def test_threads_and_zero_weights_change_nothing():
@@ -101,7 +110,9 @@ def test_large_tables_hold_out_a_smaller_share(n_rows, n_held):
 def test_groups_stop_copies_of_a_row_from_validating_each_other():
     X, y = problem(80)
     noise, groups = np.random.default_rng(1).permutation(y), np.repeat(np.arange(80), 4)
-    leaky = CGBoostRegressor(**QUICK).fit(X[groups], noise[groups])
+    leaky = CGBoostRegressor(**QUICK, merge_copies=False, time_column=None).fit(
+        X[groups], noise[groups]
+    )
     grouped = CGBoostRegressor(**QUICK).fit(X[groups], noise[groups], groups=groups.astype(str))
     assert 10 * grouped.n_estimators_ < leaky.n_estimators_
 

@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 from tables import assert_predicts, memorise
 
 from cgboost.data.column import Column
-from cgboost.data.schema import Schema, Source
+from cgboost.data.schema import Declared, Schema, Source
 
 pytestmark = pytest.mark.filterwarnings("ignore:X has no column names")
 
@@ -154,10 +154,10 @@ FORMS = {
 @pytest.mark.parametrize("kind", FORMS)
 def test_every_form_is_read_as_the_same_numbers(kind):
     expected, forms = FORMS[kind]
-    first, table = Schema.learn(Source(forms[0]), "auto", None)
+    first, table = Schema.learn(Source(forms[0]), Declared(), None)
     np.testing.assert_allclose(table.values[:, 0], expected, rtol=1e-15)
     for index, X in enumerate(forms):
-        schema, own = Schema.learn(Source(X), "auto", None)
+        schema, own = Schema.learn(Source(X), Declared("auto"), None)
         assert dataclasses.replace(schema.columns[0], name="x") == first.columns[0], index
         assert_array_equal(own.values, table.values, f"form {index}")
         assert_array_equal(first.read(Source(X), None, "").values, table.values, f"form {index}")
@@ -166,7 +166,7 @@ def test_every_form_is_read_as_the_same_numbers(kind):
 @pytest.mark.parametrize("values", [TEXT, WHOLE, FLAGS, DAYS, NAIVE, AWARE, SPANS, CLOCK, DECIMALS])
 @pytest.mark.parametrize("listed", ["auto", ["x"]])
 def test_a_column_survives_json_and_converts_single_values(values, listed):
-    schema, table = Schema.learn(Source(in_polars(values)), listed, None)
+    schema, table = Schema.learn(Source(in_polars(values)), Declared(listed), None)
     fields = json.loads(json.dumps(dataclasses.asdict(schema.columns[0])))
     column = Column(**fields | {"levels": tuple(fields["levels"])})
     assert column == schema.columns[0]
@@ -232,7 +232,7 @@ def test_large_integers_are_refused_as_numbers_and_kept_apart_as_categories():
 
 def test_the_ends_of_the_nanosecond_range_keep_their_order():
     X = in_pandas([pd.Timestamp.min, pd.Timestamp(0), pd.Timestamp.max, None])
-    seconds = Schema.learn(Source(X), "auto", None)[1].values[:, 0]
+    seconds = Schema.learn(Source(X), Declared("auto"), None)[1].values[:, 0]
     np.testing.assert_allclose(seconds, [-(2**63) / 1e9, 0, 2**63 / 1e9, np.nan])
 
 

@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from loss_cases import LOSSES, METHODS, estimator, random_weights, raw_scores, sample
 from numpy.testing import assert_allclose, assert_array_equal
@@ -39,7 +40,7 @@ def test_a_list_of_quantiles_stays_monotone():
 
 
 def test_a_series_of_directions_goes_by_its_index():
-    series = pytest.importorskip("pandas").Series({2: -1, 0: 1, 1: 0, 3: 0})
+    series = pd.Series({2: -1, 0: 1, 1: 0, 3: 0})
     X, y = sample("huber")
     expected = estimator("huber", monotonic_cst=[1, 0, -1, 0]).fit(X, y).predict(X)
     assert_array_equal(estimator("huber", monotonic_cst=series).fit(X, y).predict(X), expected)

@@ -71,7 +71,7 @@ def assert_refused(path, content, message):
         ("regressor", "fitted.target_shape", [2**31], "start must have"),
         ("regressor", "fitted.settings", {}, "learning_rate must have a value"),
         ("automatic", "fitted.calibration.errors.0", 1e9, "ascending order"),
-        ("automatic", "fitted.calibration.spread.trees.feature.0", 6, "from -1 to 5"),
+        ("automatic", "fitted.calibration.spread.trees.feature.0", 7, "from -1 to 6"),
         ("multiclass", "fitted.model.start", [0, 0], "rounds of 2"),
         ("multiclass", "fitted.classes.values.0", "mid", "distinct labels"),
         ("multiclass", "fitted.classes.dtype", "<U9999999", "pad text"),

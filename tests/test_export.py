@@ -193,7 +193,7 @@ def test_times_go_in_as_seconds():
     model = fitted(CGBoostRegressor, {}, Y, frame)
     seconds = (frame - pd.Timestamp(0)) / pd.Timedelta(seconds=1)
     assert_same(by_onnx(model, seconds)[0], model.predict(frame))
-    assert_same(model.treelite_input(frame), seconds.to_numpy(), 0)
+    assert_same(model.treelite_input(frame)[:, :1], seconds.to_numpy(), 0)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from test_sparse import DENSITIES, KINDS, RULES, TUNINGS
 from cgboost import CGBoostRegressor, GenericBoostingRegressor
 from cgboost.data import source
 from cgboost.data.entries import EntryTable
-from cgboost.data.schema import Schema, Source
+from cgboost.data.schema import Declared, Schema, Source
 from cgboost.tree.settings import forced
 
 FILLS = {"missing": [np.nan] * 9, "mixed": [np.nan, 0.3, 0, -np.inf, 1, np.nan, 0, 7, np.nan]}
@@ -46,7 +46,7 @@ def absent_problem(n_rows, fills, **options):
 
 
 def is_held_by_entries(X):
-    return isinstance(Schema.learn(Source(X), "auto", None)[1].values, EntryTable)
+    return isinstance(Schema.learn(Source(X), Declared("auto"), None)[1].values, EntryTable)
 
 
 @pytest.mark.usefixtures("at_any_size")
@@ -92,7 +92,7 @@ def events():
 @pytest.mark.parametrize(
     "settings",
     [
-        {"learning_rate": 0.5, "n_iter_no_change": 2},
+        {"learning_rate": 0.5, "n_iter_no_change": 2, "derived_features": None},
         {"n_estimators": 4, "categorical_features": ["code1"], "min_samples_leaf": 2},
         {"n_estimators": 4, "loss": "poisson", "exposure_column": "hours"},
     ],
@@ -100,7 +100,7 @@ def events():
 )
 def test_dicts_with_other_kinds_of_column(events, settings):
     records, frame, y = events
-    learned = [Schema.learn(Source(X), "auto", None)[0].columns for X in (records, frame)]
+    learned = [Schema.learn(Source(X), Declared("auto"), None)[0].columns for X in (records, frame)]
     assert learned[0] == learned[1]
     model, dense = (CGBoostRegressor(**settings).fit(X, y) for X in (records, frame))
     for each, X in (model, records), (dense, frame):

@@ -107,11 +107,8 @@ def test_an_exposure_column_travels_with_the_rows():
     assert not explanation.values[:, 1].any()
     assert (model.feature_importances_ > 0).tolist() == [True, False, True]
     nodes = model.dump()
-    assert {*zip(nodes["feature"], nodes["feature_name"], strict=True)} == {
-        (0, "age"),
-        (2, "town"),
-        (-1, None),
-    }
+    names = {-1: None, 0: "age", 2: "town"} | dict(enumerate(model.derived_features_, 3))
+    assert [names[feature] for feature in nodes["feature"]] == nodes["feature_name"].tolist()
     curve = partial_dependence(model, X, ["years"], grid_resolution=4)
     assert np.ptp(curve["average"][0] / curve["grid_values"][0]) < 1e-9
 

@@ -45,7 +45,7 @@ def test_batches_and_rows_equal_the_walk(form, categorical, depth, chance):
     expected = walked(forest, dense, offset)
     for n in (0, 1, 4, 5, 8, 9, 30):
         assert_array_equal(scores(forest, X[:n], offset[:, :n]), expected[:, :n])
-    rows = [forest.row_scores(dense[i : i + 1], offset[:, i : i + 1])[0] for i in range(30)]
+    rows = [forest.row_scores(Table(dense[i : i + 1]), offset[:, i : i + 1])[0] for i in range(30)]
     assert_array_equal(rows, expected.T)
 
 
@@ -66,7 +66,7 @@ def test_lanes_end_at_any_depth():
     X = np.array([[*range(20), 2999, 3000, 5, 1500]], float).T
     expected = np.cumsum([tree.nodes["value"][[leaf_for(tree, x) for x in X]]] * 1001, axis=0)[-1]
     assert_array_equal(scores(forest, X)[0], expected)
-    assert forest.row_scores(X[-1:], None) == expected[-1]
+    assert forest.row_scores(Table(X[-1:]), None) == expected[-1]
 
 
 def test_the_packed_copy_follows_every_change_of_rounds():

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from tables import memorise
 
 from cgboost import plot
-from cgboost.data.schema import Schema, Source
+from cgboost.data.schema import Declared, Schema, Source
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.integers(0, 4, (200, 3)), RANDOM.normal(size=200)
@@ -92,7 +92,7 @@ def test_a_table_without_names_after_one_with_them_is_warned_of(later):
 def peak_bytes(table):
     tracemalloc.start()
     try:
-        Schema.learn(Source(table), "auto", None)
+        Schema.learn(Source(table), Declared("auto"), None)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -114,7 +114,8 @@ def test_dicts_with_many_keys_stay_sparse():
         {f"n{i % 300}": i / 2, f"i{i % 7}": i % 5, f"t{i % 11}": "ab"[i % 2]} for i in range(2000)
     ]
     found, expected = (
-        Schema.learn(Source(each), "auto", None) for each in (records, pd.DataFrame(records))
+        Schema.learn(Source(each), Declared("auto"), None)
+        for each in (records, pd.DataFrame(records))
     )
     assert found[0].columns == expected[0].columns
     assert_array_equal(found[1].values.toarray(), expected[1].values)

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from tables import assert_predicts, memorise
 
 import cgboost
-from cgboost.data.schema import Schema, Source
+from cgboost.data.schema import Declared, Schema, Source
 
 N = np.arange(60)
 DAYS = [dt.datetime(2024, 1, 1, 9) + dt.timedelta(days=5 * i, minutes=7 * i) for i in range(60)]
@@ -25,7 +25,7 @@ def forms(values):
 
 
 def learned(X, listed="auto"):
-    schema, table = Schema.learn(Source(X), listed, None)
+    schema, table = Schema.learn(Source(X), Declared(listed), None)
     return schema.columns[0], table.values[:, 0]
 
 

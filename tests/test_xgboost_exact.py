@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
+import xgboost
 from numpy.testing import assert_allclose
 from oracle import Rules
 from problems import make_problem, raw_scores
-
-xgboost = pytest.importorskip("xgboost")
 
 RULES = Rules(
     n_estimators=10, learning_rate=0.3, max_depth=4, min_hessian_leaf=3.0, l2_regularization=1.0

@@ -233,6 +233,8 @@ def check_monotone(model, X, directions):
 
 def check_training_loss(model, case):
     """The trees that were kept send each row where the fit itself sent it."""
+    if model.settings_["blend"] or model.settings_["derived_features"]:
+        return  # The history has the members' mean loss, on values that never saw a row's target.
     X, y, weights, _ = case.table.take(case.later if case.use == "warm_start" else case.train)
     loss = np.average((model.predict(X) - y) ** 2 / 2, weights=weights / weights.max())
     assert_allclose(model.history_["train_loss"][model.n_estimators_ - 1], loss, rtol=1e-9)

@@ -49,10 +49,20 @@ class Booster(Generic[Member]):
                 model.start[outputs] = objective.best_start(offset)
         self.scores = model.scores(data.table, data.offset, pool) if scores is None else scores
         self.loss = mean_loss(self.heads, self.scores)
+        self.opening: list[Member] | None = None  # a first round that was made by other means
+
+    def take_round(self, members: list[Member]) -> None:
+        """Add a round that this booster did not fit."""
+        self.model.add_round(members, self.table, self.scores, self.pool)
+        self.loss = mean_loss(self.heads, self.scores)
+        self.model.rounds.append(members)
 
     def advance(self) -> list[float]:
         """Add a round to the model. Returns each head's step."""
         index = len(self.model.rounds)
+        if self.opening is not None and not index:
+            self.take_round(self.opening)
+            return [1.0] * len(self.heads)
         bag = self._draw_bag(derive_key(self.recipe.key, _BAG, index))
         key = derive_key(self.recipe.key, _MEMBER, index)
         members, steps = [], []

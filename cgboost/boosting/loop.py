@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cgboost.boosting.blend import Blend
 from cgboost.boosting.booster import Booster
 from cgboost.boosting.progress import Callback, Progress
-from cgboost.boosting.validation import Validation
+from cgboost.boosting.validation import Validation, cost_of, pooled
 from cgboost.runtime.arrays import Floats
 
 
@@ -42,9 +43,7 @@ class Record:
         self.steps.append(steps)
 
     def judge(self, figures: dict[str, float], validations: Sequence[Validation]) -> None:
-        has_score = "validation_score" in figures
-        cost = -figures["validation_score"] if has_score else figures["validation_loss"]
-        if cost < self.best_cost:
+        if (cost := cost_of(figures)) < self.best_cost:
             self.best_round, self.best_cost = len(self.steps), cost
             self.best_scores = [validation.scores.copy() for validation in validations]
 
@@ -68,15 +67,16 @@ class Patience:
 
 
 def boost(
-    boosters: Sequence[Booster[Any]],
+    boosters: Sequence[Booster[Any] | Blend],
     validations: Sequence[Validation],
     record: Record,
     stopping: Stopping,
     callbacks: Sequence[Callback] = (),
-) -> None:
+) -> bool:
     """Advance the boosters together, one for each fold, recording the means of their figures.
 
-    If this is interrupted, the models and the record hold the rounds that were finished.
+    Returns whether a callback stopped them. If this is interrupted, the models and the record
+    hold the rounds that were finished.
     """
     started, patience = time.perf_counter(), Patience(stopping)
     if validations and record.steps:
@@ -91,9 +91,17 @@ def boost(
         if validations:
             record.judge(figures, validations)
         seconds = time.perf_counter() - started
-        progress = Progress(len(record.steps), stopping.max_rounds, seconds, **figures)
-        if asks_to_stop(callbacks, progress) or patience.has_run_out(record):
+        measured = (
+            figures["train_loss"],
+            figures.get("validation_loss"),
+            figures.get("validation_score"),
+        )
+        progress = Progress(len(record.steps), stopping.max_rounds, seconds, *measured)
+        if asks_to_stop(callbacks, progress):
+            return True
+        if patience.has_run_out(record):
             break
+    return False
 
 
 def asks_to_stop(callbacks: Sequence[Callback], progress: Progress) -> bool:
@@ -103,9 +111,4 @@ def asks_to_stop(callbacks: Sequence[Callback], progress: Progress) -> bool:
 
 
 def _pooled(validations: Sequence[Validation]) -> dict[str, float]:
-    total = sum(validation.weight for validation in validations)
-    pooled: dict[str, float] = {}
-    for validation in validations:
-        for name, figure in validation.measure().items():
-            pooled[name] = pooled.get(name, 0.0) + validation.weight / total * figure
-    return pooled
+    return pooled([each.judge for each in validations], [each.scores for each in validations])

@@ -1,4 +1,4 @@
-"""What a fit tells its callbacks, and the progress bar, which is one of them."""
+"""What a fit tells its callbacks, and the progress bar."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 _QUIET_SECONDS = 2.0
+_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| [{elapsed}<{remaining}{postfix}]"
 
 
 class Progress(NamedTuple):
@@ -19,6 +20,8 @@ class Progress(NamedTuple):
     train_loss: float
     validation_loss: float | None = None
     validation_score: float | None = None
+    trial: int | None = None  # counted from 1; None in the final fit
+    step: int = 0  # the rounds that this call of `fit` has run, over all its trials
 
 
 Callback: TypeAlias = Callable[[Progress], object]
@@ -29,38 +32,24 @@ class ProgressBar:
 
     def __init__(self, verbose: bool | int | str) -> None:
         is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        self.is_wanted = is_watched if verbose == "auto" else bool(verbose)
-        self.shows_at = time.perf_counter() + (_QUIET_SECONDS if verbose == "auto" else 0)
+        self.is_wanted = is_watched if verbose == "auto" else verbose == 1
+        self.started = time.perf_counter()
+        self.shows_at = self.started + (_QUIET_SECONDS if verbose == "auto" else 0)
         self.bar: Any = None
-        self.shown_stage: str | None = None
 
-    def stage(self, name: str, knows_length: bool, loss: float | None = None) -> list[Callback]:
-        """The callbacks for one run of rounds. `loss` is shown if it has no validation itself."""
+    def show(self, stage: str, share_done: float, figure: str) -> None:
+        if time.perf_counter() < self.shows_at:
+            return
+        if self.bar is None:
+            from tqdm import tqdm
 
-        def update(progress: Progress) -> None:
-            if time.perf_counter() < self.shows_at:
-                return
-            if self.shown_stage != name:
-                self._restart(
-                    name, progress.round - 1, progress.max_rounds if knows_length else None
-                )
-            shown = loss if progress.validation_loss is None else progress.validation_loss
-            kind, figure = (
-                ("training", progress.train_loss) if shown is None else ("validation", shown)
-            )
-            self.bar.set_postfix_str(f"{kind} loss {figure:.5g}", refresh=False)
-            self.bar.update(progress.round - self.bar.n)
+            self.bar = tqdm(desc=stage, total=1.0, smoothing=0, bar_format=_FORMAT)
+            self.bar.start_t -= time.perf_counter() - self.started
+        self.bar.set_description_str(stage, refresh=False)
+        self.bar.set_postfix_str(figure, refresh=False)
+        self.bar.update(min(max(share_done, self.bar.n), 1.0) - self.bar.n)
 
-        return [update] if self.is_wanted else []
-
-    def _restart(self, name: str, n_done: int, total: int | None) -> None:
-        from tqdm import tqdm
-
-        self.close(leave=False)
-        self.bar = tqdm(desc=name, initial=n_done, total=total, unit=" rounds")
-        self.shown_stage = name
-
-    def close(self, leave: bool = True) -> None:
+    def close(self, is_done: bool) -> None:
         if self.bar is not None:
-            self.bar.leave = leave
+            self.bar.n = 1.0 if is_done else self.bar.n
             self.bar.close()

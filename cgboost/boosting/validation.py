@@ -9,46 +9,77 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cgboost.boosting.booster import Booster, mean_loss
+from cgboost.boosting.recipe import BoundHead
 from cgboost.data.dataset import Dataset
+from cgboost.data.table import Table
+from cgboost.model.ensemble import Ensemble
+from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats, Rows
 
 # From the rows and their raw scores to a figure for which higher is better.
 Metric: TypeAlias = Callable[[Dataset, Floats], float]
 
 
-class Validation:
-    """If `data` is these `rows` of the booster's own table, the booster is scoring it already."""
+class Judge:
+    """Says how good any raw scores for some held-out rows are."""
 
-    def __init__(
-        self,
-        booster: Booster[Any],
-        data: Dataset,
-        metric: Metric | None,
-        rows: Rows | None,
-        scores: Floats | None = None,
-    ) -> None:
-        self.booster, self.data, self.metric = booster, data, metric
-        self.rows = None if rows is None else rows.astype(np.intp)
-        self.weight = data.weights.total
-        self.heads = booster.recipe.bind(data, booster.pool)
-        self.scores = (
-            booster.model.scores(data.table, data.offset, booster.pool)
-            if scores is None
-            else scores
-        )
+    def __init__(self, data: Dataset, heads: list[BoundHead], metric: Metric | None) -> None:
+        self.data, self.heads, self.metric = data, heads, metric
 
-    def catch_up(self) -> None:
-        """Take in the booster's newest round."""
-        model = self.booster.model
-        if self.rows is None:
-            model.add_round(model.rounds[-1], self.data.table, self.scores, self.booster.pool)
-        else:
-            self.scores = self.booster.scores.take(self.rows, axis=1)
-
-    def measure(self) -> dict[str, float]:
-        figures = {"validation_loss": mean_loss(self.heads, self.scores)}
+    def measure(self, scores: Floats) -> dict[str, float]:
+        figures = {"validation_loss": mean_loss(self.heads, scores)}
         if self.metric is not None:
-            figures["validation_score"] = self.metric(self.data, self.scores)
+            figures["validation_score"] = self.metric(self.data, scores)
             if math.isnan(figures["validation_score"]):
                 raise ValueError("scoring gave NaN on the validation rows, so no round can be best")
         return figures
+
+
+def pooled(judges: list[Judge], scores: list[Floats]) -> dict[str, float]:
+    """The means of the folds' figures, by their weights."""
+    total = sum(judge.data.weights.total for judge in judges)
+    figures: dict[str, float] = {}
+    for judge, each in zip(judges, scores, strict=True):
+        for name, figure in judge.measure(each).items():
+            figures[name] = figures.get(name, 0.0) + judge.data.weights.total / total * figure
+    return figures
+
+
+def cost_of(figures: dict[str, float]) -> float:
+    return (
+        -figures["validation_score"]
+        if "validation_score" in figures
+        else figures["validation_loss"]
+    )
+
+
+class OwnRows:
+    """Held-out rows of the booster's own table, which it is scoring already."""
+
+    def __init__(self, judge: Judge, booster: Booster[Any], rows: Rows) -> None:
+        self.judge, self.booster, self.rows = judge, booster, rows.astype(np.intp)
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        self.scores = self.booster.scores.take(self.rows, axis=1)
+
+
+class OtherRows:
+    """Held-out rows of another table. `scores` are the model's for them so far."""
+
+    def __init__(
+        self, judge: Judge, model: Ensemble[Any], table: Table, scores: Floats, pool: Pool
+    ) -> None:
+        self.judge, self.model, self.table, self.scores, self.pool = (
+            judge,
+            model,
+            table,
+            scores,
+            pool,
+        )
+
+    def catch_up(self) -> None:
+        self.model.add_round(self.model.rounds[-1], self.table, self.scores, self.pool)
+
+
+Validation: TypeAlias = OwnRows | OtherRows

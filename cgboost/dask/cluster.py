@@ -48,9 +48,8 @@ def fit(client: Client, order: Order, journal: Journal, tables: list[Given]) -> 
             _wait_for_partitions(client, futures, timeout, is_restart)
             n_rounds, attempt = len(journal.rounds), _Attempt(client, timeout)
             try:
-                attempt.start(
-                    parts, cloudpickle.dumps((order._replace(past=journal.rounds), blanks))
-                )
+                order = order._replace(past=journal.rounds, seconds=journal.host.seconds())
+                attempt.start(parts, cloudpickle.dumps((order, blanks)))
                 return attempt.follow(journal)
             except _LostWorkerError:
                 n_fruitless = n_fruitless + 1 if len(journal.rounds) == n_rounds else 0

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import os
+import time
 from abc import ABC
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from distributed import Client, get_client
 
 from cgboost.dask import cluster, partitions, predictions
 from cgboost.dask.journal import Journal
-from cgboost.dask.shard import Order
+from cgboost.dask.shard import Order, Outcome
 from cgboost.data.messages import warn
 from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor, TreeBoosting
 from cgboost.training.folds import is_splitter
@@ -57,19 +58,19 @@ class _OnCluster(TreeBoosting, ABC):
         return {name: it for name, it in self.get_params(deep=False).items() if name != "client"}
 
     def _fit(self, train: Given, held_out: Given) -> Self:
+        started = time.perf_counter()
         self._check_parameters(train, held_out)
         plan = self._plan()
         self._check_possible(plan, train)
-        agreed = plan.with_values(client=None, callbacks=None, random_state=plan.draw_key())
-        order = Order(agreed, self._past(), past=[], has_callbacks=bool(plan.callbacks))
-        with closing(Host(plan)) as host:
-            journal = Journal(host)
-            try:
-                outcome = cluster.fit(self._client(), order, journal, [train, held_out])
-            except BaseException:
-                self._keep(journal.fitted())
-                raise
-        self._keep(outcome.fitted)
+        of_the_client = dict.fromkeys(["client", "callbacks", "trial_callbacks"])
+        agreed = replace(plan, showing=nullcontext).with_values(
+            **of_the_client, random_state=plan.draw_key()
+        )
+        listens = bool(plan.callbacks(in_trial=False)), bool(plan.callbacks(in_trial=True))
+        order, journal = Order(agreed, self._past(), [], listens), Journal(Host(plan, started))
+        outcome = Outcome(None, {}, [])
+        with self._keeping(journal.host, lambda: outcome.fitted, BaseException):
+            outcome = cluster.fit(self._client(), order, journal, [train, held_out])
         self.traffic_ = outcome.traffic
         for warning in outcome.warnings:
             warn(*warning)
@@ -91,7 +92,7 @@ class _OnCluster(TreeBoosting, ABC):
                 "validation cannot be a splitter on a cluster; give a share or a number of "
                 "folds, or pass X_val"
             )
-        if train.groups is not None:
+        if train.groups is not None or self.group_column is not None:
             raise ValueError("groups cannot be kept together on a cluster; pass X_val instead")
 
     def _client(self) -> Client:

@@ -21,7 +21,8 @@ def lazily(estimator: Any, method: str, X: Any, offset: Any) -> Any:
     offset = offset if is_one_number else in_parts
     # No rows give the result's form, and show at once if the columns are wrong.
     form = _predict(partitions.without_rows(X), estimator, method, None if offset is None else 0)
-    estimator.callbacks = None  # they belong to the client, and may hold what cannot be sent
+    # They belong to the client, and may hold what cannot be sent.
+    estimator.callbacks = estimator.trial_callbacks = None
     model = dask.delayed(estimator, pure=False, traverse=False)
     if isinstance(X, da.Array):
         return da.concatenate(

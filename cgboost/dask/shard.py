@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -21,7 +22,6 @@ from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import words_at
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.weights import Weights
-from cgboost.training import spread
 from cgboost.training.folds import Deck
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan
@@ -40,7 +40,8 @@ class Order(NamedTuple):
     plan: Plan
     resumed: Fitted | None  # the fit that a warm start continues
     past: list[Round]  # the rounds that this fit had finished before it was restarted
-    has_callbacks: bool
+    listens: tuple[bool, bool]  # whether the client has callbacks for the final fit, and for trials
+    seconds: float = 0.0  # that the fit has taken so far
 
 
 class Outcome(NamedTuple):
@@ -50,8 +51,8 @@ class Outcome(NamedTuple):
 
 
 def fit_shard(order: Order, exchange: Exchange, train: Shard, held_out: Shard) -> None:
-    reporter = Reporter(exchange, order.past, order.has_callbacks)
-    training = Training(order.plan, ShardHost(order.plan, reporter, train, held_out), order.resumed)
+    reporter = Reporter(exchange, order.past, order.listens)
+    training = Training(order.plan, ShardHost(order, reporter, train, held_out), order.resumed)
     warnings: list[tuple[str, type[Warning]]] = []
     token = deferred.set(warnings)
     try:
@@ -67,18 +68,27 @@ def fit_shard(order: Order, exchange: Exchange, train: Shard, held_out: Shard) -
 class _HashedDeck(Deck):
     """Deals each row by a hash of its number, which needs no sight of the other shards."""
 
-    def __init__(self, numbers: Rows, n_rows: int, key: int) -> None:
-        self.n_units, self.places = n_rows, (words_at(key, numbers) >> 33).astype(np.intp)
+    def __init__(self, data: Dataset, n_rows: int, key: int) -> None:
+        assert data.numbers is not None
+        self.n_units, self.places = n_rows, (words_at(key, data.numbers) >> 33).astype(np.intp)
+        if (
+            data.groups is not None
+        ):  # runs of rows, or hashes of copies, which all shards number alike
+            self.places = data.groups
 
 
 class ShardHost(Host):
+    is_cluster = True
     most_automatic_folds = 1
     waiting_work = 4_000_000  # a tree's round trips take about as long as this many cells
 
-    def __init__(self, plan: Plan, reporter: Reporter, *shards: Shard) -> None:
-        super().__init__(plan)
+    def __init__(self, order: Order, reporter: Reporter, *shards: Shard) -> None:
+        super().__init__(order.plan, time.perf_counter() - order.seconds)
         self.reporter, self.peers = reporter, reporter.exchange
         self.lengths = {shard.given.suffix: shard.lengths for shard in shards}
+
+    def seconds(self) -> float:
+        return self.reporter.reading(super().seconds())
 
     @contextmanager
     def naming_rows(self, given: Given) -> Iterator[None]:
@@ -99,26 +109,23 @@ class ShardHost(Host):
         return np.concatenate([np.empty(0, np.uint32), *numbers])
 
     def deck(self, data: Dataset, classes: Array | None, key: int) -> Deck:
-        assert data.numbers is not None
-        return _HashedDeck(data.numbers, self.peers.sum(data.table.n_rows), key)
+        return _HashedDeck(data, self.peers.sum(data.table.n_rows), key)
 
     def booster(self, *arguments: Any) -> Booster[Any]:
         return ReportingBooster(self.reporter, *arguments)
 
     def callbacks(self, stage: Stage) -> list[Callback]:
-        return [self.reporter.callback(stage)]
+        return [self.reporter.callback(stage, self.best_trial)]
 
-    def calibration_sample(
-        self, data: Dataset, rows: Array, raw: Floats, key: int
+    def sample(
+        self, data: Dataset, rows: Array, beside: Floats, most: int, key: int
     ) -> tuple[Dataset, Floats]:
         """Every worker gets those of all the shards' rows whose numbers hash lowest, in order."""
         peers = self.peers
         assert data.numbers is not None
         words = words_at(key, data.numbers[rows])
-        lowest = peers.combine(
-            np.sort(words)[: spread.MAX_ROWS], lambda a, b: np.union1d(a, b)[: spread.MAX_ROWS]
-        )
-        used = np.flatnonzero(words <= lowest[-1])
+        lowest = peers.combine(np.sort(words)[:most], lambda a, b: np.union1d(a, b)[:most])
+        used = np.flatnonzero(words <= lowest.max(initial=0))
         own = data.take(rows[used])
         assert own.numbers is not None
         order = np.argsort(np.concatenate(peers.gather(own.numbers)))
@@ -128,8 +135,10 @@ class ShardHost(Host):
 
         weights = np.ones(len(used)) if own.weights.values is None else own.weights.values
         table = Table(whole(own.table.values, 0))
-        sample = Dataset(table, whole(own.y, 1), Weights.of(whole(weights, 0)), None, None)
-        return sample, whole(raw[:, used], 1)
+        offset = None if own.offset is None else whole(own.offset, 1)
+        groups = None if own.groups is None else whole(own.groups, 0)
+        sample = Dataset(table, whole(own.y, 1), Weights.of(whole(weights, 0)), offset, groups)
+        return sample, whole(beside[:, used], 1)
 
 
 def _place(lengths: dict[int, int], row: int) -> str:

@@ -37,6 +37,7 @@ class Column:
     has_gaps: bool = False  # some training row was missing
     is_numbered: bool = False  # the name was an integer
     is_sparse: bool = False  # the training table was a sparse matrix
+    is_ignored: bool = False  # it served the fit alone, as groups, and is never read again
 
     @property
     def is_coded(self) -> bool:
@@ -90,6 +91,8 @@ class Column:
 
     def converted(self, cells: Cells, label: str) -> Cells | None:
         """The cells as this column's kind, or None if they count as missing."""
+        if self.is_ignored:
+            return None
         if cells.kind == self.kind:
             return cells
         if cells.kind in TEXT_KINDS and self.kind not in (*TEXT_KINDS, "empty"):
@@ -99,6 +102,12 @@ class Column:
                 raise self._refusal(cells.kind, label, odd)
             cells = parsed
         return None if cells.is_empty() or not self._reads(cells.kind, label) else cells
+
+    def own_values(self, cells: Cells, label: str) -> Cells:
+        """The cells as this column's kind, before any are pooled."""
+        converted = self.converted(cells, label)
+        n_rows = len(cells.values if cells.codes is None else cells.codes)
+        return Cells("empty", np.full(n_rows, nan)) if converted is None else converted
 
     def encode(self, given: Cells, label: str) -> Array:
         """A number for each row."""
@@ -121,6 +130,8 @@ class Column:
 
     def encode_one(self, value: Any, label: str) -> float:
         """What `encode` gives for a column of this one value."""
+        if self.is_ignored:
+            return nan
         cls = type(value)
         if self.levels or self.is_pooled:
             if cls is str and (code := self._codes.get(value)) is not None:

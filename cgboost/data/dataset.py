@@ -17,6 +17,12 @@ class Dataset(NamedTuple):
     groups: Array | None  # a number for each row's group or query
     numbers: Rows | None = None  # on a cluster: each row's place in the whole table
 
+    def of_target(self, target: int) -> Dataset:
+        one = slice(target, target + 1)
+        return self._replace(
+            y=self.y[one], offset=None if self.offset is None else self.offset[one]
+        )
+
     def take(self, rows: Array) -> Dataset:
         return Dataset(
             self.table.take(rows),

@@ -76,10 +76,11 @@ def _check_undeclared(kind: Kind, counts: Counter[Plain], is_identifier: bool, l
             "convert it to one type, or list it in categorical_features"
         )
     lookalikes.check_text(counts, label)
-    if is_identifier and 2 * len(counts) > counts.total() - max(counts.values()):
+    is_mostly_single = is_identifier and 2 * len(counts) > counts.total() - max(counts.values())
+    if is_mostly_single and levels.word_separator(list(counts)) is None:
         warn(
             f"{label} has {len(counts):,} distinct values in {counts.total():,} rows, like an "
-            "identifier or free text, so those that occur once share one level. Drop it, unless "
+            "identifier, so those that occur once share one level. Drop it, unless "
             "new rows will share its values. " + lookalikes.KEEP
         )
 

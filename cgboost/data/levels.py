@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from cgboost.data.messages import warn
 from cgboost.data.scalars import Plain
 from cgboost.data.spelling import tidy
 
 MAX_LEVELS = 32_760
+_TEXT_MIN_VALUES = 30
+_SEPARATORS = " |,;"
 _IDENTIFIER_MIN_SINGLES = 50
 
 
@@ -33,6 +35,20 @@ def is_identifier(counts: Mapping[Plain, int]) -> bool:
     """Whether many of the values are texts that only one row holds."""
     n_singles = sum(isinstance(value, str) for value, n in counts.items() if n == 1)
     return n_singles >= _IDENTIFIER_MIN_SINGLES and 5 * n_singles > 2 * len(counts)
+
+
+def word_separator(values: Sequence[Plain]) -> str | None:
+    """What parts the words, if these are many distinct texts of several words that they share."""
+    texts = sorted(value for value in values if isinstance(value, str))
+    if len(texts) < _TEXT_MIN_VALUES:
+        return None
+    sample, best, most = texts[:: len(texts) // 500 + 1], None, 0.0
+    for separator in _SEPARATORS:
+        words = Counter(word for text in sample for word in set(text.split(separator)) if word)
+        n_shared = sum(count for count in words.values() if 1 < count < len(sample))
+        if words.total() >= 1.5 * len(sample) and n_shared > max(most, len(sample) / 2):
+            best, most = separator, n_shared
+    return best
 
 
 def choose_levels(

@@ -8,8 +8,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from cgboost.data import cells
 from cgboost.data.schema import Schema, Source
-from cgboost.runtime.arrays import Array
+from cgboost.data.table import Table
 
 
 class _Plan:
@@ -29,8 +30,8 @@ class _Plan:
 _PLANS: WeakKeyDictionary[Schema, _Plan] = WeakKeyDictionary()
 
 
-def read_row(schema: Schema, row: Any, owner: str) -> Array:
-    """The row's numbers, shaped (1, columns). `owner` is the estimator's name, for messages."""
+def read_row(schema: Schema, row: Any, text_columns: list[int], owner: str) -> Table:
+    """A table of one row, with the cells of `text_columns`. `owner` names the estimator."""
     plan = _PLANS.get(schema) or _PLANS.setdefault(schema, _Plan(schema))
     if type(row) not in (dict, list, tuple):
         row = _as_dict_or_sequence(row)
@@ -41,11 +42,18 @@ def read_row(schema: Schema, row: Any, owner: str) -> Array:
                 value if type(value) is ready else encode(value, label)
                 for value, (ready, encode, label) in zip(values, plan.readers, strict=True)
             ]
-            return np.array(numbers, np.float64, ndmin=2)
+            texts = {i: _own_value(schema, i, values[i]) for i in text_columns}
+            return Table(np.array(numbers, np.float64, ndmin=2), texts)
     except (KeyError, OverflowError):
         pass
     # A table's reader matches keys of another type or spelling, and words each refusal.
-    return np.asarray(schema.read_quietly(Source([row]), None, owner).values)
+    table = schema.read_quietly(source := Source([row]), None, owner)
+    return schema.with_cells(table, source, None, text_columns, owner)
+
+
+def _own_value(schema: Schema, position: int, value: Any) -> cells.Cells:
+    label = schema.label(position)
+    return schema.columns[position].own_values(cells.from_objects([value], label), label)
 
 
 def _as_dict_or_sequence(row: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,15 @@ from cgboost.data.table import Table
 from cgboost.runtime.arrays import Array
 from cgboost.runtime.peers import ALONE, Peers
 
-__all__ = ["Schema", "Source"]
+__all__ = ["Declared", "Schema", "Source"]
+
+
+class Declared(NamedTuple):
+    """The parameters that say how columns are to be read."""
+
+    categorical_features: Any = "auto"
+    text_features: Any = "auto"
+    group_column: Any = None
 
 
 class Schema:
@@ -36,10 +44,10 @@ class Schema:
 
     @classmethod
     def learn(
-        cls, source: Source, categorical_features: Any, rows: Array | None, peers: Peers = ALONE
+        cls, source: Source, declared: Declared, rows: Array | None, peers: Peers = ALONE
     ) -> tuple[Schema, Table]:
         """The schema of these rows (or all) of a training table, and those rows read by it."""
-        columns, values = cls._blank(source)._learn(source, categorical_features, rows, peers)
+        columns, values = cls._blank(source)._learn(source, declared, rows, peers)
         schema = cls(_with_gaps(columns, values, peers))
         for position in survey.row_numbers(values, columns, peers):
             warn(
@@ -57,10 +65,19 @@ class Schema:
         return cls(Column(str(key), is_numbered=_is_integer(key)) for key in source.keys)
 
     def _learn(
-        self, source: Source, categorical_features: Any, rows: Array | None, peers: Peers
+        self, source: Source, declared: Declared, rows: Array | None, peers: Peers
     ) -> tuple[Sequence[Column], Any]:
-        categorical = self._listed_positions(categorical_features)
+        categorical = self.listed_positions(declared.categorical_features, "categorical_features")
+        texts = self.listed_positions(
+            [] if declared.text_features is None else declared.text_features, "text_features"
+        )
+        groups = declared.group_column
+        groups = None if groups is None else self.position(groups, "group_column")
         if peers.all(source.numbers is not None) and not categorical:
+            if groups is not None:
+                columns = list(self.columns)
+                columns[groups] = replace(columns[groups], is_ignored=True, has_gaps=True)
+                return columns, source.floats(rows)
             source.check_distinct_integers(rows)
             return self.columns, source.floats(rows)
         if source.is_sparse:
@@ -69,8 +86,12 @@ class Schema:
             )
         columns, table = [], _writer(source, range(self.n_columns), rows, peers)
         for position, blank in enumerate(self.columns):
-            is_listed = position in categorical
-            if table.is_sparse and not is_listed and (entries := source.entries(position, rows)):
+            is_listed = position in categorical or position in texts
+            if position == groups:
+                kind = peers.gather(source.cells(position, rows).kind)[0]
+                column = replace(blank, kind=kind, is_ignored=True, has_gaps=True)
+                table.write(position, np.array(np.nan))
+            elif table.is_sparse and not is_listed and (entries := source.entries(position, rows)):
                 column = replace(blank, kind="empty") if entries.is_empty(table.n_rows) else blank
                 table.write(position, entries)
             else:
@@ -90,10 +111,10 @@ class Schema:
     ) -> tuple[Schema, Table]:
         """As `learn`, for a warm start. Every value that has a code keeps it."""
         columns, places = list(self.columns), self.match(source, owner)
-        categorical = self._listed_positions(categorical_features)
+        categorical = self.listed_positions(categorical_features, "categorical_features")
         for position, column in enumerate(() if source.is_sparse else self.columns):
             # A model that matches text exactly may have split on a column that it calls empty.
-            is_new = column.kind == "empty" and not column.is_exact
+            is_new = column.kind == "empty" and not (column.is_exact or column.is_ignored)
             if not (is_new or column.is_coded):
                 continue
             cells, label = source.cells(places[position], rows), self.label(position)
@@ -135,19 +156,37 @@ class Schema:
             raise ValueError(f"X is sparse, but {others[0]} was not fitted as numbers")
         table = _writer(source, places, rows, peers)
         for position, (column, place) in enumerate(zip(self.columns, places, strict=True)):
-            if table.is_sparse and _is_numeric(column) and (entries := source.entries(place, rows)):
+            if column.is_ignored:
+                table.write(position, np.array(np.nan))
+            elif (
+                table.is_sparse and _is_numeric(column) and (entries := source.entries(place, rows))
+            ):
                 table.write(position, entries)
             else:
                 cells = source.cells(place, rows)
                 table.write(position, column.encode(cells, self.label(position)))
         return Table(table.values())
 
+    def with_cells(
+        self, table: Table, source: Source, rows: Array | None, positions: list[int], owner: str
+    ) -> Table:
+        """`table`, which was read from `source`, with the own values of some of its columns."""
+        if not positions:
+            return table
+        places = self.match(source, owner)
+        cells = {
+            i: self.columns[i].own_values(source.cells(places[i], rows), self.label(i))
+            for i in positions
+        }
+        return Table(table.values, cells)
+
     def match(self, source: Source, owner: str) -> Sequence[int]:
         """Where each of the model's columns is in `source`."""
         if source.names is not None and self._keys:
             places = {name: place for place, name in enumerate(source.names)}
             if any(name not in places for name in self._keys):
-                places = self._respelled(source.names) | places
+                ignored = {str(c.name): 0 for c in self.columns if c.is_ignored}  # may be left out
+                places = ignored | self._respelled(source.names) | places
             missing = [name for name in self._keys if name not in places]
             if not missing:
                 return [places[name] for name in self._keys]
@@ -215,15 +254,14 @@ class Schema:
             f"{self.n_columns - 1}{names}"
         )
 
-    def _listed_positions(self, features: Any) -> set[int]:
-        """`categorical_features` is "auto", names and positions, or a boolean for each column."""
+    def listed_positions(self, features: Any, parameter: str) -> set[int]:
+        """`features` is "auto", names and positions, or a boolean for each column."""
         features = [] if isinstance(features, str) else list(features)
         if not features or not all(isinstance(entry, bool | np.bool_) for entry in features):
-            return {self.position(entry, "categorical_features") for entry in features}
+            return {self.position(entry, parameter) for entry in features}
         if len(features) != self.n_columns:
             raise ValueError(
-                f"categorical_features has {len(features)} booleans, but X has {self.n_columns} "
-                "columns"
+                f"{parameter} has {len(features)} booleans, but X has {self.n_columns} columns"
             )
         return set(np.flatnonzero(features).tolist())
 

@@ -28,7 +28,7 @@ def shown_values(schema: Schema, source: Source, table: Table, owner: str) -> Ar
     coded = [i for i, each in enumerate(schema.columns) if each.is_coded or each.kind in _TIMES]
     shown = np.array(numbers, object if coded else np.float64)
     places = schema.match(source, owner)
-    for position in coded:
+    for position in (each for each in coded if not schema.columns[each].is_ignored):
         given = source.cells(places[position], None)
         cells = schema.columns[position].converted(given, schema.label(position))
         shown[:, position] = np.nan if cells is None else _objects(cells)

@@ -59,7 +59,9 @@ def row_numbers(values: Any, columns: Sequence[Column], peers: Peers) -> list[in
     suspects = [
         position
         for position in np.flatnonzero(n_against == 0).tolist()
-        if columns[position].kind == "number" and not columns[position].is_coded
+        if columns[position].kind == "number"
+        and not columns[position].is_coded
+        and not columns[position].is_ignored
     ]
     return [
         i

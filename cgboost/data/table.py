@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from cgboost.data.cells import Cells
 from cgboost.data.entries import EntryTable
 from cgboost.runtime._matrix import Matrix
 from cgboost.runtime.arrays import Array
@@ -15,17 +17,20 @@ class Table:
     """`values` is a float32 or float64 array, a canonical float64 CSR matrix, or an `EntryTable`.
 
     A missing value is NaN. A category is its position among the column's levels, or -1 if the
-    model has never seen it.
+    model has never seen it. `cells` has, by position, the columns whose own values are needed too.
     """
 
-    def __init__(self, values: Any) -> None:
-        self.values = values
+    def __init__(self, values: Any, cells: Mapping[int, Cells] | None = None) -> None:
+        self.values, self.cells = values, cells or {}
         self.matrix = Matrix(values)
         self.n_rows = self.matrix.n_rows
         self._indicated: Table | None = None
 
-    def take(self, rows: Array) -> Table:
-        return Table(self.values[rows])
+    def take(self, rows: Any) -> Table:
+        """`rows` are row numbers, or a slice."""
+        if isinstance(rows, slice) and not isinstance(self.values, np.ndarray):
+            rows = np.arange(*rows.indices(self.n_rows))
+        return Table(self.values[rows], {i: each.take(rows) for i, each in self.cells.items()})
 
     def arrays(self) -> list[Array]:
         """Those that, with the shape, make up the values."""

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import copy
 import os
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -17,6 +21,7 @@ from cgboost.estimators.parameters import (
     Rule,
     check_parameters,
     check_scorer_name,
+    is_list,
 )
 from cgboost.estimators.protocol import Estimator, NotFittedError
 from cgboost.model.fitted import FitLog, Fitted, Model, Settings
@@ -31,6 +36,11 @@ if TYPE_CHECKING:
     from cgboost.losses.base import Loss
     from cgboost.model.tasks import Task
     from cgboost.runtime.arrays import Array, Floats
+    from cgboost.training.host import Host
+
+_SO_FAR: ContextVar[tuple[object, Callable[[], Fitted | None]] | None] = ContextVar(
+    "so_far", default=None
+)
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
@@ -53,6 +63,12 @@ class Boosting(Estimator, ABC):
     offset_column: str | int | None = None
     exposure_column: str | int | None = None
     normalize_weights: bool | str = "auto"
+    merge_copies: bool | str = "auto"
+    group_column: str | int | None = None
+    time_column: str | int | None = "auto"
+    time_limit: float | None = None
+    trial_callbacks: Callback | list[Callback] | None = None
+    shift: Any = "auto"
 
     _task_type: ClassVar[type[Task]]
     _groups_name: ClassVar[str] = "groups"
@@ -73,17 +89,31 @@ class Boosting(Estimator, ABC):
     # Fitting.
 
     def _fit(self, train: Given, held_out: Given) -> Self:
+        started = time.perf_counter()
         from cgboost.training.host import Host
         from cgboost.training.run import Training
 
         self._check_parameters(train, held_out)
-        plan = self._plan()
-        training = Training(plan, Host(plan), self._past())
-        try:
+        host = Host(self._plan(), started)
+        training = Training(host.plan, host, self._past())
+        with self._keeping(host, lambda: training.fitted, KeyboardInterrupt):
             training.run(train, held_out)
-        finally:  # An interrupted fit keeps its rounds, and bad input leaves the old model.
-            self._keep(training.fitted)
         return self
+
+    @contextmanager
+    def _keeping(
+        self, host: Host, result: Callable[[], Fitted | None], interruptions: type[BaseException]
+    ) -> Iterator[None]:
+        """Keeps the result, or what an interrupted fit has finished. Bad input changes nothing."""
+        try:
+            yield
+        except BaseException as error:
+            keeps_trials = isinstance(error, interruptions)
+            self._keep(result() or host.unfinished(keeps_trials, self._fitted is not None))
+            host.bar.close(is_done=False)
+            raise
+        self._keep(result())
+        host.bar.close(is_done=True)
 
     def _plan(self) -> Plan:
         parameters = self.get_params(deep=False)
@@ -95,6 +125,7 @@ class Boosting(Estimator, ABC):
             self._losses(),
             None if self.scoring is None else self._call_scoring,
             self._groups_name,
+            self._showing,
         )
 
     def _past(self) -> Fitted | None:
@@ -108,6 +139,8 @@ class Boosting(Estimator, ABC):
         if resumes:  # it chose the first fit's count, and a model file may have left it out
             del parameters["validation"]
         check_parameters(parameters, self._rules())
+        for member in parameters["blend"] if is_list(parameters.get("blend")) else ():
+            check_parameters(member, self._rules())
         if isinstance(self.scoring, str) and self.scoring not in self._own_scorers:
             check_scorer_name(self.scoring)
         if held_out.X is None and any(argument is not None for argument in held_out[1:-1]):
@@ -148,8 +181,19 @@ class Boosting(Estimator, ABC):
 
     @property
     def _fitted(self) -> Fitted | None:
+        if (shown := _SO_FAR.get()) is not None and shown[0] is self and (so_far := shown[1]()):
+            return so_far
         fitted: Fitted | None = vars(self).get("_fitted")
         return fitted
+
+    @contextmanager
+    def _showing(self, so_far: Callable[[], Fitted | None]) -> Iterator[None]:
+        """A callback finds the model so far here, while other threads still see the earlier one."""
+        token = _SO_FAR.set((self, so_far))
+        try:
+            yield
+        finally:
+            _SO_FAR.reset(token)
 
     def _keep(self, fitted: Fitted | None) -> None:
         if fitted is not None:
@@ -202,6 +246,11 @@ class Boosting(Estimator, ABC):
         return copy.deepcopy(self._result.log.history)
 
     @property
+    def validation_metrics_(self) -> dict[str, Any]:
+        """How the model did on held-out rows, and how they were held out. Empty if none were."""
+        return dict(self._result.log.metrics)
+
+    @property
     def step_sizes_(self) -> Floats:
         """Each round's line-search step, with a column for each of many targets or levels."""
         steps = self._result.log.step_sizes.copy()
@@ -246,11 +295,12 @@ class Boosting(Estimator, ABC):
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
+        twin._keep(self._fitted)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        vars(twin).update(copy.deepcopy(vars(copy.copy(self)), memo))
         return twin
 
     def to_onnx(self) -> onnx.ModelProto:

@@ -7,6 +7,14 @@ import re
 import reprlib
 from typing import Any
 
+_METRICS = {
+    "rmse": "RMSE",
+    "r2": "R²",
+    "log_loss": "log loss",
+    "accuracy": "accuracy",
+    "auc": "AUC",
+    "ndcg": "NDCG",
+}
 _BRIEF = reprlib.Repr()
 _BRIEF.maxlevel, _BRIEF.maxstring, _BRIEF.maxother = 2, 60, 120
 
@@ -29,12 +37,20 @@ def as_html(estimator: Any) -> str:
     state = "not fitted"
     if hasattr(estimator, "n_estimators_"):
         state = f"rounds: {estimator.n_estimators_:,}, columns: {estimator.n_features_in_:,}"
+        state += _validation(estimator.validation_metrics_)
     # The classes keep a notebook from typesetting what lies between two dollar signs.
     return (
         '<details class="tex2jax_ignore mathjax_ignore">'
-        f"<summary><code>{escape(repr(estimator))}</code> ({state})</summary>"
+        f"<summary><code>{escape(repr(estimator))}</code> ({escape(state)})</summary>"
         f"<table>{''.join(rows)}</table></details>"
     )
+
+
+def _validation(metrics: dict[str, Any]) -> str:
+    if not metrics:
+        return "; not validated"
+    shown = [f"{label} {metrics[name]:.4g}" for name, label in _METRICS.items() if name in metrics]
+    return f"; {', '.join(shown)} on {metrics.get('method')}"
 
 
 def _rows(estimator: Any) -> list[tuple[str, str, bool]]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from cgboost.losses import BUILT_IN, Loss
+from cgboost.training.derivation.specs import FAMILIES
 
 Class = TypeVar("Class", bound=type[Any])
 
@@ -78,13 +79,15 @@ SHARE = number(lambda x: 0 < x <= 1, "above 0 and at most 1")
 LEVEL = number(lambda x: 0 < x < 1, "between 0 and 1")
 NOT_NEGATIVE = number(lambda x: 0 <= x < 2**127, "of at least 0")
 
+FINITE = number(lambda x: abs(x) <= 1e100, "that is finite")
+FAMILY = one_of(*FAMILIES)
 ESTIMATOR = with_methods("fit", "predict")
 
 
 class Parameter(NamedTuple):
     rule: Rule  # an estimator may replace it, in `_rules`
     meaning: str
-    is_chosen: bool = False  # the fit resolves "auto", and records the value in `settings_`
+    is_chosen: bool = False  # a setting of one forest, whose "auto" `training/defaults.py` resolves
 
 
 PARAMETERS = {
@@ -164,7 +167,34 @@ PARAMETERS = {
     "normalize_weights": Parameter(
         AUTO | FLAG,
         "Whether weights are scaled to average 1, as an automatic fit does.",
-        is_chosen=True,
+    ),
+    "merge_copies": Parameter(
+        AUTO | FLAG, "Whether rows that were copied become weights, as in an automatic fit."
+    ),
+    "group_column": Parameter(
+        NONE | COLUMN, "A column of X that serves as groups, and is not a feature."
+    ),
+    "time_column": Parameter(
+        AUTO | NONE | COLUMN,
+        "The column by which validation looks forward. None shuffles the rows.",
+    ),
+    "time_limit": Parameter(
+        NONE | number(lambda x: x > 0, "above 0"), "The seconds that fit may take, trials included."
+    ),
+    "derived_features": Parameter(
+        AUTO
+        | NONE
+        | list_of(FAMILY | MAPPING, f"a list of {FAMILY.description} and dicts as in settings_"),
+        "The families of features that the model may make from the columns.",
+    ),
+    "text_features": Parameter(AUTO | NONE | LIST, "Columns to read as words."),
+    "blend": Parameter(
+        AUTO | NONE | list_of(MAPPING, "a list of dicts as in settings_"),
+        "The forests whose weighted mean is the model. None fits a single forest.",
+    ),
+    "shift": Parameter(
+        AUTO | FINITE | list_of(FINITE, "a list of such numbers"),
+        "Added to each raw score at the end, to make quantiles cover and totals add up.",
     ),
     "class_weight": Parameter(
         NONE | one_of("balanced") | MAPPING,
@@ -189,6 +219,10 @@ PARAMETERS = {
         NONE | CALLABLE | list_of(CALLABLE, "a list of functions"),
         "Called with the progress after each round. Returning True stops the fit.",
     ),
+    "trial_callbacks": Parameter(
+        NONE | CALLABLE | list_of(CALLABLE, "a list of functions"),
+        "Called with the progress after each round of each trial. Returning True ends the trials.",
+    ),
     "n_jobs": Parameter(
         NONE | Rule(lambda n: integer(-math.inf).accepts(n) and n != 0, "an integer, not 0"),
         "The number of threads, which never changes the model. None uses the CPUs allowed.",
@@ -197,7 +231,10 @@ PARAMETERS = {
         NONE | integer(0) | with_methods("bytes"),
         "Seeds every draw: an integer, a NumPy generator, or None for a fresh seed.",
     ),
-    "verbose": Parameter(AUTO | FLAG | integer(0), "Whether a fit reports its progress."),
+    "verbose": Parameter(
+        AUTO | FLAG | integer(0),
+        "Whether a fit shows a progress bar. An integer n above 1 prints every nth round.",
+    ),
 }
 RULES = {name: parameter.rule for name, parameter in PARAMETERS.items()}
 

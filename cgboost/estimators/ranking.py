@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
+from cgboost.data.source import Source
 from cgboost.estimators.keywords import advising
 from cgboost.estimators.parameters import LOSS, Rule, check_parameters, documented, one_of
 from cgboost.estimators.protocol import published
@@ -66,9 +67,10 @@ class CGBoostRanker(TreeBoosting):
             sample_weight_val: Their weights.
             offset_val: Their offsets.
         """
-        _require_queries(qid, "qid", "X")
-        if X_val is not None:
-            _require_queries(qid_val, "qid_val", "X_val")
+        if self.group_column is None:
+            _require_queries(qid, "qid", "X")
+            if X_val is not None:
+                _require_queries(qid_val, "qid_val", "X_val")
         return self._fit(
             Given(X, y, sample_weight, offset, qid),
             Given(X_val, y_val, sample_weight_val, offset_val, qid_val, "_val"),
@@ -90,6 +92,10 @@ class CGBoostRanker(TreeBoosting):
 
         Tied scores count as the average over their orders; a query with no relevant row counts 0.
         """
+        if qid is None and self.group_column is not None:
+            from cgboost.training.reading import groups_in_column
+
+            qid = groups_in_column(self._plan(), self._model.schema, Source(X), Given(X, y))
         _require_queries(qid, "qid", "X")
         check_parameters({"ndcg_at": self.ndcg_at}, self._rules())
         vectors.check_aligned(X, {"y": y, "sample_weight": sample_weight, "qid": qid})

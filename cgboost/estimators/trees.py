@@ -29,6 +29,15 @@ class TreeBoosting(Boosting, ABC):
     max_features: float | str = "auto"
     monotonic_cst: Any = None
     interaction_cst: Any = None
+    derived_features: Any = "auto"
+    text_features: Any = "auto"
+    blend: Any = "auto"
+
+    @property
+    def derived_features_(self) -> list[str]:
+        """The names of the features that the model makes from the columns."""
+        features = self._model.features
+        return features.names[len(features.inputs) :]
 
     @property
     def feature_importances_(self) -> Floats:
@@ -36,9 +45,13 @@ class TreeBoosting(Boosting, ABC):
         model = self._model
         return model.features.by_column(dump.gain_shares(model.forest, model.features.count), 0)
 
-    def explain(self, X: Any, *, offset: Any = None) -> Explanation:
-        """Exact SHAP values of each row's raw score. An offset counts towards the base value."""
-        return self._model.explain(X, offset, self.n_jobs)
+    def explain(self, X: Any, *, offset: Any = None, derived: bool = False) -> Explanation:
+        """SHAP values of each row's raw score. An offset counts towards the base value.
+
+        A derived feature's value is shared out among the columns that it reads. With `derived`,
+        each feature that the trees see has its own exact value instead.
+        """
+        return self._model.explain(X, offset, derived, self.n_jobs)
 
     def apply(self, X: Any) -> Array:
         """The leaf that each row ends in, shaped (rows, rounds), or (rows, rounds, outputs)."""

@@ -17,6 +17,37 @@ _OPSETS = {"": 21, _ML: 5}
 _IR_VERSION = 12  # ONNX Runtime before 1.24 misreads some trees, and refuses this version
 
 
+class Value(str):
+    """The name of a value in a graph. Arithmetic on it adds float64 nodes to that graph."""
+
+    graph: Graph
+
+    def _with(self, operator: str, other: Any) -> Value:
+        operand = other if isinstance(other, Value) else np.asarray(other, np.float64)
+        return self.graph.apply(operator, self, operand)
+
+    def __add__(self, other: Any) -> Value:
+        return self._with("Add", other)
+
+    def __sub__(self, other: Any) -> Value:
+        return self._with("Sub", other)
+
+    def __mul__(self, other: Any) -> Value:
+        return self._with("Mul", other)
+
+    def __truediv__(self, other: Any) -> Value:
+        return self._with("Div", other)
+
+    def __floordiv__(self, other: Any) -> Value:
+        return self._with("Div", other)._floor()
+
+    def _floor(self) -> Value:
+        return self.graph.apply("Floor", self)
+
+    def __mod__(self, other: Any) -> Value:
+        return self._with("Sub", self._with("Div", other)._floor()._with("Mul", other))
+
+
 class Graph:
     """Values are known by name. Those made here keep clear of `reserved`, the inputs' names."""
 
@@ -32,12 +63,12 @@ class Graph:
 
     def add_output(self, name: str, value: str, dtype: Any, shape: tuple[int, ...]) -> None:
         name = self.unused(name)
-        self.proto.node.append(helper.make_node("Identity", [value], [name]))
+        self.proto.node.append(helper.make_node("Identity", [str(value)], [name]))
         self.proto.output.append(_declared(name, dtype, shape))
 
-    def apply(self, operator: str, *operands: Any, **attributes: Any) -> str:
+    def apply(self, operator: str, *operands: Any, **attributes: Any) -> Value:
         """The operator's first result. An operand is a value's name, or a constant."""
-        inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        inputs = [str(each) if isinstance(each, str) else self._constant(each) for each in operands]
         n_outputs = 2 if operator in ("TopK", "StringSplit") else 1
         outputs = [self.unused(operator) for _ in range(n_outputs)]
         attributes = {
@@ -48,7 +79,9 @@ class Graph:
         self.proto.node.append(
             helper.make_node(operator, inputs, outputs, domain=domain, **attributes)
         )
-        return outputs[0]
+        result = Value(outputs[0])
+        result.graph = self
+        return result
 
     def model(self) -> onnx.ModelProto:
         return helper.make_model(

@@ -22,6 +22,7 @@ _FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 class Inputs(NamedTuple):
     numbers: str  # (rows, columns)
     codes: dict[int, str]  # (rows,) by column: a level's code, `n_levels` if unseen, then missing
+    given: Mapping[int, str] = {}  # (rows,) by column of categories: its values as they came
 
 
 def start_graph(schema: Schema) -> tuple[Graph, Inputs]:
@@ -50,27 +51,28 @@ def _check(column: Column, label: str) -> None:
 
 def _from_matrix(graph: Graph, schema: Schema) -> Inputs:
     matrix = graph.add_input("X", np.float64, (schema.n_columns,))
-    codes = {
-        position: _codes(graph, column, graph.apply("Gather", matrix, position, axis=1))
-        for position, column in enumerate(schema.columns)
-        if column.is_coded
-    }
-    return Inputs(matrix, codes)
+    coded = [position for position, column in enumerate(schema.columns) if column.is_coded]
+    given = {position: graph.apply("Gather", matrix, position, axis=1) for position in coded}
+    codes = {i: _codes(graph, schema.columns[i], values) for i, values in given.items()}
+    return Inputs(matrix, codes, given)
 
 
 def _from_columns(graph: Graph, schema: Schema) -> Inputs:
-    numbers, codes = [], {}
+    numbers, codes, given = [], {}, {}
     for position, name in enumerate(schema.shown_names):
         column = schema.columns[position]
         values = graph.add_input(name, object if column.kind == "text" else np.float64)
-        if column.is_ordered:
+        given[position] = values
+        if column.is_ignored:
+            values = graph.apply("Expand", 0.0, graph.apply("Shape", values))
+        elif column.is_ordered:
             ranks = np.append(np.arange(len(column.levels)), [np.nan, np.nan])
             values = graph.apply("Gather", ranks, _codes(graph, column, values))
         elif column.is_coded:
             codes[position] = _codes(graph, column, values)
             values = graph.apply("Cast", codes[position], to=graph.DOUBLE)
         numbers.append(graph.apply("Unsqueeze", values, [1]))
-    return Inputs(graph.apply("Concat", *numbers, axis=1), codes)
+    return Inputs(graph.apply("Concat", *numbers, axis=1), codes, given)
 
 
 def _codes(graph: Graph, column: Column, values: str) -> str:
@@ -78,19 +80,17 @@ def _codes(graph: Graph, column: Column, values: str) -> str:
     other = column.pool_code  # without a pool, this is the code after the last
     code_of = {level: code for code, level in enumerate(column.by_code) if level is not ...}
     if column.kind != "text":
-        codes = _looked_up(graph, values, code_of, np.float64, other)
+        codes = looked_up(graph, values, code_of, np.float64, other)
         return graph.apply("Where", graph.apply("IsNaN", values), missing, codes)
     code_of = dict.fromkeys(_MISSING_TEXTS, missing) | code_of
     if column.is_exact or not column.levels:
-        return _looked_up(graph, values, code_of, object, other)
-    exact = _looked_up(graph, values, code_of, object, -1)
-    loose = _looked_up(graph, _stripped(graph, values), _spellings(column), object, other)
+        return looked_up(graph, values, code_of, object, other)
+    exact = looked_up(graph, values, code_of, object, -1)
+    loose = looked_up(graph, _stripped(graph, values), _spellings(column), object, other)
     return graph.apply("Where", graph.apply("Less", exact, 0), loose, exact)
 
 
-def _looked_up(
-    graph: Graph, values: str, code_of: Mapping[Any, int], dtype: Any, other: int
-) -> str:
+def looked_up(graph: Graph, values: str, code_of: Mapping[Any, int], dtype: Any, other: int) -> str:
     return graph.apply(
         "LabelEncoder",
         values,

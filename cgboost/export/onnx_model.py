@@ -10,7 +10,8 @@ from onnx import ModelProto
 from cgboost.data.features import Features
 from cgboost.export.forest import exported_forest
 from cgboost.export.graph import Graph
-from cgboost.export.onnx_inputs import Inputs, start_graph
+from cgboost.export.onnx_features import feature_inputs
+from cgboost.export.onnx_inputs import start_graph
 from cgboost.export.onnx_trees import raw_scores
 from cgboost.model.fitted import Model
 from cgboost.model.forest import Forest
@@ -56,24 +57,16 @@ def _classifier(graph: Graph, raw: str, forest: Forest, classes: Array) -> Model
 
 def _scored(forest: Forest, features: Features, offsets: Offsets) -> tuple[Graph, str]:
     graph, columns = start_graph(features.schema)
-    raw = raw_scores(graph, _feature_inputs(graph, columns, features), forest, features)
+    raw = raw_scores(graph, feature_inputs(graph, columns, features), forest, features)
     for position in offsets.columns:
         offset = graph.apply("Gather", columns.numbers, [position], axis=1)
         is_exposure = position == offsets.exposure_column
         raw = graph.apply("Add", raw, graph.apply("Log", offset) if is_exposure else offset)
     if offsets.needs_argument:
         shape = (forest.n_outputs,) if forest.n_outputs > 1 else ()
-        offset = graph.add_input(graph.unused("offset"), np.float64, shape)
-        raw = graph.apply("Add", raw, offset if shape else graph.apply("Unsqueeze", offset, [1]))
+        given = graph.add_input(graph.unused("offset"), np.float64, shape)
+        raw = graph.apply("Add", raw, given if shape else graph.apply("Unsqueeze", given, [1]))
     return graph, raw
-
-
-def _feature_inputs(graph: Graph, columns: Inputs, features: Features) -> Inputs:
-    if features.are_the_columns:
-        return columns
-    inputs = enumerate(features.inputs.tolist())
-    codes = {feature: columns.codes[i] for feature, i in inputs if i in columns.codes}
-    return Inputs(graph.apply("Gather", columns.numbers, features.inputs, axis=1), codes)
 
 
 def _labels(classes: Array) -> Array:

@@ -15,7 +15,7 @@ from cgboost.model import fitted
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets
 from cgboost.model.tasks import ClassTask, RegressionTask
-from cgboost.model.tree import Tree
+from cgboost.model.tree import NODE, Tree
 from cgboost.runtime.arrays import Array, Floats
 
 if TYPE_CHECKING:
@@ -43,13 +43,52 @@ def build(model: fitted.Model[Any], offset: float | None) -> Model:
             f"to_treelite cannot export quantile={list(levels)}: Treelite cannot sort predictions "
             "that cross; use to_onnx, or fit a model for each level"
         )
-    _check_array_needs_no_codes(features)
-    builder = _builder(forest, features.count, isinstance(model.task, ClassTask))
+    if needs_input := bool(features.derived or features.dropped):
+        forest = _with_a_guard(forest, features.count)
+    else:
+        _check_array_needs_no_codes(features)
+    builder = _builder(forest, features.count + needs_input, isinstance(model.task, ClassTask))
     categories = [_categories(column) for column in features.columns]
-    are_sparse, have_gaps = np.array([(c.is_sparse, c.has_gaps) for c in features.columns]).T
+    are_sparse, have_gaps = np.array(
+        [(c.is_sparse, c.has_gaps) for c in (*features.columns, Column())]
+    ).T
     for tree in forest.trees:
         _add_tree(builder, _with_absent_as_zero(tree, are_sparse, have_gaps, features), categories)
-    return builder.commit()
+    built = builder.commit()
+    return _refusing_narrow_input(built) if needs_input else built
+
+
+def _with_a_guard(forest: Forest, column: int) -> Forest:
+    """Treelite pads a narrow matrix with missing values, so the user's own would be misread.
+
+    `matrix` therefore ends in a column of zeros, and one more round predicts NaN without it.
+    """
+    nodes = np.zeros(3, NODE)
+    nodes[["feature", "left", "value", "count"]] = [
+        (column, 1, 0, 1),
+        (-1, -1, 0, 1),
+        (-1, -1, np.nan, 1),
+    ]
+    guards = [Tree(nodes, np.empty(0, np.uint32))] * forest.n_outputs
+    return Forest(forest.start, forest.link, [*forest.rounds, guards])
+
+
+class _Width(int):
+    """Treelite asks whether this exceeds a matrix's width just before it pads the matrix."""
+
+    def __gt__(self, width: int) -> bool:
+        if 0 < width < int(self):
+            raise ValueError(
+                f"this model reads {int(self)} columns, derived features included, but the matrix "
+                f"has {width}; pass the estimator's treelite_input(X) in place of X"
+            )
+        return int(self) > width
+
+
+def _refusing_narrow_input(model: Model) -> Model:
+    width = _Width(model.num_feature)
+    model.__class__ = type("Model", (type(model),), {"num_feature": width})
+    return model
 
 
 def matrix(table: Table, features: Features) -> Floats:
@@ -64,7 +103,8 @@ def matrix(table: Table, features: Features) -> Floats:
         if _is_own_code(column):
             known = codes >= 0
             codes[known] = _categories(column)[codes[known].astype(np.intp)]
-    return np.asarray(values)
+    needs_guard = bool(features.derived or features.dropped)
+    return np.pad(values, ((0, 0), (0, 1))) if needs_guard else values
 
 
 def _is_own_code(column: Column) -> bool:

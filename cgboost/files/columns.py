@@ -26,6 +26,7 @@ def write(schema: Schema, writer: Writer) -> list[dict[str, Any]]:
             "gaps": column.has_gaps,
             "numbered": column.is_numbered,
             "sparse": column.is_sparse,
+            "ignored": column.is_ignored,
         }
         for column in schema.columns
     ]
@@ -57,9 +58,10 @@ def _read_column(fields: Fields, reader: Reader) -> Column:
         has_gaps=fields.get("gaps", bool),
         is_numbered=fields.get("numbered", bool),
         is_sparse=fields.get("sparse", bool),
+        is_ignored=fields.get("ignored", bool),
     )
     fields.require("levels", column.n_levels <= MAX_LEVELS, f"number at most {MAX_LEVELS:,}")
-    has_levels = column.is_coded or kind not in TEXT_KINDS
+    has_levels = column.is_coded or column.is_ignored or kind not in TEXT_KINDS
     fields.require("levels", has_levels, "not be empty in a column of categories")
     most = len(levels) * column.is_pooled
     fields.require("after_pool", 0 <= column.n_after_pool <= most, f"be from 0 to {most}")

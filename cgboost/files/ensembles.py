@@ -56,20 +56,21 @@ def write_calibration(calibration: Calibration | None) -> dict[str, Any] | None:
         "spread": write_forest(calibration.spread),
         "errors": float_list(calibration.errors),
         "weights": float_list(calibration.weights),
+        "reads_score": calibration.reads_score,
+        "count": calibration.is_count,
     }
 
 
-def read_calibration(fields: Fields | None, n_levels: Array) -> Calibration | None:
-    if fields is None:
-        return None
-    spread = read_forest(fields.part("spread"), n_levels, ["log"])
+def read_calibration(fields: Fields, n_levels: Array) -> Calibration:
+    reads_score = fields.get("reads_score", bool)
+    spread = read_forest(fields.part("spread"), np.pad(n_levels, (0, int(reads_score))), ["log"])
     fields.require("spread", spread.n_outputs == 1, "have one output")
     errors = fields.floats("errors")
     is_sorted = len(errors) and np.array_equal(errors, np.sort(errors))
     fields.require("errors", is_sorted, "hold one or more numbers, in ascending order")
     weights = fields.finite_floats("weights", len(errors))
     fields.require("weights", weights.min() >= 0, "be at least 0")
-    return Calibration(spread, errors, weights)
+    return Calibration(spread, errors, weights, reads_score, fields.get("count", bool))
 
 
 def read_forest(fields: Fields, n_levels: Array, links: Collection[str]) -> Forest:

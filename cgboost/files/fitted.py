@@ -10,9 +10,10 @@ import numpy as np
 
 from cgboost.data.features import Features
 from cgboost.data.schema import Schema
-from cgboost.files import columns, ensembles
+from cgboost.files import columns, ensembles, features
 from cgboost.files.fields import Fields, float_list
 from cgboost.files.values import Reader, Writer
+from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.fitted import FitLog, Fitted, Model
 from cgboost.model.mixture import Mixture
 from cgboost.model.offsets import Offsets, is_quantity
@@ -24,9 +25,11 @@ def write(fitted: Fitted, writer: Writer) -> dict[str, Any]:
     return {
         "columns": columns.write(model.schema, writer),
         "offsets": model.offsets._asdict(),
+        "features": features.write(model.features, writer),
         **_write_task(model, writer),
         "settings": writer.each(log.settings),
         "trials": list(map(writer.each, log.trials)),
+        "metrics": writer.each(log.metrics),
         "history": {name: float_list(past) for name, past in log.history.items()},
         "step_sizes": float_list(log.step_sizes),
         "model": ensembles.write_mixture(model.ensemble, writer)
@@ -43,6 +46,9 @@ def _write_task(model: Model[Any], writer: Writer) -> dict[str, Any]:
             "target_shape": list(task.shape),
             "quantiles": None if task.levels is None else list(task.levels),
             "calibration": ensembles.write_calibration(model.calibration),
+            "forecast": model.forecast
+            and model.forecast._asdict()
+            | {"calibration": ensembles.write_calibration(model.forecast.calibration)},
         }
     return {}
 
@@ -50,25 +56,24 @@ def _write_task(model: Model[Any], writer: Writer) -> dict[str, Any]:
 def read(fields: Fields, reader: Reader, owner: str, kind: type[Task], is_generic: bool) -> Fitted:
     schema = columns.read(fields, reader)
     offsets = _read_offsets(fields.part("offsets"), schema)
-    features, content = Features(schema, offsets.columns), fields.part("model")
+    roles = offsets.columns + [i for i, column in enumerate(schema.columns) if column.is_ignored]
+    seen = features.read(fields.part("features"), reader, schema, roles)
+    content = fields.part("model")
     task: Task = RankingTask()
-    calibration = None
+    errors: tuple[Calibration | None, Forecast | None] = None, None
     if kind is ClassTask:
         task = _read_classes(fields, reader)
     elif kind is RegressionTask:
-        task = _read_targets(fields)
-        calibration = ensembles.read_calibration(
-            fields.optional_part("calibration"), features.n_levels
-        )
+        task, errors = _read_targets(fields), _read_errors(fields, seen.plain)
     ensemble = (
-        ensembles.read_mixture(content, features.n_levels, task.links, reader)
+        ensembles.read_mixture(content, seen.n_levels, task.links, reader)
         if is_generic
-        else ensembles.read_forest(content, features.n_levels, task.links)
+        else ensembles.read_forest(content, seen.n_levels, task.links)
     )
     content.require("start", ensemble.n_outputs == task.n_outputs, f"have {task.n_outputs} entries")
     content.require("trees", ensemble.rounds, "make at least one round")
     log = _read_log(fields, reader, len(ensemble.rounds), len(task.heads))
-    return Fitted(Model(owner, features, offsets, task, ensemble, calibration), log)
+    return Fitted(Model(owner, seen, offsets, task, ensemble, *errors), log)
 
 
 def _read_offsets(fields: Fields, schema: Schema) -> Offsets:
@@ -109,6 +114,18 @@ def _read_targets(fields: Fields) -> RegressionTask:
     return RegressionTask(levels, shape)
 
 
+def _read_errors(fields: Fields, plain: Features) -> tuple[Calibration | None, Forecast | None]:
+    calibration = forecast = None
+    if (content := fields.optional_part("calibration")) is not None:
+        calibration = ensembles.read_calibration(content, plain.n_levels)
+    if (content := fields.optional_part("forecast")) is not None:
+        column = content.get("column", int)
+        content.require("column", 0 <= column < plain.schema.n_columns, "be a column's position")
+        ahead = ensembles.read_calibration(content.part("calibration"), plain.n_levels)
+        forecast = Forecast(column, content.get("last_time", float), ahead)
+    return calibration, forecast
+
+
 def _read_log(fields: Fields, reader: Reader, n_rounds: int, n_heads: int) -> FitLog:
     history = fields.part("history")
     return FitLog(
@@ -116,4 +133,5 @@ def _read_log(fields: Fields, reader: Reader, n_rounds: int, n_heads: int) -> Fi
         list(map(reader.each, fields.parts("trials"))),
         {name: history.floats(name) for name in history.content},
         fields.floats("step_sizes", n_rounds * n_heads).reshape(n_rounds, n_heads),
+        reader.each(fields.part("metrics")),
     )

@@ -13,7 +13,9 @@ _VERSION_1_COLUMN = {
     "gaps": True,
     "numbered": False,
     "sparse": False,
+    "ignored": False,
 }
+_VERSION_1_CALIBRATION = {"reads_score": False, "count": False}
 
 
 def upgraded(document: dict[str, Any], version: int) -> dict[str, Any]:
@@ -26,4 +28,13 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     # Version 1 did not record whether the fit had an offset, so none can be demanded.
     offsets = {"offset_column": None, "exposure_column": None, "needs_argument": False}
     columns = [_VERSION_1_COLUMN | column.content for column in fitted.parts("columns")]
-    return document | {"fitted": fitted.content | {"offsets": offsets, "columns": columns}}
+    added: dict[str, Any] = {
+        "columns": columns,
+        "offsets": offsets,
+        "features": {"dropped": [], "derived": []},
+        "metrics": {},
+        "forecast": None,
+    }
+    if fitted.content.get("calibration") is not None:
+        added["calibration"] = fitted.part("calibration").content | _VERSION_1_CALIBRATION
+    return document | {"fitted": fitted.content | added}

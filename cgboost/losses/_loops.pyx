@@ -18,33 +18,46 @@ cdef struct Stretch:  # Up to TERMS consecutive rows. A loss reads y and raw, an
     double* gradient
     double* hessian
     int64_t n
+    double parameter  # the loss's one option, if it has one
+    int64_t n_outputs
+    int64_t stride  # from one output's scores, gradients and hessians to the next one's
 
+
+ctypedef void (*Loop)(Stretch rows) noexcept nogil
 
 include "../runtime/elementary.pxi"
 include "regression.pxi"
 include "classification.pxi"
 
-cdef enum Kind:
-    SQUARED, ABSOLUTE, QUANTILE, HUBER, POISSON, GAMMA, TWEEDIE, LOG_LOSS, EXPONENTIAL
 
-KINDS = {
-    "squared_error": SQUARED,
-    "absolute_error": ABSOLUTE,
-    "quantile": QUANTILE,
-    "huber": HUBER,
-    "poisson": POISSON,
-    "gamma": GAMMA,
-    "tweedie": TWEEDIE,
-    "log_loss": LOG_LOSS,
-    "exponential": EXPONENTIAL,
-}
+cdef Loop loop_for(str name) except NULL:
+    if name == "squared_error":
+        return squared_error
+    if name == "absolute_error":
+        return absolute_error
+    if name == "quantile":
+        return quantile
+    if name == "huber":
+        return huber
+    if name == "poisson":
+        return poisson
+    if name == "gamma":
+        return gamma
+    if name == "tweedie":
+        return tweedie
+    if name == "log_loss":
+        return log_loss
+    if name == "exponential":
+        return exponential
+    raise ValueError(f"the {name} loss has no compiled loop")
+
 
 cdef enum:
     TASK_ROWS = 4 * TERMS
 
 
 cdef class Evaluation:
-    cdef Kind kind
+    cdef Loop loop
     cdef double parameter
     cdef const double[::1] y, weights
     cdef const double[:, ::1] raw
@@ -58,7 +71,7 @@ def evaluate(name, double parameter, y, raw, weights, gradient, hessian, Pool po
     """Fill `gradient` and `hessian`, shaped like `raw` (outputs, rows); return the summed loss."""
     cdef Evaluation job = Evaluation()
     cdef Total total = empty_total()
-    job.kind, job.parameter, job.y, job.raw = KINDS[name], parameter, y, raw
+    job.loop, job.parameter, job.y, job.raw = loop_for(name), parameter, y, raw
     job.gradient, job.hessian, job.has_hessian = gradient, hessian, hessian is not None
     job.weights, job.has_weights = weights.values, weights.values is not None
     job.are_whole, job.values, job.wants_values = weights.are_whole, values, values is not None
@@ -91,27 +104,9 @@ cdef void evaluate_rows(Evaluation job, int64_t start, int64_t n, int thread) no
     cdef int64_t i
     cdef double* hessian = &job.hessian[0, start] if job.has_hessian else NULL
     cdef Stretch rows = Stretch(&job.y[start], &job.raw[0, start], &values[0],
-                                &job.gradient[0, start], hessian, n)
-    if job.kind == SQUARED:
-        squared_error(rows)
-    elif job.kind == ABSOLUTE:
-        pinball(rows, 1, 1)
-    elif job.kind == QUANTILE:
-        pinball(rows, 1 - job.parameter, job.parameter)
-    elif job.kind == HUBER:
-        huber(rows, job.parameter)
-    elif job.kind == POISSON:
-        poisson(rows)
-    elif job.kind == GAMMA:
-        gamma(rows)
-    elif job.kind == TWEEDIE:
-        tweedie(rows, job.parameter)
-    elif job.kind == EXPONENTIAL:
-        exponential(rows)
-    elif job.raw.shape[0] == 1:
-        logistic(rows)
-    else:
-        softmax(rows, job.raw.shape[0], job.raw.shape[1])
+                                &job.gradient[0, start], hessian, n,
+                                job.parameter, job.raw.shape[0], job.raw.shape[1])
+    job.loop(rows)
     if job.wants_values:
         for i in range(n):
             job.values[start + i] = values[i]

@@ -44,6 +44,10 @@ class Loss(ABC):
     def check_target(self, y: Floats) -> None:  # noqa: B027 (optional)
         """Raise `ValueError` if the loss is not defined for `y`."""
 
+    def _in_words(self, mean: float) -> str:
+        """A mean of this loss, in the unit that people know it by."""
+        return f"loss {mean:.5g}"
+
     def _bind(self, targets: Targets, pool: Pool) -> Objective:
         return Objective(self, targets, pool)
 

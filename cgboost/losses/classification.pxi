@@ -55,3 +55,10 @@ cdef void softmax(Stretch rows, int64_t n_classes, int64_t stride) noexcept nogi
             probability = gradient[i] * total[i]
             gradient[i] = probability - (1.0 if rows.y[i] == label else 0.0)
             hessian[i] = probability * (1 - probability)
+
+
+cdef void log_loss(Stretch rows) noexcept nogil:
+    if rows.n_outputs == 1:
+        logistic(rows)
+    else:
+        softmax(rows, rows.n_outputs, rows.stride)

@@ -9,6 +9,8 @@ from cgboost.runtime.arrays import Floats
 
 
 class ClassObjective(CompiledObjective):
+    guesses_exactly = True
+
     def first_guess(self) -> Floats:
         shares = [self.weights.mean(self.y == k) for k in range(max(self.n_outputs, 2))]
         return links.class_scores(log(shares), self.loss.link or "logit")

@@ -62,9 +62,6 @@ class CompiledObjective(Objective):
         )  # fmt: skip
         return total / weights.total
 
-    def best_start(self, offset: Floats | None) -> Floats:
-        return self.first_guess() if offset is None else super().best_start(offset)
-
 
 class Option(NamedTuple):
     """The names of a loss's numeric option. A loss has at most one."""
@@ -83,6 +80,9 @@ class CompiledLoss(Loss):
 
     def _parameter(self) -> float:
         return 0.0 if self._option is None else float(getattr(self, self._option.attribute))
+
+    def _in_words(self, mean: float) -> str:
+        return f"{self.name.removesuffix('_loss').replace('_', ' ')} loss {mean:.5g}"
 
     def _bind(self, targets: Targets, pool: Pool) -> Objective:
         # A user's subclass that changes the mathematics cannot use the compiled loop.

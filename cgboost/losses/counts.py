@@ -14,7 +14,7 @@ from cgboost.runtime.arrays import Floats
 
 class LogLinkObjective(CompiledObjective):
     loss: LogLinkLoss
-    step_slack = 1.0
+    step_slack, guesses_exactly = 1.0, True
 
     def first_guess(self) -> Floats:
         return log([self.weights.mean(self.y)])

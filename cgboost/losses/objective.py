@@ -39,6 +39,8 @@ class Objective:
     max_move = 1e100
     #: Under a link, how far a leaf may move beyond the log of its Newton step.
     step_slack = 4.0
+    #: Whether `first_guess` is a closed form for the best start, when there is no offset.
+    guesses_exactly = False
 
     def __init__(self, loss: Loss, targets: Targets, pool: Pool) -> None:
         self.loss, self.targets, self.pool = loss, targets, pool
@@ -98,6 +100,8 @@ class Objective:
     def best_start(self, offset: Floats | None) -> Floats:
         """The constants that, added to the offset, minimise the loss."""
         start = self.first_guess()
+        if offset is None and self.guesses_exactly:
+            return start
         if offset is None:
             offset = np.zeros_like(self.gradient)
         else:

@@ -184,6 +184,9 @@ class LambdaRank(RankingLoss):
     def _queries(self, targets: Targets, pool: Pool) -> Queries:
         return GainQueries(targets, self.ndcg_at, pool)
 
+    def _in_words(self, mean: float) -> str:
+        return f"NDCG@{self.ndcg_at} {1 - mean:.4f}"
+
 
 class Pairwise(RankingLoss):
     """RankNet's logistic loss on pairs."""

@@ -25,12 +25,20 @@ cdef void pinball(Stretch rows, double over, double under) noexcept nogil:
         rows.value[i] = error * slope
 
 
-cdef void huber(Stretch rows, double delta) noexcept nogil:
+cdef void absolute_error(Stretch rows) noexcept nogil:
+    pinball(rows, 1, 1)
+
+
+cdef void quantile(Stretch rows) noexcept nogil:
+    pinball(rows, 1 - rows.parameter, rows.parameter)
+
+
+cdef void huber(Stretch rows) noexcept nogil:
     cdef int64_t i
     cdef double error, slope
     for i in range(rows.n):
         error = rows.raw[i] - rows.y[i]
-        slope = clamp(error, delta)
+        slope = clamp(error, rows.parameter)
         rows.gradient[i] = slope
         rows.value[i] = slope * (error - slope / 2)
 
@@ -57,8 +65,9 @@ cdef void gamma(Stretch rows) noexcept nogil:
         rows.hessian[i] = ratio
 
 
-cdef void tweedie(Stretch rows, double power) noexcept nogil:
-    cdef double low = 1 - power, high = 2 - power, per_low = 1 / low, per_high = 1 / high
+cdef void tweedie(Stretch rows) noexcept nogil:
+    cdef double low = 1 - rows.parameter, high = 2 - rows.parameter
+    cdef double per_low = 1 / low, per_high = 1 / high
     cdef double observed, expected
     cdef int64_t i
     for i in range(rows.n):

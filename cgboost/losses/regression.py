@@ -82,6 +82,9 @@ class SquaredError(CompiledLoss):
     def hessian(self, y: Floats, raw: Floats) -> Floats:
         return np.ones(np.shape(raw))
 
+    def _in_words(self, mean: float) -> str:
+        return f"RMSE {np.sqrt(2 * mean):.5g}"
+
 
 class AbsoluteError(CompiledLoss):
     """The absolute value of the residual. The model predicts the median."""
@@ -92,6 +95,9 @@ class AbsoluteError(CompiledLoss):
 
     def _parameter(self) -> float:
         return 0.5
+
+    def _in_words(self, mean: float) -> str:
+        return f"MAE {mean:.5g}"
 
 
 class Quantile(CompiledLoss):

@@ -7,23 +7,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgboost.data.table import Table
+from cgboost.data.table import Table, dense
 from cgboost.model import links
 from cgboost.model.forest import Forest
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Floats
+from cgboost.runtime.arrays import Array, Floats
 
 
 class Calibration(NamedTuple):
     spread: Forest  # the log of a row's expected error, up to a constant; may have no rounds
     errors: Floats  # held-out errors over their spread, ascending
     weights: Floats  # of those rows, averaging 1
+    reads_score: bool = False  # the spread's last feature is the model's raw score
+    is_count: bool = False  # the targets were whole numbers, and so are the ends
 
     def ends(self, table: Table, raw: Floats, link: str, coverage: float, pool: Pool) -> Floats:
         """The low and high end of each row's interval. `raw` is shaped (rows, 1)."""
-        log_spread = self.spread.scores(table, None, pool).T + base_log_spread(raw, link)
-        ends = links.response(raw, link) + self.margins(coverage) * np.exp(log_spread)
-        return np.maximum(ends, 0.0) if link == "log" else ends
+        if self.reads_score:
+            table = with_score(table, raw[:, 0])
+        predicted = links.response(raw, link)
+        spread = np.exp(self.spread.scores(table, None, pool).T)
+        ends = predicted + self.margins(coverage) * spread * base_spread(
+            predicted, link, self.is_count
+        )
+        if self.is_count:
+            ends[:, 0] = np.minimum(np.ceil(ends[:, 0] - 0.5), np.floor(predicted[:, 0]))
+            ends[:, 1] = np.maximum(np.floor(ends[:, 1] + 0.5), np.ceil(predicted[:, 0]))
+        return np.asarray(np.maximum(ends, 0.0) if link == "log" else ends)
 
     def margins(self, coverage: float) -> Floats:
         """The errors that cut off half of the remainder on each side, counting in the new row."""
@@ -45,6 +55,25 @@ class Calibration(NamedTuple):
         return np.array([min(self.errors[-1 - from_top], 0.0), max(self.errors[high], 0.0)])
 
 
-def base_log_spread(raw: Floats, link: str) -> Floats:
-    """Under a log link, errors start out like a count's: as the root of the prediction."""
-    return raw / 2 if link == "log" else np.zeros_like(raw)
+class Forecast(NamedTuple):
+    """Errors from forward validation, for rows whose time is past every training row's."""
+
+    column: int
+    last_time: float
+    calibration: Calibration
+
+    def later_rows(self, columns: Table) -> Array:
+        return np.flatnonzero(dense(columns.values[:, [self.column]])[:, 0] > self.last_time)
+
+
+def with_score(table: Table, raw: Floats) -> Table:
+    return Table(np.column_stack([dense(table.values), raw]))
+
+
+def base_spread(predicted: Floats, link: str, is_count: bool) -> Floats | float:
+    """Under a log link, errors start out like a count's: as the root of the prediction.
+
+    A whole number is calibrated as if it were spread evenly over the unit around it. That adds a
+    variance of 1/12, and gives the errors of rare and of common events nearly the same quantiles.
+    """
+    return np.sqrt(predicted + is_count / 12) if link == "log" else 1.0

@@ -28,11 +28,12 @@ def node_columns(forest: Forest, features: Features) -> dict[str, Array]:
     for place in np.flatnonzero(is_split & are_ordered[nodes["feature"]]):
         column = features.columns[nodes["feature"][place]]
         left_levels[place] = grades_up_to(column, nodes["threshold"][place])
+    derived = features.schema.n_columns + np.arange(features.n_derived)
     return {
         "tree": tree_numbers,
         "output": tree_numbers % forest.n_outputs,
         "node": node_numbers,
-        "feature": np.append(features.inputs, -1).astype(np.int32)[nodes["feature"]],
+        "feature": np.array([*features.inputs, *derived, -1], np.int32)[nodes["feature"]],
         "feature_name": np.array([*features.names, None], object)[nodes["feature"]],
         "threshold": np.where(is_split & (nodes["set_words"] == 0), nodes["threshold"], np.nan),
         "left_levels": left_levels,

@@ -11,7 +11,7 @@ import numpy as np
 
 from cgboost.data.table import Table
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.arrays import Floats
 
 Member = TypeVar("Member")
 
@@ -56,9 +56,9 @@ class Ensemble(ABC, Generic[Member]):
             self.add_round(members, table, scores, pool)
         return scores
 
-    def row_scores(self, values: Array, offset: Floats | None) -> Floats:
+    def row_scores(self, table: Table, offset: Floats | None) -> Floats:
         """The scores of a dense table of one row, shaped (1, outputs)."""
-        return self.scores(Table(values), offset, Pool(1)).T
+        return self.scores(table, offset, Pool(1)).T
 
     def staged_scores(self, table: Table, offset: Floats | None) -> Iterator[Floats]:
         scores = self.start_scores(table, offset)

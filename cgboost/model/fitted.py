@@ -17,8 +17,8 @@ from cgboost.data.features import Features
 from cgboost.data.row import read_row
 from cgboost.data.schema import Schema, Source
 from cgboost.data.shown import shown_values
-from cgboost.data.table import Table
-from cgboost.model.calibration import Calibration
+from cgboost.data.table import Table, dense
+from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.explanation import Explanation, shap_values
 from cgboost.model.forest import Forest
@@ -32,6 +32,7 @@ Settings: TypeAlias = dict[str, Any]
 AnyTask = TypeVar("AnyTask", bound=Task, covariant=True)
 
 _READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32))
+_CELLS_AT_A_TIME = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class Model(Generic[AnyTask]):
     task: AnyTask
     ensemble: Ensemble[Any]
     calibration: Calibration | None = None
+    forecast: Forecast | None = None  # replaces `calibration` for rows after the training period
     known: tuple[Any, Floats] | None = None  # for a scorer: a table whose raw scores are at hand
 
     @property
@@ -60,13 +62,30 @@ class Model(Generic[AnyTask]):
         return self.ensemble
 
     def columns(self, X: Any) -> Table:
-        return self.schema.read(Source(X), None, self.owner)
+        """The user's columns as numbers, from which `features` makes what the trees see."""
+        source = X if isinstance(X, Source) else Source(X)
+        table = self.schema.read(source, None, self.owner)
+        return self.schema.with_cells(table, source, None, self.features.text_columns, self.owner)
 
     def read(self, X: Any, offset: Any) -> tuple[Table, Floats | None]:
-        """The features, and the offset, which is shaped (outputs, rows)."""
+        """The columns, and the offset, which is shaped (outputs, rows)."""
         vectors.check_aligned(X, {"offset": offset})
         columns = self.columns(X)
-        return self.features.table(columns), self.read_offset(columns.values, offset)
+        return columns, self.read_offset(columns.values, offset)
+
+    def scores(self, columns: Table, offset: Floats | None, pool: Pool) -> Floats:
+        """Shaped (outputs, rows). Derived features are made for a part of the rows at a time."""
+        n_rows = columns.n_rows
+        size = max(_CELLS_AT_A_TIME // self.features.count, 1024)
+        if n_rows <= size or not self.features.derived or columns.cells:
+            return self.ensemble.scores(self.features.table(columns, pool), offset, pool)
+        parts = [slice(start, start + size) for start in range(0, n_rows, size)]
+        return np.hstack(
+            [
+                self.scores(columns.take(rows), offset if offset is None else offset[:, rows], pool)
+                for rows in parts
+            ]
+        )
 
     def read_offset(self, values: Any, offset: Any) -> Floats | None:
         """`values` are those of the user's columns, and `offset` is the argument."""
@@ -82,10 +101,12 @@ class Model(Generic[AnyTask]):
         if self.known is not None and X is self.known[0] and offset is None:
             return self.known[1].copy()
         if offset is None and self._is_one_ready_row(X):
-            return self.ensemble.row_scores(self.features.row(X), self.read_offset(X, None))
-        table, offsets = self.read(X, offset)
-        with self.pool_for(table, n_jobs) as pool:
-            return self.ensemble.scores(table, offsets, pool).T
+            return self.ensemble.row_scores(
+                self.features.table(Table(X)), self.read_offset(X, None)
+            )
+        columns, offsets = self.read(X, offset)
+        with self.pool_for(columns, n_jobs) as pool:
+            return self.scores(columns, offsets, pool).T
 
     def _is_one_ready_row(self, X: Any) -> bool:
         schema = self.features.schema
@@ -100,12 +121,15 @@ class Model(Generic[AnyTask]):
 
     def raw_one(self, row: Any, offset: Any) -> Floats:
         """For one row of Python values, without the costs that only a batch repays."""
-        values = read_row(self.features.schema, row, self.owner)
-        offsets = self.read_offset(values, None if offset is None else [offset])
-        return self.ensemble.row_scores(self.features.row(values), offsets)
+        features = self.features
+        columns = read_row(features.schema, row, features.text_columns, self.owner)
+        offsets = self.read_offset(columns.values, None if offset is None else [offset])
+        return self.ensemble.row_scores(features.table(columns), offsets)
 
     def staged_raw(self, X: Any, offset: Any) -> Iterator[Floats]:
-        return (scores.T for scores in self.ensemble.staged_scores(*self.read(X, offset)))
+        columns, offsets = self.read(X, offset)
+        stages = self.ensemble.staged_scores(self.features.table(columns), offsets)
+        return (scores.T for scores in stages)
 
     def predictions(self, raw: Floats) -> Array:
         return self.task.predictions(raw, self.ensemble.link)
@@ -120,20 +144,29 @@ class Model(Generic[AnyTask]):
                 "calibrate(X, y) with rows that it did not learn from, or let a fit with "
                 "n_estimators='auto' finish"
             )
-        table, offsets = self.read(X, offset)
-        with self.pool_for(table, n_jobs) as pool:
-            raw = self.ensemble.scores(table, offsets, pool).T
-            return self.calibration.ends(table, raw, self.link, coverage, pool)
+        columns, offsets = self.read(X, offset)
+        with self.pool_for(columns, n_jobs) as pool:
+            raw, plain = self.scores(columns, offsets, pool).T, self.features.plain.table(columns)
+            ends = self.calibration.ends(plain, raw, self.link, coverage, pool)
+            if self.forecast is not None and len(later := self.forecast.later_rows(columns)):
+                ahead = self.forecast.calibration
+                ends[later] = ahead.ends(plain.take(later), raw[later], self.link, coverage, pool)
+        return ends
 
-    def explain(self, X: Any, offset: Any, n_jobs: int | None) -> Explanation:
+    def explain(self, X: Any, offset: Any, by_feature: bool, n_jobs: int | None) -> Explanation:
         vectors.check_aligned(X, {"offset": offset})
-        forest, source = self.forest, Source(X)
-        columns = self.schema.read(source, None, self.owner)
+        forest, features, source = self.forest, self.features, Source(X)
+        columns = self.columns(source)
         offsets = self.read_offset(columns.values, offset)
         with Pool(thread_count(n_jobs, columns.n_rows * len(forest.rounds) * 8)) as pool:
-            values, base_values = shap_values(forest, self.features.table(columns), offsets, pool)
-        values, names = self.features.by_column(values, 1), self.schema.shown_names
+            table = features.table(columns, pool)
+            values, base_values = shap_values(forest, table, offsets, pool)
         data = shown_values(self.schema, source, columns, self.owner)
+        if by_feature:
+            derived = dense(table.values)[:, len(features.inputs) :]
+            data, names = np.hstack([data[:, features.inputs], derived]), features.names
+        else:
+            values, names = features.by_column(values, 1), self.schema.shown_names
         if forest.n_outputs == 1:
             return Explanation(values[:, :, 0], base_values[:, 0], data, names)
         return Explanation(values, base_values, data, names, self.task.output_names)
@@ -156,6 +189,7 @@ class FitLog:
     trials: list[dict[str, Any]] = field(default_factory=list)
     history: dict[str, Floats] = field(default_factory=dict)
     step_sizes: Floats = field(default_factory=lambda: np.empty((0, 1)))  # (rounds, heads)
+    metrics: dict[str, Any] = field(default_factory=dict)  # on held-out rows
 
 
 class Fitted(NamedTuple):

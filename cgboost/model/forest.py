@@ -11,7 +11,6 @@ from cgboost.model import _route
 from cgboost.model._packed import PackedForest
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.tree import Tree
-from cgboost.runtime._matrix import Matrix
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
@@ -25,6 +24,10 @@ class Forest(Ensemble[Tree]):
     @property
     def trees(self) -> list[Tree]:
         return [tree for members in self.rounds for tree in members]
+
+    def renumbered(self, features: Array) -> Forest:
+        rounds = [[tree.renumbered(features) for tree in members] for members in self.rounds]
+        return Forest(self.start, self.link, rounds)
 
     def add_member(self, member: Tree, table: Table, scores: Floats, pool: Pool) -> None:
         _route.add_tree(member, table.matrix, scores, pool)
@@ -40,9 +43,9 @@ class Forest(Ensemble[Tree]):
         self._packed().add_to_rows(table.matrix, scores, pool)
         return scores
 
-    def row_scores(self, values: Array, offset: Floats | None) -> Floats:
+    def row_scores(self, table: Table, offset: Floats | None) -> Floats:
         scores = self.start.copy() if offset is None else self.start + offset[:, 0]
-        self._packed().add_to_row(Matrix(values), scores)
+        self._packed().add_to_row(table.matrix, scores)
         return scores[None]
 
     def leaves(self, table: Table, pool: Pool) -> Array:

@@ -30,6 +30,12 @@ class Tree(NamedTuple):
     nodes: Array
     sets: Array
 
+    def renumbered(self, features: Array) -> Tree:
+        """A copy that splits on `features[i]` wherever this one splits on feature i."""
+        nodes = self.nodes.view(np.uint8).copy().view(NODE)  # NumPy copies records slowly
+        nodes["feature"] = np.where(nodes["left"] < 0, -1, features[nodes["feature"]])
+        return Tree(nodes, self.sets)
+
     def levels_of(self, node: int) -> Array:
         """The category codes that go left at `node`."""
         start, n_words = self.nodes[["set_start", "set_words"]][node]

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from cgboost.runtime.primitives cimport random_word, row_t
+from cgboost.runtime.primitives cimport double_bits, random_word, row_t
 
 
 def derive_key(uint64_t key, *counters):
@@ -53,3 +53,15 @@ def sample_rows(uint64_t key, double share, const uint8_t[::1] eligible, lists,
             n += ((random_word(key, numbers[row] if is_shard else row) >> 11 < limit)
                   & (everyone or eligible[row] != 0))
     return lists[0, :n], lists[1, : n_rows - n]
+
+
+def mixed(uint64_t[::1] words, const double[:] values):
+    """Stir a number into each word, so that rows with equal numbers end with equal words."""
+    cdef int64_t i
+    cdef double value
+    if words.shape[0] != values.shape[0]:
+        raise ValueError(f"{words.shape[0]} words, but {values.shape[0]} values")
+    with nogil:
+        for i in range(words.shape[0]):
+            value = values[i] + 0.0  # which makes -0 into 0
+            words[i] = random_word(words[i], double_bits(value) if value == value else -1)

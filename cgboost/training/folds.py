@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgboost.runtime._random import random_words
-from cgboost.runtime.arrays import Array, Rows
+from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.peers import ALONE, Peers
 from cgboost.training.plan import Given
 
 _N_FOLDS = 5
 _ENOUGH_HELD_ROWS = 8_000
 _MOST_HELD_ROWS = 100_000
+# The shares of the rows, in time order, between which each forward fold holds out.
+_FORWARD_SPANS: list[tuple[float, float]] = [(5 / 6, 1), (2 / 3, 5 / 6), (1 / 2, 2 / 3)]
 
 
 class Fold(NamedTuple):
@@ -84,6 +86,36 @@ def splitter_folds(splitter: Any, given: Given, is_kept: Array) -> list[Fold]:
     is_countable = hasattr(given.X, "shape") or isinstance(given.X, Sequence)
     X = given.X if is_countable else np.zeros((len(is_kept), 1))
     return _from_splits(splitter.split(X, given.y, given.groups), is_kept)
+
+
+def splitter_folds_by_time(splitter: Any, times: Floats) -> list[Fold]:
+    """For a splitter that takes the rows to be in time order."""
+    order = np.argsort(np.nan_to_num(times, nan=-np.inf), kind="stable")
+    splits = ((order[train], order[held]) for train, held in splitter.split(order))
+    return _from_splits(splits, np.ones(len(times), bool))
+
+
+def forward_folds(times: Floats, wanted: float | None, peers: Peers) -> list[Fold]:
+    """Each learns from the rows before some time. `wanted` is a share, a count or None.
+
+    The last fold is first, since a fit that can afford only one should look at the latest rows.
+    """
+    n_rows = peers.sum(len(times))
+    sample = np.concatenate(peers.gather(times[:: n_rows // _MOST_HELD_ROWS + 1]))
+    if not len(sample := np.sort(sample[~np.isnan(sample)])):
+        return []
+    if wanted is None:
+        spans = _FORWARD_SPANS[: 1 if n_rows > 5 * _MOST_HELD_ROWS else 2 if n_rows > 60_000 else 3]
+    elif wanted < 1:
+        spans = [(1 - wanted, 1)]
+    else:
+        spans = [(k / (wanted + 1), (k + 1) / (wanted + 1)) for k in range(int(wanted), 0, -1)]
+    ends = np.append(sample, np.inf)
+    cuts = dict.fromkeys(tuple(ends[int(share * len(sample))] for share in span) for span in spans)
+    return [
+        Fold(_rows(~(times >= start)), _rows((times >= start) & (times < stop)))
+        for start, stop in cuts
+    ]
 
 
 def _from_splits(splits: Iterable[tuple[Any, Any]], is_kept: Array) -> list[Fold]:

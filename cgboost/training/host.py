@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
+import functools
+import time
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from cgboost.boosting.booster import Booster
-from cgboost.boosting.progress import Callback, ProgressBar
+from cgboost.boosting.loop import asks_to_stop
+from cgboost.boosting.progress import Callback, Progress, ProgressBar
 from cgboost.data.dataset import Dataset
+from cgboost.model.fitted import Fitted
+from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.peers import ALONE, Peers
-from cgboost.training import spread
 from cgboost.training.folds import Deck
 from cgboost.training.plan import Given, Plan
-from cgboost.training.stage import FINAL, Stage
+from cgboost.training.stage import Stage
 
 
 class Host:
     peers: Peers = ALONE
+    is_cluster = False
     most_automatic_folds = 5
     waiting_work = 0  # what a tree costs beyond its cells, counted in cells
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.bar = plan, ProgressBar(plan["verbose"])
+    def __init__(self, plan: Plan, started: float) -> None:
+        """`started` is when `fit` was called, by `time.perf_counter`."""
+        self.plan, self.started, self.bar = plan, started, ProgressBar(plan["verbose"])
+        self.stage: Stage | None = None
+        self.best_trial: Fitted | None = None
+        self.n_steps = 0
+
+    def seconds(self) -> float:
+        """Since `fit` was called. Only a fit with a time limit may ask."""
+        return time.perf_counter() - self.started
 
     def naming_rows(self, given: Given) -> AbstractContextManager[None]:
         """Inside this, errors name the rows of `given` as the user knows them."""
@@ -38,19 +53,54 @@ class Host:
     def booster(self, *arguments: Any) -> Booster[Any]:
         return Booster(*arguments)
 
+    def sample(
+        self, data: Dataset, rows: Array, beside: Floats, most: int, key: int
+    ) -> tuple[Dataset, Floats]:
+        """Up to `most` of these rows, all in one place, and their columns of `beside`."""
+        used = np.sort(np.argsort(random_words(key, len(rows)))[:most])
+        return data.take(rows[used]), beside[:, used]
+
     def callbacks(self, stage: Stage) -> list[Callback]:
         """What hears of each round of a stage that is about to start."""
-        is_final = stage.name == FINAL
-        knows_length = is_final and stage.stopping.patience is None
-        own = self.plan.callbacks if is_final else []
-        return own + self.bar.stage(stage.name, knows_length, stage.trial_loss)
+        if stage.trial == 0:
+            return []
+        self.stage = stage
+        own, verbose = self.plan.callbacks(stage.trial is not None), self.plan["verbose"]
+        period = 0 if isinstance(verbose, str) or verbose < 2 else verbose
+        if not (own or period or self.bar.is_wanted or self.plan["callbacks"]):
+            return []
 
-    def calibration_sample(
-        self, data: Dataset, rows: Array, raw: Floats, key: int
-    ) -> tuple[Dataset, Floats]:
-        """Enough of these held-out rows to calibrate intervals on, with their raw scores."""
-        used = spread.calibration_rows(len(rows), key)
-        return data.take(rows[used]), raw[:, used]
+        def hear(progress: Progress) -> bool:
+            self.n_steps += 1
+            progress = progress._replace(trial=stage.trial, step=self.n_steps)
+            if period and not progress.round % period:
+                print(f"{stage.name}, round {progress.round}: {self._figures(stage, progress)}")
+            if self.bar.is_wanted:
+                self._show(stage, progress)
+            with self.plan.showing(functools.cache(stage.fitted)) if own else nullcontext():
+                return asks_to_stop(own, progress)
 
-    def close(self) -> None:
-        self.bar.close()
+        return [hear]
+
+    def _show(self, stage: Stage, progress: Progress) -> None:
+        done, limit = stage.outlook.share_done(progress.round), self.plan["time_limit"]
+        if limit is not None:
+            done = max(done, self.seconds() / limit)
+        self.bar.show(stage.name, done, self._figures(stage, progress).rpartition(", ")[2])
+
+    def _figures(self, stage: Stage, progress: Progress) -> str:
+        in_words, held = self.plan.losses[0]._in_words, progress.validation_loss
+        held = stage.trial_loss if held is None else held
+        figures = [f"training {in_words(progress.train_loss)}"]
+        figures += [] if held is None else [f"validation {in_words(held)}"]
+        score = progress.validation_score
+        return ", ".join(figures + ([] if score is None else [f"validation score {score:.5g}"]))
+
+    def unfinished(self, keeps_trials: bool, has_earlier_model: bool) -> Fitted | None:
+        """What is worth keeping of a fit that has ended with an exception."""
+        stage = self.stage
+        if stage is not None and stage.trial is None and stage.record.steps:
+            return stage.fitted()
+        if not keeps_trials or stage is None:
+            return None
+        return self.best_trial or (None if has_earlier_model else stage.fitted())

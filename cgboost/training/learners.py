@@ -22,7 +22,7 @@ from cgboost.model.tasks import ClassTask
 from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
-from cgboost.training import constraints, sizes
+from cgboost.training import constraints
 from cgboost.training.plan import Plan
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
@@ -39,11 +39,8 @@ _FALLBACK_SHARE = 0.01  # of the mean target, where a log link meets a predictio
 class LearnerKind(ABC):
     """Does once, on being made, whatever all the learners on a table can share."""
 
-    method: str
-
     def __init__(self, plan: Plan, model: Model[Any], data: Dataset, pool: Pool) -> None:
         self.plan, self.model, self.data, self.pool = plan, model, data, pool
-        self.losses = plan.losses * (len(model.task.heads) // len(plan.losses))  # for each head
 
     @abstractmethod
     def empty_ensemble(self, rows: Rows | None) -> Ensemble[Any]:
@@ -58,23 +55,20 @@ class LearnerKind(ABC):
 
 
 def learner_kind(plan: Plan, model: Model[Any], data: Dataset, pool: Pool) -> LearnerKind:
-    kind = PredictorKind if "base_learner" in plan.parameters else TreeKind
+    kind = TreeKind if plan.has_trees else PredictorKind
     return kind(plan, model, data, pool)
 
 
 class TreeKind(LearnerKind):
     def __init__(self, plan: Plan, model: Model[Any], data: Dataset, pool: Pool) -> None:
         super().__init__(plan, model, data, pool)
-        self.method, schema, inputs = plan["method"], model.schema, model.features.inputs
+        # A derived feature reads no monotone column, and under groups it reads only one column.
+        schema, inputs = model.schema, model.features.sources
         n_classes = model.task.n_outputs if model.task.heads[0].are_classes else 2
         monotone = constraints.monotone_directions(plan["monotonic_cst"], schema, n_classes)
         self.monotone = None if monotone is None else monotone[inputs]
         self.interactions = constraints.interaction_groups(plan["interaction_cst"], schema, inputs)
         self.table = self._presorted()
-        self.losses = [
-            sizes.adapted(loss, data.y[head.target], data.weights, self.table, pool)
-            for head, loss in zip(model.task.heads, self.losses, strict=True)
-        ]
 
     def empty_ensemble(self, rows: Rows | None) -> Forest:
         return Forest(np.zeros(self.model.task.n_outputs), self.plan.link, [])
@@ -88,8 +82,6 @@ class TreeKind(LearnerKind):
 
 
 class PredictorKind(LearnerKind):
-    method = "line_search"
-
     def __init__(self, plan: Plan, model: Model[Any], data: Dataset, pool: Pool) -> None:
         super().__init__(plan, model, data, pool)
         self.predictor: PredictorLearner | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from cgboost.losses.base import Loss
-from cgboost.model.fitted import Model
+from cgboost.model.fitted import Fitted, Model
 from cgboost.model.tasks import Task
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class Plan:
     losses: list[Loss]  # one for each quantile level, or one that all the targets share
     scorer: Scorer | None = None
     groups_name: str = "groups"
+    # Callbacks run inside this, given a function that makes the model so far.
+    showing: Callable[[Callable[[], Fitted | None]], AbstractContextManager[Any]] = nullcontext
 
     def __getitem__(self, name: str) -> Any:
         return self.parameters[name]
@@ -51,12 +54,16 @@ class Plan:
         return replace(self, parameters={**self.parameters, **parameters})
 
     @property
+    def has_trees(self) -> bool:
+        """Whether it boosts exact trees, and so may blend them and derive features."""
+        return "base_learner" not in self.parameters
+
+    @property
     def link(self) -> str:
         return self.task.link_of(self.losses[0].link)
 
-    @property
-    def callbacks(self) -> list[Callback]:
-        own = self["callbacks"]
+    def callbacks(self, in_trial: bool) -> list[Callback]:
+        own = self["trial_callbacks" if in_trial else "callbacks"]
         return [own] if callable(own) else list(own or [])
 
     def draw_key(self) -> int:

@@ -11,7 +11,8 @@ import numpy as np
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
 from cgboost.data.features import Features
-from cgboost.data.schema import Schema, Source
+from cgboost.data.messages import row_label
+from cgboost.data.schema import Declared, Schema, Source
 from cgboost.data.source import rows_of
 from cgboost.data.table import Table
 from cgboost.model.fitted import Model
@@ -20,6 +21,7 @@ from cgboost.model.offsets import Offsets
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.peers import Peers
 from cgboost.runtime.weights import exact_sum
+from cgboost.training.derivation.proposals import columns_read_whole
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan
 
@@ -28,7 +30,8 @@ class Examples(NamedTuple):
     """Rows that have been read. Those of weight 0 are dropped, so that they shape nothing."""
 
     model: Model[Any]  # that read them, with whatever it learned of them
-    data: Dataset
+    data: Dataset  # whose table has that model's features
+    columns: Table  # the user's
     given: Given
     is_kept: Array  # for each of the user's rows
 
@@ -57,14 +60,21 @@ def read(
         elif purpose == "training" and model.ensemble.takes_new_levels:
             listed = plan["categorical_features"]
             schema, columns = model.schema.extend(source, listed, rows, plan.owner, peers)
-            model = replace(model, features=Features(schema, model.offsets.columns))
+            old = model.features
+            model = replace(model, features=Features(schema, old.roles, old.dropped, old.derived))
         else:
             columns = model.schema.read(source, rows, plan.owner, peers)
+        whole = sorted({*columns_read_whole(plan, model.schema), *model.features.text_columns})
+        columns = model.schema.with_cells(columns, source, rows, whole, plan.owner)
         target = model.task.encode(y[kept], f"y{suffix}")
         for loss in plan.losses if target.size else ():  # a shard may have no rows
             loss.check_target(target.reshape(-1))
         offset = _read_offset(model, given, columns, n_rows, kept)
         groups = vectors.read_groups(given.groups, plan.groups_name + suffix, n_rows)
+        if plan["group_column"] is not None and (
+            purpose == "training" or plan.groups_name == "qid"
+        ):
+            groups = groups_in_column(plan, model.schema, source, given)
     is_kept = np.ones(n_rows, bool) if weights is None else weights > 0
     kept_weights = None if weights is None else weights[kept]
     data = Dataset(
@@ -78,7 +88,7 @@ def read(
     is_argument = purpose == "training" and not model.offsets.columns
     if is_argument and offset is not None and data.weights.largest(offset):
         model = replace(model, offsets=model.offsets._replace(needs_argument=True))
-    return Examples(model, data, given, is_kept)
+    return Examples(model, data, columns, given, is_kept)
 
 
 def _read_arguments(
@@ -131,7 +141,9 @@ def _new_model(
     plan: Plan, source: Source, y: Array, rows: Array | None, peers: Peers
 ) -> tuple[Model[Any], Table]:
     task = plan.task.learn(y, peers)
-    schema, columns = Schema.learn(source, plan["categorical_features"], rows, peers)
+    texts = plan.parameters.get("text_features")
+    declared = Declared(plan["categorical_features"], texts, plan["group_column"])
+    schema, columns = Schema.learn(source, declared, rows, peers)
     offsets = Offsets.in_columns(schema, plan["offset_column"], plan["exposure_column"])
     if offsets.exposure_column is not None and plan.link == "identity":
         raise ValueError(
@@ -143,10 +155,29 @@ def _new_model(
             "one offset for all of three or more classes changes no probability; in place of "
             "offset_column or exposure_column, pass offset= with a column for each class"
         )
-    if len(offsets.columns) == schema.n_columns:
-        raise ValueError("X has no column to learn from besides the offset or exposure")
+    roles = offsets.columns + [i for i, column in enumerate(schema.columns) if column.is_ignored]
+    if len(set(roles)) < len(roles):
+        raise ValueError("group_column names the same column as the offset or exposure")
+    if len(roles) == schema.n_columns:
+        raise ValueError("X has no column to learn from besides the offset, exposure or groups")
     nothing = Forest(np.zeros(task.n_outputs), plan.link, [])
-    return Model(plan.owner, Features(schema, offsets.columns), offsets, task, nothing), columns
+    return Model(plan.owner, Features(schema, roles), offsets, task, nothing), columns
+
+
+def groups_in_column(plan: Plan, schema: Schema, source: Source, given: Given) -> Array:
+    position = schema.position(plan["group_column"], "group_column")
+    label = schema.label(position)
+    if given.groups is not None:
+        raise ValueError(f"{plan.groups_name} was passed, but group_column gives them; keep one")
+    if not schema.columns[position].is_ignored:
+        raise ValueError(f"group_column has {label}, which the fitted model reads as a feature")
+    name = schema.columns[position].name
+    if source.names is not None and schema.names is not None and name not in source.names:
+        raise ValueError(f"X{given.suffix} lacks {label}, which is the group_column")
+    values, codes = source.cells(schema.match(source, plan.owner)[position], None).coded()
+    if codes.min(initial=0) < 0:
+        raise ValueError(f"{label}, the group_column, is missing at {row_label(codes.argmin())}")
+    return np.asarray(vectors.distinct(np.array(values, object), label)[1][codes])
 
 
 def _read_offset(

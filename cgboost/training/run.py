@@ -1,133 +1,188 @@
-"""One call of `fit`: read the rows, run trials on held-out ones, then fit the final model."""
+"""One call of `fit`: read the rows, search on held-out ones, then fit the final model."""
 
 from __future__ import annotations
 
-import itertools
-import warnings
-from contextlib import closing
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from cgboost.boosting.booster import Booster
 from cgboost.boosting.loop import Record, Stopping, boost
-from cgboost.boosting.recipe import Recipe
-from cgboost.boosting.validation import Validation
+from cgboost.boosting.validation import OtherRows
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
-from cgboost.data.messages import warn
-from cgboost.model.ensemble import Ensemble
+from cgboost.data.table import Table
 from cgboost.model.fitted import Fitted, Model, Settings
 from cgboost.model.offsets import Offsets
 from cgboost.model.tasks import RegressionTask
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Array, Floats, Rows
+from cgboost.runtime.arrays import Floats
 from cgboost.runtime.cpus import thread_count
-from cgboost.training import folds as splitting
-from cgboost.training import memory, reading, spread
-from cgboost.training.defaults import Defaults, Trial, best_of
-from cgboost.training.folds import Fold
+from cgboost.training import (
+    dependence,
+    errors,
+    final,
+    memory,
+    reading,
+    sizes,
+    splitting,
+    spread,
+    teams,
+)
+from cgboost.training.blending import Team, written
+from cgboost.training.defaults import Defaults
+from cgboost.training.errors import Errors
 from cgboost.training.host import Host
-from cgboost.training.learners import learner_kind
 from cgboost.training.plan import Given, Plan, is_auto
-from cgboost.training.stage import FINAL, Stage
+from cgboost.training.reading import Examples
+from cgboost.training.search import Choice, Search, Span, refit_seconds
+from cgboost.training.stage import Outlook, Stage
+from cgboost.training.trials import Trials, until
+from cgboost.training.workspace import Held, Workspace
 
-
-class Held(NamedTuple):
-    """Rows to validate on."""
-
-    data: Dataset
-    X: Any  # as the user gave them, for a scorer
-    rows: Rows | None = None  # where they are among the training rows, if they are
+_SEARCH_SHARE = 0.75  # of the progress bar
+_TIME_FOR_ROUNDS = 0.93  # of a time limit; the rest is for the errors
+_ENOUGH_OF_THE_FINAL = 0.7  # of its rounds, for it to beat the best trial
+_SPREAD_ROUNDS = 120  # a spread takes about as long as this many rounds on as many rows
 
 
 class Training:
-    """`past` is the fit that a warm start continues. `fitted` is set even after an interruption."""
+    """`past` is the fit that a warm start continues. `fitted` is set once there is a result."""
 
     def __init__(self, plan: Plan, host: Host, past: Fitted | None) -> None:
         self.plan, self.host, self.past = plan, host, past
         self.fitted: Fitted | None = None
+        limit = plan["time_limit"]
+        self.deadline = None if limit is None else _TIME_FOR_ROUNDS * limit
 
     def run(self, train: Given, held_out: Given) -> None:
-        plan, host = self.plan, self.host
+        plan, host, key = self.plan, self.host, self.plan.draw_key()
         if self.past is not None:
             _check_resumable(plan, self.past.model)
-        past_model, normalizes = self.past and self.past.model, self._normalizes()
-        self.examples = reading.read(plan, host, train, past_model, normalizes, "training")
-        self.model, self.data = replace(self.examples.model, calibration=None), self.examples.data
+        examples = self._read(train, held_out)
+        if self.is_searched and not self.held:
+            self.split = splitting.split(plan, host, examples, key)
+        else:
+            columns = self.held[0].columns if self.held else None
+            self.split = splitting.without_folds(plan, host, examples, columns)
+        if self.split.folds or self.held:
+            vectors.check_measurable(examples.data.y, host.peers)
+        with Pool(thread_count(plan["n_jobs"], examples.data.table.matrix.n_entries)) as pool:
+            self.work = _workspace(plan, host, examples, key, pool)
+            self.defaults = Defaults(self.work)
+            if self.past is not None:
+                self._resume(self.past)
+            elif self.is_searched and (self.split.folds or self.held):
+                self._fit_choices(self._search(examples))
+            else:
+                self._fit_teams(teams.without_search(self.work, self.defaults, self.split), [])
+
+    @property
+    def is_searched(self) -> bool:
+        return is_auto(self.plan["n_estimators"])
+
+    def _read(self, train: Given, held_out: Given) -> Examples:
+        """Sets `held`, and `handling`, which has the settings that say how rows were read."""
+        plan, host, past = self.plan, self.host, self.past
+        automatic = {
+            "normalize_weights": self.is_searched,
+            "merge_copies": self.is_searched and held_out.X is None,
+        }
+        if past is not None:
+            automatic = {name: past.log.settings.get(name, False) for name in automatic}
+        self.handling = {
+            n: bool(it if is_auto(plan[n]) else plan[n]) for n, it in automatic.items()
+        }
+        normalizes = self.handling["normalize_weights"]
+        examples = reading.read(plan, host, train, past and past.model, normalizes, "training")
+        merged = None
+        if self.handling["merge_copies"] and examples.data.groups is None and not host.is_cluster:
+            merged = splitting.merge_copies(examples, normalizes)
+        self.handling["merge_copies"] = merged is not None
         self.held: list[Held] = []  # X_val, if there is one
         if held_out.X is not None:
-            read = reading.read(plan, host, held_out, self.model, normalizes, "validation")
-            self.held.append(Held(read.data, held_out.X))
-        folds = self._folds() if is_auto(plan["n_estimators"]) and not self.held else []
-        if folds or self.held:
-            vectors.check_measurable(self.data.y, host.peers)
-        n_threads = thread_count(plan["n_jobs"], self.data.table.matrix.n_entries)
-        with Pool(n_threads) as self.pool, closing(host):
-            self.key = plan.draw_key()
-            self.kind = learner_kind(plan, self.model, self.data, self.pool)
-            self.defaults = Defaults(
-                plan, self.data, self.kind.losses, self.model.task.n_outputs, host.waiting_work
-            )
-            if self.past is None:
-                self._start(folds)
-            else:
-                self._resume(self.past)
+            read = reading.read(plan, host, held_out, examples.model, normalizes, "validation")
+            self.held.append(Held(read.data, held_out.X, read.columns))
+        return merged or examples
 
-    def _normalizes(self) -> bool:
-        if not is_auto(wanted := self.plan["normalize_weights"]):
-            return bool(wanted)
-        if self.past is None:
-            return is_auto(self.plan["n_estimators"])
-        return bool(self.past.log.settings.get("normalize_weights"))
+    def _search(self, examples: Examples) -> list[Choice]:
+        """One search, or one for each target, since targets may differ in noise and in size."""
+        work, n_targets = self.work, len(self.work.data.y)
+        is_apart = n_targets > 1 and self.plan.has_trees and self.plan.scorer is None
+        n_searches = n_targets if is_apart and self.plan["blend"] is not None else 1
+        choices: list[Choice] = []
+        for index in range(n_searches):
+            deadline, held = self.deadline, self.held
+            if deadline is not None:
+                now, owed = (
+                    self.host.seconds(),
+                    sum(refit_seconds(c.members[0][0]) for c in choices),
+                )
+                deadline = now + (deadline - now - owed) / (n_searches - index)
+            if n_searches > 1:
+                work = self.work.of_target(index)
+                held = [each._replace(data=each.data.of_target(index)) for each in held]
+            start, stop = (_SEARCH_SHARE * each / n_searches for each in (index, index + 1))
+            span = Span(start, stop, 1 + sum(len(c.trials) for c in choices), deadline, n_searches)
+            choices.append(Search(work, self.split, held, examples.as_given, span).run())
+        return choices
 
-    def _folds(self) -> list[Fold]:
-        data, wanted, peers = self.data, self.plan["validation"], self.host.peers
-        classes = self.model.task.strata(data.y)
-        if splitting.is_splitter(wanted):
-            folds = splitting.splitter_folds(wanted, self.examples.given, self.examples.is_kept)
+    def _fit_choices(self, choices: list[Choice]) -> None:
+        work, first = self.work, choices[0]
+        seconds = None if self.deadline is None else self.deadline - self.host.seconds()
+        planned, is_affordable = teams.from_choices(choices, self.defaults, work, seconds)
+        trials = [trial.summary() for choice in choices for trial in choice.trials]
+        on_folds = None
+        if first.folds:  # targets that were searched apart are compared on the folds that all used
+            scores = [np.vstack(each) for each in zip(*(c.scores for c in choices), strict=False)]
+            on_folds = errors.on_folds(work, first.folds[: len(scores)], scores, self.split.groups)
+        if is_affordable or first.best_model is None:
+            was_cut = self._fit_teams(planned, trials, on_folds, choices)
+            if not was_cut or first.best_model is None:
+                return
+        # The best trial's model has not seen the first fold's held-out rows, or X_val.
+        model, log = first.best_model
+        raw = min(first.trials, key=lambda trial: trial.cost).record.best_scores[0]
+        if first.folds:
+            found = errors.on_folds(work, first.folds[:1], [raw], self.split.groups)
         else:
-            deck = self.host.deck(data, classes, self.plan.draw_key())
-            if is_auto(wanted):
-                n_rows, n_outputs = peers.sum(data.table.n_rows), self.model.task.n_outputs
-                folds = splitting.automatic_folds(deck, n_rows, n_outputs)
-                return splitting.usable(folds, classes, peers)[: self.host.most_automatic_folds]
-            folds = splitting.dealt_folds(deck, wanted, "rows" if data.groups is None else "groups")
-        if not (folds := splitting.usable(folds, classes, peers)):
-            raise ValueError(
-                f"validation={wanted!r} leaves no rows to learn from, or to validate on"
-            )
-        return folds
+            found = errors.on_rows(work, *self._held_rows(), raw)
+        log = replace(log, trials=trials, settings=log.settings | self.handling)
+        self._conclude(Fitted(model, log), found, choices)
 
-    def _start(self, folds: list[Fold]) -> None:
-        """`folds` is empty unless the count is "auto" and there is no X_val."""
-        trials: list[Trial] = []
-        if is_auto(self.plan["n_estimators"]) and (folds or self.held):
-            as_given = self.examples.as_given if self.plan.scorer else lambda _: None
-            held = [Held(self.data.take(rows), as_given(rows), rows) for _, rows in folds]
-            names = (f"Trial {number}" for number in itertools.count(1))
-            trials = self.defaults.search(
-                lambda each: self._try(next(names), each, folds, held or self.held), len(folds)
-            )
-        best = best_of(trials) if trials else None
-        settings, summaries = self.defaults.final(best, folds), [each.summary() for each in trials]
-        shown = best.loss if best and folds else None
-        ensemble = self.kind.empty_ensemble(None)
-        model, log = self._finish(ensemble, Record(), settings, summaries, shown)
-        if best is None or not folds:
-            return
-        log = replace(log, history=log.history | best.curves(settings["learning_rate"]))
-        self.fitted = Fitted(model, log)
-        # The trials' errors say nothing about a final fit that a callback cut short.
-        if log.settings == settings:
-            rows, first = np.unique(np.concatenate([f.held for f in folds]), return_index=True)
-            # One quick trial errs more than the final model will; a mean of the best comes closer.
-            leaders = sorted(trials, key=lambda trial: trial.record.best_cost)[:3]
-            raw = np.mean([np.hstack(trial.record.best_scores)[:, first] for trial in leaders], 0)
-            model = with_intervals(self.plan, self.host, model, self.data, rows, raw, self.pool)
-            self.fitted = Fitted(model, log)
+    def _fit_teams(
+        self,
+        planned: list[Team],
+        trials: list[dict[str, Any]],
+        on_folds: Errors | None = None,
+        choices: list[Choice] | None = None,
+    ) -> bool:
+        """Returns whether the clock cut it too short to be worth keeping."""
+        settings = written(planned, self.work.model.schema, self.plan.has_trees) | self.handling
+        settings |= {
+            "n_estimators": self.defaults.given.get("n_estimators", settings["n_estimators"])
+        }
+        shown = None if on_folds is None else errors.figures(self.work, on_folds, "")["loss"]
+        fitted, found = self._boost(
+            final.assemble(self.work, planned), Record(), settings, trials, shown
+        )
+        share_done = len(fitted.log.history["train_loss"]) / settings["n_estimators"]
+        is_late = (
+            self.deadline is not None
+            and share_done < 1
+            and self.host.seconds() > self.deadline * 0.9
+        )
+        if on_folds is not None and choices:
+            leader = choices[0].members[0][0]
+            stretch = settings["n_estimators"] / leader.n_rounds
+            history = fitted.log.history | leader.curves(stretch)
+            self.fitted = fitted = Fitted(fitted.model, replace(fitted.log, history=history))
+            # The trials' errors say nothing about a final fit that was cut short.
+            if share_done == 1 or (is_late and share_done >= _ENOUGH_OF_THE_FINAL):
+                found = on_folds
+        self._conclude(fitted, found, choices or [])
+        return is_late and share_done < _ENOUGH_OF_THE_FINAL and not self.held
 
     def _resume(self, past: Fitted) -> None:
         record, n_rounds = Record(), len(past.log.step_sizes)
@@ -137,102 +192,141 @@ class Training:
             if not name.startswith("trial_")
         }
         record.steps = past.log.step_sizes.tolist()
-        ensemble, settings = past.model.ensemble.first(n_rounds), past.log.settings
-        self._finish(ensemble, record, settings | self.defaults.given, past.log.trials, None)
+        settings = past.log.settings | self.defaults.given
+        fitted, found = self._boost(
+            final.resume(self.work, settings), record, settings, past.log.trials, None
+        )
+        if found is not None:
+            self._measure(fitted, found, [])
 
-    def _try(self, name: str, settings: Settings, folds: list[Fold], held: list[Held]) -> Trial:
-        learns_from: list[Rows | None] = [fold.train for fold in folds] or [None]
-        boosters = self._boosters(settings, [(self.kind.empty_ensemble(r), r) for r in learns_from])
-        validations = [self._validation(*pair) for pair in zip(boosters, held, strict=True)]
-        if folds:
-            self._drop_impossible_scoring(validations)
-        start_loss = sum(booster.loss for booster in boosters) / len(boosters)
-        model = replace(self.model, ensemble=boosters[0].model)
-        stage = Stage(name, model, settings, Record(), self.defaults.stopping(settings), [])
-        try:
-            boost(boosters, validations, stage.record, stage.stopping, self.host.callbacks(stage))
-        except KeyboardInterrupt:
-            self.fitted = stage.fitted()
-            raise
-        return Trial(settings, stage.record, start_loss)
-
-    def _finish(
+    def _boost(
         self,
-        ensemble: Ensemble[Any],
+        assembly: final.Assembly,
         record: Record,
         settings: Settings,
         trials: list[dict[str, Any]],
         trial_loss: float | None,
-    ) -> Fitted:
-        [booster] = self._boosters(settings, [(ensemble, None)])
-        validations = [self._validation(booster, held) for held in self.held]
-        stopping = (
-            self.defaults.stopping(settings) if self.held else Stopping(settings["n_estimators"])
-        )
-        model = replace(self.model, ensemble=ensemble)
-        stage = Stage(FINAL, model, settings, record, stopping, trials, trial_loss)
-        try:
-            boost([booster], validations, record, stopping, self.host.callbacks(stage))
-        finally:
-            self.fitted = stage.fitted()
-        assert self.fitted is not None
-        model, log = self.fitted
-        if self.plan["warm_start"] and len(model.ensemble.rounds) == len(record.steps):
-            memory.remember(model.ensemble, self.data, booster.scores)
-            for validation in validations:
-                memory.remember(model.ensemble, validation.data, validation.scores)
+    ) -> tuple[Fitted, Errors | None]:
+        """The final stage. Returns its model, and that model's errors on X_val."""
+        (model, trainer), work, validations = assembly, self.work, []
         for held in self.held:
-            raw = validations[0].scores if stopping.patience is None else record.best_scores[0]
-            rows = np.arange(raw.shape[1])
-            model = with_intervals(self.plan, self.host, model, held.data, rows, raw, self.pool)
-        self.fitted = Fitted(model, log)
-        return self.fitted
-
-    def _boosters(
-        self, settings: Settings, ensembles: list[tuple[Ensemble[Any], Rows | None]]
-    ) -> list[Booster[Any]]:
-        """One for each ensemble and its rows. They take turns with one learner, and its memory."""
-        heads, init = self.model.task.heads, self.plan["init"]
-        recipe = Recipe(
-            heads,
-            self.kind.losses,
-            self.kind.method,
-            settings["learning_rate"],
-            settings["subsample"],
-            self.key,
-            fits_start=isinstance(init, str) and init == "constant",
+            assert held.columns is not None
+            data = held.data._replace(table=model.features.table(held.columns, work.pool))
+            scores = self.past and memory.recall(self.past.model.ensemble, data)
+            if scores is None:
+                scores = model.ensemble.scores(data.table, data.offset, work.pool)
+            judge = work.judge(held._replace(data=data), model)
+            validations.append(OtherRows(judge, model.ensemble, data.table, scores, work.pool))
+        n_rounds = settings["n_estimators"]
+        stopping = self.defaults.stopping(settings) if self.held else Stopping(n_rounds)
+        outlook = Outlook(_SEARCH_SHARE if trials and not self.past else 0.0, 1.0, n_rounds)
+        stage = Stage(None, model, settings, record, stopping, outlook, trials, trial_loss)
+        callbacks = until(self.host, self.deadline and self.deadline * 1.03) + self.host.callbacks(
+            stage
         )
-        learner, data = self.kind.learner(settings, recipe), self.data
-        return [
-            self.host.booster(each, learner, recipe, data, self.pool, rows, self._recall(data))
-            for each, rows in ensembles
-        ]
+        boost([trainer], validations, record, stopping, callbacks)
+        fitted = self.fitted = stage.fitted()
+        assert fitted is not None
+        is_whole = len(fitted.model.ensemble.rounds) == len(record.steps)
+        if self.plan["warm_start"] and is_whole and isinstance(trainer, Booster):
+            if not any(each.uses_target for each in model.features.derived):
+                data = work.data._replace(table=trainer.table)
+                memory.remember(fitted.model.ensemble, data, trainer.scores)
+            for each in validations:
+                memory.remember(fitted.model.ensemble, each.judge.data, each.scores)
+        if not validations:
+            return fitted, None
+        raw = validations[0].scores if stopping.patience is None else record.best_scores[0]
+        return fitted, errors.on_rows(work, *self._held_rows(), raw)
 
-    def _validation(self, booster: Booster[Any], held: Held) -> Validation:
-        so_far, scorer = replace(self.model, ensemble=booster.model), self.plan.scorer
-        metric = None if scorer is None else partial(scorer, so_far, held.X)
-        return Validation(booster, held.data, metric, held.rows, self._recall(held.data))
+    def _held_rows(self) -> tuple[Dataset, Table]:
+        [(data, _, columns)] = self.held
+        assert columns is not None
+        return data, columns
 
-    def _recall(self, data: Dataset) -> Floats | None:
-        return None if self.past is None else memory.recall(self.past.model.ensemble, data)
+    def _conclude(self, fitted: Fitted, found: Errors | None, choices: list[Choice]) -> None:
+        """Shifts the model, and measures it."""
+        (model, log), wanted = fitted, self.plan["shift"]
+        shift = np.zeros(model.ensemble.n_outputs)
+        if not is_auto(wanted):
+            if np.size(wanted) not in (1, len(shift)):
+                raise ValueError(
+                    f"shift has {np.size(wanted)} entries, but a row has {len(shift)} raw scores"
+                )
+            shift += wanted
+        elif self.is_searched:
+            shift = errors.shift_for(self.work, model, found)
+        settings = log.settings | {"shift": shift.tolist() if shift.any() else 0.0}
+        self.fitted = Fitted(final.shifted(model, shift), replace(log, settings=settings))
+        if found is not None:
+            self._measure(self.fitted, found.shifted(shift), choices)
 
-    def _drop_impossible_scoring(self, validations: list[Validation]) -> None:
-        classes = self.model.task.strata(self.data.y)
-        if self.plan.scorer is None or classes is None:
+    def _measure(self, fitted: Fitted, found: Errors, choices: list[Choice]) -> None:
+        (model, log), work, split = fitted, self.work, self.split
+        log = replace(log, metrics=errors.figures(work, found, split.method))
+        self.fitted = Fitted(model, log)
+        if not errors.has_intervals(model):
             return
-        if all(np.isin(classes, each.data.y).all() for each in validations):
-            return
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                for validation in validations:
-                    validation.measure()
-        except ValueError:
-            warn(
-                f"scoring={self.plan['scoring']!r} needs every class in each validation fold, "
-                "but one is too rare for that; the loss is used instead"
+        has_time, time = self._has_time(choices, _SPREAD_ROUNDS), split.time
+        if time is None or time not in model.features.plain.inputs or not split.folds:
+            model = replace(model, calibration=errors.calibration(work, found, has_time))
+        else:
+            other = self._errors_the_other_way(choices, np.array(log.settings["shift"], ndmin=1))
+            inside, ahead = (other or found, found) if split.is_forward else (found, other or found)
+            calibration = errors.calibration(work, inside, has_time)
+            model = replace(
+                model,
+                calibration=calibration,
+                forecast=errors.forecast(work, ahead, time, has_time),
             )
-            for validation in validations:
-                validation.metric = None
+        self.fitted = Fitted(model, log)
+
+    def _has_time(self, choices: list[Choice], n_rounds: float) -> bool:
+        """Whether this many more of the leading trial's rounds fit into the time limit."""
+        if (limit := self.plan["time_limit"]) is None:
+            return True
+        each = choices[0].members[0][0].round_seconds if choices else limit / 10_000
+        each *= min(1, 2 * spread.MAX_ROWS / self.defaults.n_rows)
+        return bool(self.host.seconds() + n_rounds * each < 1.03 * limit)
+
+    def _errors_the_other_way(self, choices: list[Choice], shift: Floats) -> Errors | None:
+        """The leading forest's errors on shuffled folds after a forward search, or the reverse.
+
+        A row inside the training period needs shuffled errors, and a later row forward ones.
+        """
+        work, split, leader = self.work, self.split, choices[0].members[0][0]
+        assert split.time is not None
+        if not self._has_time(
+            choices,
+            3 * (len(leader.record.steps) + _SPREAD_ROUNDS) * max(1, self.defaults.n_rows / 40_000),
+        ):
+            return None
+        candidate = leader.candidate
+        if split.is_forward:
+            folds = splitting.shuffled(self.host, work.data, None, 16, work.key)[:2]
+        else:
+            times = dependence.times_in(work.columns, split.time)
+            folds = splitting.forward(self.host, work.data, None, times, "auto")
+        if not folds:
+            return None
+        # The forest gets the rounds that the final model has, even where fewer would do better.
+        runner = Trials(
+            replace(work, plan=replace(self.plan, scorer=None)), folds, [], lambda _: None
+        )
+        scores = runner.scores_after(candidate, leader.n_rounds)
+        return errors.on_folds(work, folds, scores).shifted(shift)
+
+
+def _workspace(plan: Plan, host: Host, examples: Examples, key: int, pool: Pool) -> Workspace:
+    model, data = replace(examples.model, calibration=None, forecast=None), examples.data
+    heads = model.task.heads
+    losses = plan.losses * (len(heads) // len(plan.losses))
+    if plan.has_trees:
+        losses = [
+            sizes.adapted(loss, data.y[head.target], data, model.features.n_levels, pool)
+            for head, loss in zip(heads, losses, strict=True)
+        ]
+    return Workspace(plan, host, model, data, examples.columns, losses, key, pool)
 
 
 def _check_resumable(plan: Plan, model: Model[Any]) -> None:
@@ -255,22 +349,13 @@ def _check_resumable(plan: Plan, model: Model[Any]) -> None:
         raise ValueError("warm_start cannot continue with a loss of another link")
 
 
-def with_intervals(
-    plan: Plan, host: Host, model: Model[Any], data: Dataset, rows: Array, raw: Floats, pool: Pool
-) -> Model[Any]:
-    """`raw` has the scores that these rows got from models that did not learn from them."""
-    if not isinstance(model.task, RegressionTask) or len(raw) > 1:
-        return model
-    key = plan.draw_key()
-    sample, raw = host.calibration_sample(data, rows, raw, key)
-    calibration = spread.calibrate(sample, raw, model.link, model.features.n_levels, key, pool)
-    return replace(model, calibration=calibration)
-
-
 def calibrated(plan: Plan, model: Model[Any], given: Given) -> Model[Any]:
     """The model, with intervals from its errors on these rows."""
-    host = Host(plan)
-    data = reading.read(plan, host, given, model, True, "validation").data
-    with model.pool_for(data.table, plan["n_jobs"]) as pool:
-        raw = model.ensemble.scores(data.table, data.offset, pool)
-        return with_intervals(plan, host, model, data, np.arange(data.table.n_rows), raw, pool)
+    host = Host(plan, started=0.0)
+    _, data, columns, *_ = reading.read(plan, host, given, model, True, "validation")
+    with model.pool_for(columns, plan["n_jobs"]) as pool:
+        work = Workspace(plan, host, model, data, columns, plan.losses, plan.draw_key(), pool)
+        found = errors.on_rows(
+            work, data, columns, model.ensemble.scores(data.table, data.offset, pool)
+        )
+        return replace(model, calibration=errors.calibration(work, found), forecast=None)

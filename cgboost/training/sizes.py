@@ -10,12 +10,13 @@ import copy
 
 import numpy as np
 
+from cgboost.data.dataset import Dataset
 from cgboost.losses.base import Loss
 from cgboost.losses.counts import LogLinkLoss
 from cgboost.runtime._elementary import log
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Floats
-from cgboost.runtime.weights import Segments, Weights, reduce
+from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.weights import Segments, reduce
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
 
@@ -24,16 +25,16 @@ _TREE = TreeSettings(max_depth=3, max_leaf_nodes=None, min_samples_leaf=1, min_h
 _WIDE_RATIO = 100.0
 
 
-def adapted(
-    loss: Loss, y: Floats, weights: Weights, table: kernels.SortedTable, pool: Pool
-) -> Loss:
+def adapted(loss: Loss, y: Floats, data: Dataset, n_levels: Array, pool: Pool) -> Loss:
     """The loss, or a copy that knows how small the smallest group is."""
+    weights = data.weights
     if not isinstance(loss, LogLinkLoss) or not (total := weights.mean(y)):
         return loss
     is_positive = (y > 0).astype(np.float64)
     mean = total / weights.mean(is_positive)
     if weights.peers.all(not np.any((y > 0) & (y * _WIDE_RATIO < mean))):
         return loss
+    table = kernels.SortedTable(data.table.matrix, n_levels, pool, weights.peers)
     grower = kernels.Grower(table, _TREE, weights, pool)
     grower.grow(is_positive * log(y / mean), is_positive, None, 0)
     leaves = Segments(*grower.leaves()[1:])

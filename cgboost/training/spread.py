@@ -8,17 +8,17 @@ from cgboost.boosting.booster import Booster
 from cgboost.boosting.loop import Record, Stopping, boost
 from cgboost.boosting.recipe import Recipe
 from cgboost.boosting.trees import TreeLearner
-from cgboost.boosting.validation import Validation
+from cgboost.boosting.validation import Judge, OwnRows
 from cgboost.data.dataset import Dataset
 from cgboost.data.vectors import normalised
 from cgboost.losses.counts import Poisson
-from cgboost.model.calibration import Calibration, base_log_spread
+from cgboost.model.calibration import Calibration, base_spread, with_score
 from cgboost.model.forest import Forest
 from cgboost.model.tasks import Head
 from cgboost.model.tree import Tree
 from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
-from cgboost.runtime._random import random_words
+from cgboost.runtime._random import derive_key, random_words
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.weights import Weights
 from cgboost.training.folds import Deck, usable
@@ -27,49 +27,60 @@ from cgboost.tree.settings import TreeSettings
 
 MAX_ROWS = 20_000  # these fix the coverage to about a third of a point
 _MIN_ROWS_FOR_TREES = 100
+_JITTER = 5  # a stream of random numbers
 _TREES = TreeSettings(4, None, min_samples_leaf=20, l2_regularization=5.0, max_features=0.35)
-_STOPPING = Stopping(max_rounds=200, patience=15)
+_STOPPING = Stopping(max_rounds=100, patience=8)
 _LEAST_SIZE = 0.01  # of the mean error: keeps the spread away from 0 where errors happen to be 0
 
 
-def calibration_rows(n_rows: int, key: int) -> Array:
-    return np.sort(np.argsort(random_words(key, n_rows))[:MAX_ROWS])
-
-
 def calibrate(
-    held: Dataset, raw: Floats, link: str, n_levels: Array, key: int, pool: Pool
+    held: Dataset, raw: Floats, link: str, n_levels: Array, key: int, pool: Pool, has_time: bool
 ) -> Calibration:
-    """`raw` is shaped (1, rows), from models that never learned from those rows."""
-    n_rows = held.table.n_rows
+    """`raw` is shaped (1, rows), from models that never learned from those rows.
+
+    Without the time to learn where errors are large, every row gets the same spread.
+    """
+    n_rows, y = held.table.n_rows, held.y[0]
     held = held._replace(weights=normalised(held.weights.values, n_rows, always=True))
     # NumPy's exp differs in the last bit between CPUs, and these errors go into the model file.
     predicted = exp(raw[0]) if link == "log" else raw[0]
-    errors = (held.y[0] - predicted) / exp(base_log_spread(raw[0], link))
-    spread = Forest(np.zeros(1), "log", [])
+    if is_count := link == "log" and bool(np.all(y == np.rint(y))):
+        y = y + (random_words(derive_key(key, _JITTER), n_rows) >> 11) / 2.0**53 - 0.5
+    errors = (y - predicted) / base_spread(predicted, link, is_count)
+    spread, reads_score = Forest(np.zeros(1), "log", []), False
     mean_size = Weights.unit(n_rows).mean(np.abs(errors))
-    if n_rows >= _MIN_ROWS_FOR_TREES and mean_size > 0:
+    if has_time and n_rows >= _MIN_ROWS_FOR_TREES and mean_size > 0:
         sizes = np.maximum(np.abs(errors) / mean_size, _LEAST_SIZE)
         data = held._replace(y=sizes[None], offset=None)
+        if reads_score := not held.table.matrix.is_sparse:
+            data, n_levels = (
+                data._replace(table=with_score(held.table, raw[0])),
+                np.append(n_levels, 0),
+            )
         errors = errors / exp(_fit_spread(spread, data, n_levels, key, pool))
     weights = np.ones(n_rows) if held.weights.values is None else held.weights.values
     order = np.lexsort((weights, errors))
-    return Calibration(spread, errors[order], weights[order] * (n_rows / held.weights.total))
+    weights = weights[order] * (n_rows / held.weights.total)
+    return Calibration(spread, errors[order], weights, reads_score, is_count)
 
 
 def _fit_spread(spread: Forest, data: Dataset, n_levels: Array, key: int, pool: Pool) -> Floats:
     """Fits `spread`, and returns each row's log spread from trees that did not see its error."""
-    recipe = Recipe([Head(0, slice(0, 1))], [Poisson()], "newton", 0.1, 1.0, key, fits_start=False)
+    recipe = Recipe([Head(0, slice(0, 1))], [Poisson()], "newton", 0.2, 1.0, key, fits_start=False)
     columns = kernels.SortedTable(data.table.matrix, n_levels, pool)
     learner = TreeLearner(columns, _TREES, recipe, data.weights, pool)
 
     def booster(model: Forest, rows: Rows | None) -> Booster[Tree]:
         return Booster(model, learner, recipe, data, pool, rows)
 
+    def judge(held: Dataset) -> Judge:
+        return Judge(held, recipe.bind(held, pool), None)
+
     log_spread = np.zeros(data.table.n_rows)
     if folds := usable(Deck(data.table.n_rows, None, data.groups, key).folds(4, 4), None):
         boosters = [booster(Forest(np.zeros(1), "log", []), fold.train) for fold in folds]
         validations = [
-            Validation(each, data.take(fold.held), None, fold.held)
+            OwnRows(judge(data.take(fold.held)), each, fold.held)
             for each, fold in zip(boosters, folds, strict=True)
         ]
         record = Record()

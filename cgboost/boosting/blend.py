@@ -1,0 +1,65 @@
+"""Several boosters in training, whose weighted mean is one forest."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cgboost.boosting.booster import Booster
+from cgboost.model.ensemble import Ensemble
+from cgboost.model.tree import NODE, Tree
+from cgboost.runtime.arrays import Array
+
+_LONE_LEAF = np.zeros(1, NODE)
+_LONE_LEAF[["feature", "left", "weight", "count"]] = -1, -1, 1, 1
+_NO_TREE = Tree(_LONE_LEAF, np.empty(0, np.uint32))
+
+
+class Member(NamedTuple):
+    booster: Booster[Tree]
+    weight: float
+    n_rounds: int
+    features: Array  # the forest's number for each of the features that its own table has
+
+    def advance(self) -> tuple[list[Tree], list[float]]:
+        """Its next round as the forest holds it, and each head's step."""
+        steps = self.booster.advance()
+        trees = [tree.renumbered(self.features) for tree in self.booster.model.rounds[-1]]
+        for tree in trees:
+            tree.nodes["value"] *= self.weight
+        return trees, steps
+
+    @property
+    def progress(self) -> float:
+        return (len(self.booster.model.rounds) + 0.5) / self.n_rounds
+
+
+class Blend:
+    """Each round of `model` is one of a member's, and the members keep pace with each other.
+
+    Any first so many rounds are therefore a blend too. `teams` has the members for all the outputs
+    together, or for each target in turn. A team that is done adds empty trees until all are.
+    """
+
+    def __init__(self, model: Ensemble[Tree], teams: list[list[Member]]) -> None:
+        self.model, self.teams, self.n_rounds = model, teams, 0
+        self.lengths = [sum(member.n_rounds for member in team) for team in teams]
+
+    def advance(self) -> list[float]:
+        trees, steps = [], []
+        for team, length in zip(self.teams, self.lengths, strict=True):
+            added = [_NO_TREE], [0.0]
+            if not length <= self.n_rounds < max(self.lengths):
+                added = min(team, key=lambda member: member.progress).advance()
+            trees += added[0]
+            steps += added[1]
+        self.model.rounds.append(trees)
+        self.n_rounds += 1
+        return steps
+
+    @property
+    def loss(self) -> float:
+        """The weighted mean of the members' losses."""
+        members = [member for team in self.teams for member in team]
+        return sum(member.weight * member.booster.loss for member in members) / len(self.teams)

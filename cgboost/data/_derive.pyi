@@ -1,0 +1,63 @@
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from cgboost.runtime._matrix import Matrix
+from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Floats
+
+PARTS: tuple[str, ...]
+OPERATIONS: tuple[str, ...]
+RADIX: float
+GAP_DIGIT: float
+CLOSING_MARKS: str
+MAX_WIDTH: int
+LARGEST_TERM: float
+KERNEL_FLOOR: float
+
+class Step:
+    @property
+    def width(self) -> int: ...
+    def __init__(self, columns: Sequence[int], width: int) -> None: ...
+
+class Copy(Step):
+    def __init__(self, columns: Sequence[int]) -> None: ...
+
+class Calendar(Step):
+    def __init__(self, columns: Sequence[int], part: str) -> None: ...
+
+class Arithmetic(Step):
+    def __init__(self, columns: Sequence[int], operation: str, factor: float) -> None: ...
+
+class Keys(Step):
+    def __init__(self, columns: Sequence[int]) -> None: ...
+
+class Lookup(Step):
+    def __init__(self, columns: Sequence[int], keys: Floats, values: Floats) -> None: ...
+
+class Terms(Step):
+    def __init__(self, columns: Sequence[int], origins: Floats, scales: Floats) -> None: ...
+
+class Projection(Step):
+    def __init__(
+        self, columns: Sequence[int], origins: Floats, scales: Floats, weights: Floats
+    ) -> None: ...
+
+class Kernel(Step):
+    def __init__(
+        self,
+        columns: Sequence[int],
+        origins: Floats,
+        scales: Floats,
+        weights: Floats,
+        centres: Floats,
+        coefficients: Floats,
+    ) -> None: ...
+
+class Program:
+    def __init__(self, steps: Iterable[Step], n_columns: int) -> None: ...
+    def run(self, matrix: Matrix, pool: Pool | None = None) -> Floats: ...
+
+def words_of(text: str, separator: str) -> list[str]: ...
+def word_scores(
+    texts: list[str], separator: str, places: Mapping[Any, int], values: Floats
+) -> Floats: ...

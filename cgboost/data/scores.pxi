@@ -1,0 +1,128 @@
+# Scores of many columns at once: a linear one, and a kernel one, which goes by distances.
+
+cdef enum:
+    MOST_OUTPUTS = 32  # of a projection
+    CENTRES = 16  # at a time, each with a sum of its own, so that the order of adding is fixed
+
+MAX_WIDTH = MOST_OUTPUTS
+LARGEST_TERM = 1e6  # before it is squashed; it keeps infinities from becoming NaN
+KERNEL_FLOOR = 0.5  # added to a squared distance, which rounds off the kernel's point
+
+cdef double largest_term = LARGEST_TERM, kernel_floor = KERNEL_FLOOR
+
+
+cdef class Terms(Step):
+    """A column's distance from its origin, scaled and squashed to within ±3; or 0 if it is missing.
+
+    Where the scale is 0, the term is instead 1 if the column equals the origin, and else 0.
+    """
+
+    cdef const double[::1] origins, scales
+
+    def __init__(self, columns, origins, scales):
+        super().__init__(columns, len(columns))
+        self.origins = checked(origins, (len(columns),), "origins")
+        self.scales = checked(scales, (len(columns),), "scales")
+
+    cdef void write_term(self, Matrix matrix, int64_t j, Block block, double* out) noexcept nogil:
+        cdef double origin = self.origins[j], scale = self.scales[j], t
+        cdef int64_t i
+        load(matrix, self.columns[j], block, out)
+        if scale == 0:
+            for i in range(block.n):
+                out[i] = 1.0 if out[i] == origin else 0.0
+            return
+        for i in range(block.n):
+            t = (out[i] - origin) * scale
+            t = min(max(t, -largest_term), largest_term) if t == t else 0.0
+            out[i] = t / sqrt(1 + t * t * (1 / 9.0))
+
+    cdef void run(self, Matrix matrix, Block block) noexcept nogil:
+        cdef int64_t j
+        for j in range(self.width):
+            self.write_term(matrix, j, block, block.out + j * block.stride)
+
+
+cdef class Projection(Terms):
+    """The terms times `weights`, which is shaped (terms, outputs)."""
+
+    cdef const double[:, ::1] weights
+
+    def __init__(self, columns, origins, scales, weights):
+        super().__init__(columns, origins, scales)
+        self.width = len(weights[0])
+        if not 0 < self.width <= MOST_OUTPUTS:
+            raise ValueError(f"a score has from 1 to {MAX_WIDTH} outputs, not {self.width}")
+        self.weights = checked(weights, (len(columns), self.width), "weights")
+
+    cdef void run(self, Matrix matrix, Block block) noexcept nogil:
+        cdef double[BLOCK] term
+        cdef double* out
+        cdef double weight
+        cdef int64_t i, j, k
+        for k in range(self.weights.shape[1]):
+            for i in range(block.n):
+                block.out[k * block.stride + i] = 0
+        for j in range(self.weights.shape[0]):
+            self.write_term(matrix, j, block, term)
+            for k in range(self.weights.shape[1]):
+                out, weight = block.out + k * block.stride, self.weights[j, k]
+                for i in range(block.n):
+                    out[i] += weight * term[i]
+
+
+cdef class Kernel(Projection):
+    """A weighted sum of the projection's distances from some centres."""
+
+    cdef const double[:, :, ::1] centres  # (group of centres, axis, centre)
+    cdef const double[:, :, ::1] coefficients  # (group of centres, output, centre)
+
+    def __init__(self, columns, origins, scales, weights, centres, coefficients):
+        super().__init__(columns, origins, scales, weights)
+        n, n_axes, self.width = len(centres), self.width, len(coefficients[0])
+        if not 0 < self.width <= MOST_OUTPUTS:
+            raise ValueError(f"a score has from 1 to {MAX_WIDTH} outputs, not {self.width}")
+        self.centres = grouped(checked(centres, (n, n_axes), "centres"))
+        self.coefficients = grouped(checked(coefficients, (n, self.width), "coefficients"))
+
+    cdef void run(self, Matrix matrix, Block block) noexcept nogil:
+        cdef double[MOST_OUTPUTS * BLOCK] points
+        cdef int64_t i
+        Projection.run(self, matrix, Block(block.start, block.n, &points[0], BLOCK))
+        for i in range(block.n):
+            self.score_point(&points[i], block.out + i, block.stride)
+
+    cdef inline void score_point(self, const double* point, double* out,
+                                 int64_t stride) noexcept nogil:
+        cdef double[MOST_OUTPUTS][CENTRES] sums
+        cdef double[CENTRES] distances
+        cdef const double* row
+        cdef double gap
+        cdef int64_t group, axis, c, k
+        for k in range(self.width):
+            for c in range(CENTRES):
+                sums[k][c] = 0
+        for group in range(self.centres.shape[0]):
+            for c in range(CENTRES):
+                distances[c] = kernel_floor
+            for axis in range(self.centres.shape[1]):
+                row = &self.centres[group, axis, 0]
+                for c in range(CENTRES):
+                    gap = row[c] - point[axis * BLOCK]
+                    distances[c] += gap * gap
+            for c in range(CENTRES):
+                distances[c] = sqrt(distances[c])
+            for k in range(self.width):
+                row = &self.coefficients[group, k, 0]
+                for c in range(CENTRES):
+                    sums[k][c] += row[c] * distances[c]
+        for k in range(self.width):
+            for c in range(1, CENTRES):
+                sums[k][0] += sums[k][c]
+            out[k * stride] = sums[k][0]
+
+
+cdef object grouped(rows):
+    # The last group is filled with centres whose coefficients are 0.
+    padded = np.pad(rows, ((0, -len(rows) % int(CENTRES)), (0, 0)))
+    return np.ascontiguousarray(padded.reshape(-1, CENTRES, rows.shape[1]).transpose(0, 2, 1))

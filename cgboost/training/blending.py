@@ -1,0 +1,112 @@
+"""Weighs forests on held-out rows, and writes the blend into the settings and reads it back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, TypeAlias
+
+from cgboost.boosting.validation import Judge, cost_of, pooled
+from cgboost.data.schema import Schema
+from cgboost.model.fitted import Settings
+from cgboost.runtime.arrays import Floats
+from cgboost.training.derivation import specs
+from cgboost.training.derivation.specs import Spec
+from cgboost.training.workspace import Candidate
+
+# The forests that make up some outputs, each with its weight. The first is the leader.
+Team: TypeAlias = list[tuple[Candidate, float]]
+
+_N_PICKS = 6
+_LEAST_GAIN = 0.001  # of the cost, for which another forest is worth its size
+
+
+def weigh(
+    scores: list[list[Floats]], judges: list[Judge], most_members: int, scale: float
+) -> tuple[dict[int, float], list[Floats]]:
+    """Picks forests greedily, with replacement, starting from the first (Caruana et al., 2004).
+
+    `scores` has each forest's for each fold. `scale` is the size of the cost. Returns the weights
+    of those picked, and the blend's scores.
+    """
+    picks, sums = [0], scores[0]
+    best = cost_of(pooled(judges, sums)), [0], sums
+    for count in range(2, _N_PICKS + 1 if len(scores) > 1 and most_members > 1 else 0):
+        options = []
+        for pick in range(len(scores)) if len({*picks}) < most_members else sorted({*picks}):
+            means = [(total + each) / count for total, each in zip(sums, scores[pick], strict=True)]
+            fee = _LEAST_GAIN * scale * (len({*picks, pick}) - 1)
+            options.append((cost_of(pooled(judges, means)) + fee, [*picks, pick], means))
+        found = min(options, key=lambda option: option[0])
+        picks = found[1]
+        sums = [total + each for total, each in zip(sums, scores[picks[-1]], strict=True)]
+        best = min(best, found, key=lambda option: option[0])
+    return {pick: n / len(best[1]) for pick, n in Counter(best[1]).most_common()}, best[2]
+
+
+def written(teams: list[Team], schema: Schema, has_trees: bool) -> Settings:
+    """The settings that fit these teams: one for all the outputs, or one for each target."""
+    leader = teams[0][0][0]
+    n_rounds = max(sum(each.settings["n_estimators"] for each, _ in team) for team in teams)
+    settings = leader.settings | {"n_estimators": n_rounds}
+    if not has_trees:
+        return settings
+    used = dict.fromkeys(spec for team in teams for each, _ in team for spec in each.derived)
+    places = {spec: place for place, spec in enumerate(used)}
+    members = []
+    for target, team in enumerate(teams):
+        for candidate, weight in team:
+            member = {"weight": weight, **candidate.settings}
+            member["derived"] = [places[spec] for spec in candidate.derived]
+            if candidate.dropped:
+                member["dropped"] = [specs.key(schema, column) for column in candidate.dropped]
+            if candidate.trend is not None:
+                member["trend"] = specs.key(schema, candidate.trend)
+            members.append(member | ({"target": target} if len(teams) > 1 else {}))
+    is_plain = len(members) == 1 and not leader.dropped and leader.trend is None
+    derived = [spec.written(schema) for spec in used]
+    return settings | {"derived_features": derived or None, "blend": None if is_plain else members}
+
+
+def read(
+    members: list[Mapping[str, Any]],
+    defaults: Settings,
+    given: Settings,
+    derived: list[Spec],
+    schema: Schema,
+) -> list[Team]:
+    """A value that the user gave, and that is not the leader's, replaces every member's."""
+    changed = {name: it for name, it in given.items() if members[0].get(name, it) != it}
+    changed.pop("n_estimators", None)
+    teams: dict[int, Team] = {}
+    for member in members:
+        weight, places = member.get("weight", 1.0), member.get("derived", range(len(derived)))
+        is_valid = (
+            member.keys() <= {*defaults, "weight", "derived", "dropped", "trend", "target"}
+            and not any(isinstance(member.get(name), str) for name in defaults)
+            and isinstance(weight, Real)
+            and 0 < float(weight) < 1e100
+            and isinstance(places, list | tuple | range)
+            and all(type(place) is int and place >= 0 for place in places)
+            and isinstance(member.get("dropped", []), list | tuple)
+            and type(member.get("target", 0)) is int
+        )
+        if not is_valid:
+            raise ValueError(f"blend has {member!r}, which is not a member as settings_ lists them")
+        # Without its derived features, a member needs the columns that they stood in for.
+        has_derived = all(place < len(derived) for place in places)
+        dropped = member.get("dropped", []) if has_derived else []
+        trend = member.get("trend")
+        candidate = Candidate(
+            {name: member.get(name, value) for name, value in defaults.items()} | changed,
+            tuple(dict.fromkeys(derived[place] for place in places))
+            if has_derived
+            else tuple(derived),
+            tuple(schema.position(column, "blend") for column in dropped),
+            None if trend is None else schema.position(trend, "blend"),
+        )
+        teams.setdefault(member.get("target", 0), []).append((candidate, float(weight)))
+    if sorted(teams) != list(range(len(teams))):
+        raise ValueError(f"blend must have a member for each target, but has {sorted(teams)}")
+    return [teams[target] for target in sorted(teams)]

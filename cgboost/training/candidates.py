@@ -1,0 +1,125 @@
+"""The forests that an automatic fit tries, from the most promising down.
+
+Each family of derived features helps some tables much and harms the others a little. So each gets
+a forest of its own, of a shape unlike the others', and the blend weighs them on held-out rows.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cgboost.model.fitted import Settings
+from cgboost.model.tasks import RegressionTask
+from cgboost.runtime.arrays import Rows
+from cgboost.training.defaults import Defaults
+from cgboost.training.derivation.auditions import Auditions
+from cgboost.training.derivation.proposals import MANY_LEVELS, Proposals
+from cgboost.training.derivation.specs import Spec
+from cgboost.training.derivation.statistics import MOST_CLASSES
+from cgboost.training.splitting import Split
+from cgboost.training.trials import Trial
+from cgboost.training.workspace import Candidate, Workspace
+
+_LEAST_ROWS_TO_DERIVE = 100
+_MAX_REPEATS = 2
+# For each setting that trials vary: a change, and its opposite, tried if the first does not help.
+_MOVES: dict[str, list[Callable[[Any], float]]] = {
+    "max_features": [lambda share: min(share * 2.5, 1.0), lambda share: share / 2.5],
+    "max_depth": [lambda depth: depth + 3, lambda depth: max(depth - 2, 2)],
+    "l2_regularization": [lambda l2: l2 * 6, lambda l2: l2 / 6],
+    "min_samples_leaf": [lambda rows: max(rows // 5, 1), lambda rows: rows * 3],
+}
+
+
+def best_of(trials: list[Trial]) -> Trial:
+    return min(trials, key=lambda trial: trial.cost)
+
+
+class Candidates:
+    """`trials` is the search's own list, and has each result before the next candidate is asked."""
+
+    def __init__(
+        self, work: Workspace, split: Split, defaults: Defaults, trials: list[Trial]
+    ) -> None:
+        self.work, self.split, self.defaults, self.trials = work, split, defaults, trials
+        host = work.host
+        self.proposals = Proposals(
+            work.plan, work.model, work.columns, host.peers, host.is_cluster, split.order
+        )
+        self.always = tuple(dict.fromkeys([*self.proposals.given, *self.proposals.calendar()]))
+
+    def first(self, settings: Settings) -> Candidate:
+        return self._with(Candidate(settings), self.always)
+
+    def in_time(self, first: Candidate) -> Iterator[Candidate]:
+        """The time itself must earn its place, as must a trend.
+
+        A forest that splits on it carries the last days' accidents into all the future.
+        """
+        time, features = self.split.time, self.work.model.features
+        if time is None or not self.split.is_forward or not self.work.plan.has_trees:
+            return
+        if self.proposals.is_free[time] and features.count + len(first.derived) > 1:
+            yield first._replace(dropped=(time,))
+        is_limited = "max_depth" in self.defaults.given or self.work.plan["max_leaf_nodes"]
+        may_rise = "trend" in self.proposals.families and self.proposals.is_free[time]
+        if may_rise and isinstance(self.work.model.task, RegressionTask) and not is_limited:
+            yield first._replace(trend=time)
+
+    def derived(self, rows: Rows | None) -> Iterator[Candidate]:
+        """Auditions use only these rows, which the first fold learns from."""
+        if not self.work.plan.has_trees:
+            return
+        base, gains = best_of(self.trials).candidate, best_of(self.trials).gains
+        auditions = functools.cache(lambda: Auditions(self.work, rows, self.defaults.row_hessian))
+
+        @functools.cache
+        def family(name: str) -> tuple[Spec, ...]:
+            if name not in self.proposals.families or self.defaults.n_rows < _LEAST_ROWS_TO_DERIVE:
+                return ()
+            return tuple(auditions().propose(name, self.proposals, gains))
+
+        n_levels, depth = self.work.model.schema.n_levels, base.settings["max_depth"] or 6
+        deep = {
+            "max_depth": depth + 3,
+            "min_samples_leaf": max(base.settings["min_samples_leaf"] // 3, 1),
+        }
+        singles = tuple(spec for spec in family("statistics") if len(spec.columns) == 1)
+        of_many = tuple(spec for spec in singles if n_levels[spec.columns[0]] > MANY_LEVELS)
+        words, scores = family("words"), family("linear") + family("kernel")
+        yield self._with(base, family("arithmetic") + scores + words + of_many, **deep)
+        if any(n_levels[spec.columns[0]] for spec in family("statistics")):
+            yield self._with(base, family("statistics") + words)
+        yield self._with(base, family("linear") + words, max_depth=depth - 2)
+        yield self._with(base, family("arithmetic"))
+        yield self._with(base, family("kernel") + singles)
+        yield self._with(base, (), **deep)
+
+    def _with(self, base: Candidate, specs: tuple[Spec, ...], **changes: Any) -> Candidate:
+        """A categorical column gives way to its statistics, which need far fewer splits."""
+        derived, plain = tuple(dict.fromkeys(base.derived + specs)), self.work.model.features
+        singles = [s.columns[0] for s in specs if s.kind == "statistics" and len(s.columns) == 1]
+        dropped = (*base.dropped, *(i for i in dict.fromkeys(singles) if plain.schema.n_levels[i]))
+        n_outputs = self.defaults.n_outputs
+        widths = (min(n_outputs, MOST_CLASSES) if spec.uses_target else 1 for spec in derived)
+        changes["max_features"] = self.defaults.share_of_features(
+            plain.count - len({*dropped}) + sum(widths)
+        )
+        settings = self.defaults.complete(base.settings | changes)
+        return Candidate(settings, derived, tuple(dict.fromkeys(dropped)), base.trend)
+
+    def tuned(self) -> Iterator[Candidate]:
+        """Change one setting of the best trial at a time, and repeat a change that helps."""
+        for name, moves in _MOVES.items():
+            start = best_of(self.trials)
+            if name in self.defaults.given or not start.candidate.settings.get(name):
+                continue
+            for move in moves:
+                best = start
+                for _ in range(_MAX_REPEATS):
+                    if best is not best_of(self.trials):
+                        break
+                    yield best.candidate.changed(**{name: move(best.candidate.settings[name])})
+                    best = self.trials[-1]

@@ -1,0 +1,116 @@
+"""The rows, and the form of the target, that derived features learn from.
+
+A feature that has seen a row's target would let the trees cheat on that row. So the rows are dealt
+into blocks, and each training row gets its value from other blocks alone. Held-out rows are in no
+block, and get the value that a new row would.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cgboost.data.dataset import Dataset
+from cgboost.data.derived import Derived, loops
+from cgboost.data.table import Table
+from cgboost.model.fitted import Model
+from cgboost.model.tasks import ClassTask
+from cgboost.runtime._elementary import exp
+from cgboost.runtime._pool import Pool
+from cgboost.runtime._random import derive_key, words_at
+from cgboost.runtime.arrays import Array, Floats, Rows
+from cgboost.runtime.weights import Weights
+
+_BLOCKS, _ORDER = 2, 3  # streams of random numbers, after those of the boosting loop
+
+
+class Learned(NamedTuple):
+    derived: Derived
+    rows: Array | None = None  # the training rows whose values differ from what `derived` gives
+    values: Floats | None = None  # theirs, shaped (features, rows)
+
+
+class Material:
+    """Arrays here have an entry for each of `rows`, which are positions in `columns`."""
+
+    def __init__(
+        self,
+        model: Model[Any],
+        data: Dataset,
+        columns: Table,
+        rows: Rows | None,
+        key: int,
+        pool: Pool,
+    ) -> None:
+        self.schema, self.columns, self.key, self.pool = model.schema, columns, key, pool
+        self.rows = np.arange(columns.n_rows, dtype=np.uint32) if rows is None else rows
+        self.peers = data.weights.peers
+        self.numbers = self.rows if data.numbers is None else data.numbers[self.rows]
+        self.groups = None if data.groups is None else data.groups[self.rows].astype(np.uint32)
+        self.n_rows = self.peers.sum(len(self.rows))
+        weights = np.ones(len(self.rows))
+        if data.weights.values is not None:
+            weights = data.weights.values[self.rows]
+        targets, self.labels = _targets(model, data, self.rows)
+        if data.offset is not None and not isinstance(model.task, ClassTask):
+            offset = data.offset[: len(targets), self.rows]
+            if (
+                model.link == "log"
+            ):  # the target is then a rate, known as well as its exposure allows
+                exposure = exp(
+                    np.maximum(offset - self.peers.max(offset.max(initial=-np.inf)), -200)
+                )
+                targets, weights = targets / exposure, weights * exposure[0]
+            else:
+                targets = targets - offset
+        self.weights = weights * (self.n_rows / Weights.of(weights, self.peers).total)
+        self.targets = _standardised(targets, Weights.of(self.weights, self.peers))
+        self._blocks: dict[tuple[int | str | None, int], list[Array]] = {}
+
+    def captions(self, word: str, most: int = loops.MAX_WIDTH) -> tuple[str, ...]:
+        return tuple(word + label for label in self.labels[:most])
+
+    def blocks(self, order: int | str | None, n_blocks: int) -> list[Array]:
+        """Places among `rows`. Rows that may depend on each other share a block."""
+        if (order, n_blocks) not in self._blocks:
+            numbers = self._block_numbers(order, n_blocks)
+            self._blocks[order, n_blocks] = [np.flatnonzero(numbers == k) for k in range(n_blocks)]
+        return self._blocks[order, n_blocks]
+
+    def _block_numbers(self, order: int | str | None, n_blocks: int) -> Array:
+        if order is None:
+            units = self.numbers if self.groups is None else self.groups
+            return np.asarray((words_at(derive_key(self.key, _BLOCKS), units) >> 32) % n_blocks)
+        times = self.numbers if isinstance(order, str) else self.columns.values[self.rows, order]
+        times, known = times.astype(np.float64), np.isfinite(times)
+        last = self.peers.max(times[known].max(initial=-np.inf))
+        first = -self.peers.max(-times[known].min(initial=np.inf))
+        if not first < last:
+            return self._block_numbers(None, n_blocks)
+        shares = (np.where(known, times, first) - first) / (last - first)
+        return np.asarray(np.minimum(shares * n_blocks, n_blocks - 1).astype(np.intp))
+
+    def shuffled(self, most: int) -> Array:
+        """Up to this many places among `rows`, in a random order."""
+        return np.argsort(words_at(derive_key(self.key, _ORDER), self.numbers), kind="stable")[
+            :most
+        ]
+
+
+def _targets(model: Model[Any], data: Dataset, rows: Rows) -> tuple[Floats, list[str]]:
+    """A row for each target, or for each class from the commonest down, and a label for each."""
+    y, task = data.y[: loops.MAX_WIDTH, rows], model.task
+    if not task.heads[0].are_classes:
+        return y, [""] if len(y) == 1 else [f"[{index}]" for index in range(len(y))]
+    counts = data.weights.peers.sum(np.bincount(y[0].astype(np.intp), minlength=task.n_outputs))
+    commonest, names = np.argsort(-counts, kind="stable")[: loops.MAX_WIDTH], task.output_names
+    return (y == commonest[:, None]).astype(np.float64), [f"[{names[k]}]" for k in commonest]
+
+
+def _standardised(targets: Floats, weights: Weights) -> Floats:
+    centred = targets - np.array([weights.mean(row) for row in targets])[:, None]
+    centred /= weights.largest(centred) or 1.0
+    variance = sum(weights.mean(row * row) for row in centred) / len(centred)
+    return np.asarray(centred / (math.sqrt(variance) or 1.0))

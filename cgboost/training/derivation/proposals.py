@@ -1,0 +1,211 @@
+"""Which derived features a table may have, and which are worth a trial."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from cgboost.data.derived import loops
+from cgboost.data.levels import MAX_LEVELS, word_separator
+from cgboost.data.schema import Schema
+from cgboost.data.table import Table
+from cgboost.model.fitted import Model
+from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.peers import Peers
+from cgboost.training import constraints
+from cgboost.training.derivation import specs
+from cgboost.training.derivation.specs import FAMILIES, Spec
+from cgboost.training.plan import Plan, is_auto
+
+DATE_KINDS = ("datetime", "instant")
+_ON_A_CLUSTER = ("calendar", "trend", "arithmetic", "statistics")
+_DAY = 86_400
+# A part helps only if the table has seen it come round again.
+_LEAST_DAYS = {"hour": 2, "weekday": 14, "day": 60, "month": 400, "day_of_year": 400}
+_MOST_DATES = 8
+_ARITHMETIC_COLUMNS, _MOST_ARITHMETIC = 9, 12
+_MOST_SINGLES, _PAIRED_COLUMNS, _TRIPLED_COLUMNS = 16, 6, 4
+_FEW_LEVELS, MANY_LEVELS = 4, 16
+_SCORE_COLUMNS = {"linear": 200, "kernel": 32}
+
+
+def text_columns(plan: Plan, schema: Schema) -> list[int]:
+    """Those that are to be read as words."""
+    wanted = plan.parameters.get("text_features")
+    if is_auto(wanted):
+        return [
+            position
+            for position, column in enumerate(schema.columns)
+            if column.kind == "text" and not (column.is_ordered or column.is_ignored)
+            and (column.is_pooled or word_separator(column.levels))
+        ]  # fmt: skip
+    listed = sorted(schema.listed_positions([] if wanted is None else wanted, "text_features"))
+    for position in listed:
+        if schema.columns[position].kind != "text":
+            raise ValueError(
+                f"text_features has {schema.label(position)}, which does not hold text"
+            )
+    return listed
+
+
+def columns_read_whole(plan: Plan, schema: Schema) -> list[int]:
+    """Those whose own values some feature may need, beside their codes."""
+    if (wanted := plan.parameters.get("derived_features")) is None:
+        return []
+    given = [specs.read(each, schema) for each in wanted if isinstance(each, Mapping)]
+    words = [spec.columns[0] for spec in given if spec.kind == "words"]
+    full = np.flatnonzero(schema.n_levels == MAX_LEVELS).tolist()
+    return sorted({*text_columns(plan, schema), *words, *full})
+
+
+class Proposals:
+    """`order` is as in a `Spec`. A feature never undoes a constraint on the user's columns."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        model: Model[Any],
+        columns: Table,
+        peers: Peers,
+        is_cluster: bool,
+        order: int | str | None = None,
+    ) -> None:
+        self.plan, self.schema, self.columns, self.peers = plan, model.schema, columns, peers
+        self.order, wanted = order, plan.parameters.get("derived_features")
+        self.is_free = np.zeros(self.schema.n_columns, bool)
+        self.is_free[model.features.plain.inputs] = True
+        if (wanted is not None) and (directions := self._directions()) is not None:
+            self.is_free &= directions == 0
+        self.may_combine = plan.parameters.get("interaction_cst") is None
+        possible = () if columns.matrix.is_sparse else _ON_A_CLUSTER if is_cluster else FAMILIES
+        entries = possible if is_auto(wanted) else () if wanted is None else list(wanted)
+        self.families = {each for each in entries if isinstance(each, str)}
+        self.given = [
+            specs.read(each, self.schema) for each in entries if isinstance(each, Mapping)
+        ]
+        if refused := (self.families | {spec.family for spec in self.given}) - {*possible}:
+            place = "from a sparse table" if columns.matrix.is_sparse else "on a cluster"
+            raise ValueError(
+                f"derived_features asks for {sorted(refused)}, which cannot be made {place}"
+            )
+        for spec in self.given:
+            if not self.is_free[list(spec.columns)].all() or (
+                len(spec.columns) > 1 and not self.may_combine
+            ):
+                raise ValueError(
+                    f"derived_features has {spec.written(self.schema)}, which reads a column that "
+                    "is no feature, or would undo monotonic_cst or interaction_cst; leave it out"
+                )
+
+    def _directions(self) -> Array | None:
+        return constraints.monotone_directions(self.plan["monotonic_cst"], self.schema, 2)
+
+    def calendar(self) -> list[Spec]:
+        if "calendar" not in self.families:
+            return []
+        dates = [
+            i for i, c in enumerate(self.schema.columns) if c.kind in DATE_KINDS and not c.is_coded
+        ]
+        free = [column for column in dates if self.is_free[column]][:_MOST_DATES]
+        return [Spec(part, (column,)) for column in free for part in self._useful_parts(column)]
+
+    def _useful_parts(self, column: int) -> Iterator[str]:
+        steps = [loops.Copy([column]), *(loops.Calendar([column], part) for part in loops.PARTS)]
+        values = loops.Program(steps, self.schema.n_columns).run(self.columns.matrix)
+        values = values[:, np.isfinite(values[0])]
+        ends = np.array([values.max(axis=1, initial=-np.inf), -values.min(axis=1, initial=np.inf)])
+        seconds, *ranges = self.peers.max(ends).sum(axis=0).tolist()
+        for part, spread in zip(loops.PARTS, ranges, strict=True):
+            if spread > 0 and seconds >= _LEAST_DAYS[part] * _DAY:
+                yield part
+
+    def words(self, only_needed: bool = False) -> list[Spec]:
+        """The needed ones are those that were listed, or whose codes are mostly pooled."""
+        if "words" not in self.families:
+            return []
+        found = [column for column in text_columns(self.plan, self.schema) if self.is_free[column]]
+        if is_auto(self.plan["text_features"]):
+            found = [i for i in found if self.schema.columns[i].is_pooled or not only_needed]
+            found = [
+                i for i in found if word_separator(self.columns.cells[i].used_values().tolist())
+            ]
+        return [Spec("words", (column,), order=self.order) for column in found]
+
+    def _ranked(self, gains: Floats) -> list[int]:
+        """The columns that may be combined, from the most important down."""
+        ranked = np.argsort(-gains, kind="stable")
+        return [i for i in ranked[self.is_free[ranked]].tolist() if i != self.order]
+
+    def scores(self, kind: str, gains: Floats) -> list[Spec]:
+        if kind not in self.families or not self.may_combine:
+            return []
+        ranked = [i for i in self._ranked(gains) if kind == "linear" or gains[i] > 0]
+        columns = tuple(ranked[: _SCORE_COLUMNS[kind]])
+        weights = tuple(max(_rounded(gains[column]), 1e-6) for column in columns)
+        return [Spec(kind, columns, weights=weights, order=self.order)] if len(columns) > 1 else []
+
+    def statistics(self, gains: Floats, sample: Floats, n_targets: int) -> list[Spec]:
+        """`sample` holds some training rows. Numbers count if they have few distinct values."""
+        if "statistics" not in self.families:
+            return []
+        n_levels, sizes = self.schema.n_levels, dict[int, int]()
+        for column in self._ranked(gains):
+            if n_levels[column] or len(sizes) < 2 * _MOST_SINGLES:
+                sizes[column] = n_levels[column] or len(np.unique(sample[:, column]))
+        keys = [i for i, n in sizes.items() if n > 1 and (n_levels[i] or 2 < n < len(sample) / 20)]
+        singles = [i for i in keys if sizes[i] > (_FEW_LEVELS if n_levels[i] else 12)]
+        groups: list[tuple[int, ...]] = [(column,) for column in singles[:_MOST_SINGLES]]
+        if self.may_combine and n_targets <= 3 and any(n_levels[i] for i in keys):
+            groups += combinations(keys[:_PAIRED_COLUMNS], 2)
+            many = [column for column in keys if n_levels[column] > MANY_LEVELS]
+            groups += combinations(many[:_TRIPLED_COLUMNS], 3)
+        return [Spec("statistics", group, order=self.order) for group in groups]
+
+    def arithmetic(
+        self, gains: Floats, sample: Floats, audition: Callable[[list[Spec]], Floats]
+    ) -> list[Spec]:
+        """`audition` gives each spec's gain in a short fit on all of them."""
+        if "arithmetic" not in self.families or not self.may_combine:
+            return []
+        spreads: dict[int, float] = {}
+        for column in self._ranked(gains):
+            values = np.unique(sample[:, column][np.isfinite(sample[:, column])])
+            if len(values) > 4 and not self.schema.n_levels[column]:
+                spreads[column] = _spread(sample[:, column])
+                if len(spreads) == _ARITHMETIC_COLUMNS:
+                    break
+        tried = [
+            spec for pair in combinations(spreads, 2) for spec in self._formulas(pair, spreads)
+        ]
+        if not tried:
+            return []
+        found = audition(tried)
+        best = np.argsort(-found, kind="stable")[: min(_MOST_ARITHMETIC, max(4, len(tried) // 4))]
+        return [tried[index] for index in best.tolist() if found[index] > 0]
+
+    def _formulas(self, pair: tuple[int, int], spreads: dict[int, float]) -> list[Spec]:
+        first, second = (self.schema.columns[column].kind for column in pair)
+        if first in DATE_KINDS or second in DATE_KINDS:
+            return [Spec("sum", pair, -1.0)] if first == second else []
+        formulas = [Spec("product", pair), Spec("ratio", pair)]
+        if all(1e-100 < spreads[column] < 1e100 for column in pair):
+            factor = _rounded(spreads[pair[0]] / spreads[pair[1]])
+            factors = dict.fromkeys([factor, -factor] + [-1.0] * (0.3 < factor < 3))
+            formulas += [Spec("sum", pair, each) for each in factors]
+        return formulas
+
+
+def _spread(values: Floats) -> float:
+    """The standard deviation of the finite values."""
+    values = values[np.isfinite(values)].astype(np.float64)
+    largest = float(np.abs(values).max())
+    values /= largest
+    return largest * math.sqrt(np.square(values - values.mean()).mean())
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")

@@ -1,0 +1,224 @@
+"""Tries as many candidates as the budget and the clock allow, and blends the best of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cgboost.boosting.loop import Stopping
+from cgboost.boosting.validation import Judge
+from cgboost.model.fitted import Fitted
+from cgboost.runtime._random import derive_key, words_at
+from cgboost.runtime.arrays import Floats, Rows
+from cgboost.training import blending
+from cgboost.training.candidates import Candidates, best_of
+from cgboost.training.defaults import TRIAL_RATE, Defaults
+from cgboost.training.folds import Fold, usable
+from cgboost.training.splitting import Split
+from cgboost.training.stage import Outlook
+from cgboost.training.trials import Trial, Trials
+from cgboost.training.workspace import Candidate, Held, Workspace
+
+# No further trial starts after this many trees, or cells times trees, over all folds.
+_TRIAL_TREES, _TRIAL_WORK = 6_000, 1.2e9
+_LEAST_TRIALS, _USUAL_TRIALS = 2, 7
+_MOST_MEMBERS = 3
+_SAMPLE_ROWS = 50_000  # a table of over twice as many is searched on a sample of these
+_CELLS_FOR_A_BLEND = 20_000_000  # each member holds a table, so more cells allow fewer members
+_SAMPLE = 4  # a stream of random numbers
+_TIMED_ROUNDS = 4
+_ROUNDS_FOR_A_FOLD = 4_000  # that a time limit must allow, for a search to use one more fold
+
+
+class Span(NamedTuple):
+    """A search's part of the whole fit."""
+
+    start: float  # as shares of the progress bar
+    stop: float
+    first_number: int  # of its trials
+    deadline: float | None  # in seconds, for the search and the final fit of what it finds
+    n_searches: int = 1  # that share the budget
+
+
+class Choice(NamedTuple):
+    members: list[tuple[Trial, float]]  # with their weights, the heaviest first
+    trials: list[Trial]
+    folds: list[Fold]
+    scores: list[Floats]  # the blend's, for each fold's held-out rows
+    best_model: Fitted | None  # the best trial's
+    was_stopped: bool
+
+
+def refit_seconds(trial: Trial) -> float:
+    """About how long a trial's forest takes on all the rows, at the same rate."""
+    return 1.25 * (trial.setup_seconds + 1.1 * trial.n_rounds * trial.round_seconds)
+
+
+class Search:
+    def __init__(
+        self,
+        work: Workspace,
+        split: Split,
+        held: list[Held],
+        as_given: Callable[[Rows], Any],
+        span: Span,
+    ) -> None:
+        self.work, self.split, self.held, self.as_given, self.span = (
+            work,
+            split,
+            held,
+            as_given,
+            span,
+        )
+        self.defaults, self.runner = Defaults(work), Trials(work, split.folds, held, as_given)
+        self.trials: list[Trial] = []
+        self.best_model: Fitted | None = None
+        self.is_over = False
+        self.n_expected = _USUAL_TRIALS
+
+    def run(self, most_members: int = _MOST_MEMBERS) -> Choice:
+        candidates = Candidates(self.work, self.split, self.defaults, self.trials)
+        first = self._first(candidates)
+        n_cells = self.defaults.n_rows * (self.defaults.n_columns + 16)
+        most_members = max(1, min(most_members, 2 * _CELLS_FOR_A_BLEND // n_cells))
+        if not self.work.plan.has_trees or self.work.plan["blend"] is None:
+            most_members = 1
+        if self.is_over:
+            pass
+        elif (
+            self.defaults.n_rows > 2 * _SAMPLE_ROWS
+            and self.work.plan.has_trees
+            and not self.work.host.is_cluster
+        ):
+            self._confirm(self._search_a_sample(first, most_members) or [first])
+        else:
+            self._try(first)
+            rows = self.runner.folds[0].train if self.runner.folds else None
+            self._try_each(candidates.in_time(first), len(self.trials) + 2)
+            self._try_each(candidates.derived(rows), len(self.trials) + _LEAST_TRIALS - 1)
+            self._try_each(candidates.tuned(), 0)
+        return self._blend(most_members)
+
+    def _first(self, candidates: Candidates) -> Candidate:
+        """Under a time limit, a few timed rounds set the rate and the number of folds."""
+        first, deadline = candidates.first(self.defaults.first_trial()), self.span.deadline
+        if deadline is None:
+            return first
+        runner = Trials(self.work, self.split.folds[:1], self.held, self.as_given)
+        outlook = Outlook(self.span.start, self.span.start, 1)
+        timed, model = runner.run(0, first, Stopping(_TIMED_ROUNDS), outlook, deadline)
+        n_rounds = (deadline - self.work.host.seconds()) / max(timed.round_seconds, 1e-6)
+        if timed.was_stopped or n_rounds < 2 * _TIMED_ROUNDS:
+            self.runner, self.best_model, self.is_over = runner, model, True
+            self.trials.append(timed)
+            return first
+        self.runner.keep_folds(max(int(n_rounds // _ROUNDS_FOR_A_FOLD), 1))
+        rate = min(round(TRIAL_RATE * math.sqrt(_ROUNDS_FOR_A_FOLD / n_rounds), 2), 0.5)
+        return candidates.first(self.defaults.first_trial(rate))
+
+    def _try_each(self, candidates: Iterator[Candidate], least_trials: int) -> None:
+        # The budget is checked first, since making a candidate may cost an audition.
+        while self._can_afford_more(least_trials) and (candidate := next(candidates, None)):
+            if all(candidate != trial.candidate for trial in self.trials):
+                self._try(candidate)
+
+    def _can_afford_more(self, least_trials: int) -> bool:
+        if self.is_over or not (len(self.trials) < least_trials or self._share_spent() < 1):
+            return False
+        if self.span.deadline is None:
+            return True
+        last, n_folds = self.trials[-1], len(self.runner.held)
+        needed = 1.5 * n_folds * (last.setup_seconds + last.round_seconds * len(last.record.steps))
+        reserve = 1.5 * refit_seconds(best_of(self.trials))
+        return self.work.host.seconds() + needed + reserve < self.span.deadline
+
+    def _share_spent(self) -> float:
+        """The budget counts work, not time, so that the model is the same on any machine."""
+        defaults, rate = self.defaults, self.trials[0].candidate.settings["learning_rate"]
+        budget = min(_TRIAL_WORK / defaults.tree_work, _TRIAL_TREES, 15 * defaults.n_rows)
+        budget *= min(TRIAL_RATE / rate, 20) * min(1, 2 / self.span.n_searches)
+        n_rounds = sum(len(trial.record.steps) for trial in self.trials)
+        return float(n_rounds * len(self.runner.held) * defaults.n_outputs / budget)
+
+    def _try(self, candidate: Candidate) -> None:
+        deadline, n_done = self.span.deadline, len(self.trials)
+        if deadline is not None and self.trials:
+            deadline -= refit_seconds(best_of(self.trials))
+        stopping, number = (
+            self.defaults.stopping(candidate.settings),
+            self.span.first_number + n_done,
+        )
+        trial, model = self.runner.run(number, candidate, stopping, self._outlook(), deadline)
+        self.trials.append(trial)
+        self.is_over = trial.was_stopped
+        if trial is best_of(self.trials):
+            self.best_model = self.work.host.best_trial = model
+
+    def _outlook(self) -> Outlook:
+        start, stop, n_done = self.span.start, self.span.stop, len(self.trials)
+        if not n_done:
+            return Outlook(start, start + (stop - start) / self.n_expected, 300)
+        spent = max(self._share_spent(), n_done / (2 * self.n_expected))
+        spent = min(spent, n_done / max(_LEAST_TRIALS, n_done + 0.5))
+        low, high = (
+            start + (stop - start) * min(each, 1) for each in (spent, spent * (1 + 1 / n_done))
+        )
+        n_rounds = sum(len(trial.record.steps) for trial in self.trials) // n_done
+        return Outlook(low, high, n_rounds)
+
+    def _search_a_sample(self, first: Candidate, most_members: int) -> list[Candidate]:
+        """The members of a sample's blend, with a depth and a rate that suit the whole table."""
+        work, n_rows = self.work, self.defaults.n_rows
+        groups = work.data.groups
+        units = np.arange(n_rows, dtype=np.uint32) if groups is None else groups.astype(np.uint32)
+        is_taken = (words_at(derive_key(work.key, _SAMPLE), units) >> 32) % n_rows < _SAMPLE_ROWS
+        rows, places = (
+            np.flatnonzero(is_taken).astype(np.uint32),
+            (np.cumsum(is_taken) - 1).astype(np.uint32),
+        )
+        if not 0 < len(rows) <= 2 * _SAMPLE_ROWS:
+            return []
+        sample = work.of_rows(rows)
+        folds = [
+            Fold(*(places[side[is_taken[side]]] for side in fold)) for fold in self.runner.folds
+        ]
+        folds = usable(folds, work.model.task.strata(sample.data.y))
+        if self.runner.folds and not folds:
+            return []
+        start, stop, number, deadline, n_searches = self.span
+        if deadline is not None:
+            deadline -= (deadline - work.host.seconds()) * 0.7
+        middle = start + (stop - start) * min(4 * _SAMPLE_ROWS / n_rows, 0.5)
+        span = Span(start, middle, number, deadline, n_searches)
+        split = self.split._replace(folds=folds)
+        choice = Search(sample, split, self.held, lambda own: self.as_given(rows[own]), span).run(
+            most_members
+        )
+        self.span = self.span._replace(start=middle, first_number=number + len(choice.trials))
+        rates = {name: first.settings[name] for name in ("learning_rate", "n_estimators")}
+        members = [trial.candidate.changed(**rates) for trial, _ in choice.members]
+        if "max_depth" in self.defaults.given or first.settings["max_depth"] is None:
+            return members
+        return [each.changed(max_depth=min(each.settings["max_depth"] + 2, 11)) for each in members]
+
+    def _confirm(self, members: list[Candidate]) -> None:
+        self.n_expected = len(members)
+        self._try(members[0])
+        self._try_each(iter(members[1:]), len(members))
+
+    def _blend(self, most_members: int) -> Choice:
+        ranked = sorted(self.trials, key=lambda trial: trial.cost)
+        costs = ranked[0].record.history["validation_loss"]
+        # A loss may hold a constant, so its size is judged by how far it fell as well.
+        scale = min(abs(ranked[0].cost), 3 * (costs[0] - min(costs)) or math.inf)
+        scores, judges = [trial.record.best_scores for trial in ranked], self.runner.judges
+        if callable(self.work.plan["scoring"]):  # it may predict any rows, but no blend exists yet
+            judges = [Judge(judge.data, judge.heads, None) for judge in judges]
+        weights, blended = blending.weigh(scores, judges, most_members, scale)
+        members = [(ranked[place], weight) for place, weight in weights.items()]
+        return Choice(
+            members, self.trials, self.runner.folds, blended, self.best_model, self.is_over
+        )

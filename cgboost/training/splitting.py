@@ -1,0 +1,152 @@
+"""Chooses how a fit holds rows out, so that they stand for the rows that it will be asked about."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cgboost.data import vectors
+from cgboost.data.dataset import Dataset
+from cgboost.data.table import Table
+from cgboost.runtime.arrays import Array, Floats
+from cgboost.training import copies, dependence, folds
+from cgboost.training.folds import Fold
+from cgboost.training.host import Host
+from cgboost.training.plan import Plan, is_auto
+from cgboost.training.reading import Examples
+
+_ROWS_SAMPLED_FOR_COPIES = 20_000
+
+
+class Split(NamedTuple):
+    folds: list[Fold]  # empty if the fit validates on X_val, or on nothing
+    method: str  # in words
+    time: int | None = None  # the column that says when a row is
+    is_forward: bool = False  # whether the held-out rows come after those that are learned from
+    has_runs: bool = False
+    groups: Array | None = None  # those that the folds keep whole
+
+    @property
+    def order(self) -> int | str | None:
+        """What a row's neighbours are, for features that learn from the target."""
+        return self.time if self.is_forward else "rows" if self.has_runs else None
+
+
+def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
+    """With each copied row once, weighing as much as all its copies. None if few are copies."""
+    model, data, columns, _, is_kept = examples
+    originals = copies.find(columns, data, model.task.strata(data.y), columns.n_rows)
+    if originals is None:
+        return None
+    rows = np.flatnonzero(originals == np.arange(len(originals)))
+    weights = np.bincount(originals, data.weights.values)[rows].astype(np.float64)
+    data = data.take(rows)._replace(
+        weights=vectors.normalised(weights, len(rows), always=normalizes)
+    )
+    is_first = np.zeros_like(is_kept)
+    is_first[np.flatnonzero(is_kept)[rows]] = True
+    return examples._replace(data=data, columns=columns.take(rows), is_kept=is_first)
+
+
+def without_folds(plan: Plan, host: Host, examples: Examples, held: Table | None) -> Split:
+    """`held` has the columns of X_val, which looks forward if it is later than most of X."""
+    time, is_forward = dependence.time_column(
+        plan, examples.model.features, examples.columns, host.peers
+    )
+    if time is None or held is None:
+        return Split([], "X_val", time, is_forward)
+    first = -host.peers.max(-np.nanmin(dependence.times_in(held, time), initial=np.inf))
+    n_later = host.peers.sum(int((dependence.times_in(examples.columns, time) > first).sum()))
+    return Split([], "X_val", time, 20 * n_later < host.peers.sum(examples.columns.n_rows))
+
+
+def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
+    model, data, columns, given, is_kept = examples
+    wanted, peers, classes = plan["validation"], host.peers, model.task.strata(data.y)
+    time, is_forward = dependence.time_column(plan, model.features, columns, peers)
+    if folds.is_splitter(wanted):
+        by_time = any(cls.__name__ == "TimeSeriesSplit" for cls in type(wanted).__mro__)
+        if by_time and time is not None:
+            made = folds.splitter_folds_by_time(wanted, dependence.times_in(columns, time))
+        else:
+            made = folds.splitter_folds(wanted, given, is_kept)
+        made = _required(folds.usable(made, classes, peers), wanted)
+        return Split(made, type(wanted).__name__, time, by_time and time is not None, by_time)
+    # Groups were asked for, so they come before a time column that was only noticed.
+    if (
+        time is not None
+        and is_forward
+        and (data.groups is None or not is_auto(plan["time_column"]))
+    ):
+        if made := forward(host, data, classes, dependence.times_in(columns, time), wanted):
+            name = model.schema.shown_names[time]
+            return Split(made, f"{_counted(made, 'forward')} by {name!r}", time, True)
+        if not is_auto(plan["time_column"]):
+            raise ValueError(
+                f"time_column has {model.schema.label(time)}, whose times leave no earlier rows to "
+                "learn from, or no later ones to validate on"
+            )
+    unit, stretches = "groups", None
+    if data.groups is None:
+        stretches = (
+            None if plan["time_column"] is None else dependence.runs(model.features, data, peers)
+        )
+        groups = _copies_on_a_cluster(plan, host, examples) if stretches is None else stretches
+        unit = "rows" if groups is None else "copies" if stretches is None else "runs of rows"
+        data = data._replace(groups=groups)
+    made = shuffled(host, data, classes, model.task.n_outputs, key, wanted, unit)
+    method = _counted(made, "shuffled") + ("" if unit == "rows" else f" of whole {unit}")
+    return Split(made, method, time, False, stretches is not None, data.groups)
+
+
+def forward(
+    host: Host, data: Dataset, classes: Array | None, times: Floats, wanted: float | str
+) -> list[Fold]:
+    if data.groups is not None:  # a group stays whole, at the time of its last row
+        latest = np.full(int(data.groups.max()) + 1, np.nan)
+        np.fmax.at(latest, data.groups, times)
+        times = latest[data.groups]
+    made = folds.forward_folds(times, None if isinstance(wanted, str) else wanted, host.peers)
+    most = host.most_automatic_folds if is_auto(wanted) else None
+    return folds.usable(made, classes, host.peers)[:most]
+
+
+def shuffled(
+    host: Host,
+    data: Dataset,
+    classes: Array | None,
+    n_outputs: int,
+    key: int,
+    wanted: float | str = "auto",
+    unit: str = "rows",
+) -> list[Fold]:
+    deck, peers = host.deck(data, classes, key), host.peers
+    if isinstance(wanted, str):
+        made = folds.automatic_folds(deck, peers.sum(data.table.n_rows), n_outputs)
+        return folds.usable(made, classes, peers)[: host.most_automatic_folds]
+    if unit == "runs of rows":
+        wanted = min(wanted, deck.n_units)
+    return _required(folds.usable(folds.dealt_folds(deck, wanted, unit), classes, peers), wanted)
+
+
+def _required(made: list[Fold], wanted: object) -> list[Fold]:
+    if not made:
+        raise ValueError(f"validation={wanted!r} leaves no rows to learn from, or to validate on")
+    return made
+
+
+def _counted(made: list[Fold], kind: str) -> str:
+    return f"{len(made)} {kind} fold{'s' * (len(made) != 1)}"
+
+
+def _copies_on_a_cluster(plan: Plan, host: Host, examples: Examples) -> Array | None:
+    """Shards cannot merge each other's copies, but a hash of a row keeps them in one fold."""
+    if not host.is_cluster or plan["merge_copies"] is False:
+        return None
+    data = examples.data._replace(table=Table(examples.columns.values))
+    n_rows, hashes = host.peers.sum(data.table.n_rows), copies.row_hashes(data.table, data)[1]
+    rows = np.flatnonzero(hashes % np.uint64(n_rows // _ROWS_SAMPLED_FOR_COPIES + 1) == 0)
+    sample = host.sample(data, rows, np.empty((0, len(rows))), n_rows, 0)[0]
+    found = copies.find(sample.table, sample, examples.model.task.strata(sample.y), n_rows)
+    return None if found is None else (hashes >> np.uint64(33)).astype(np.int64)

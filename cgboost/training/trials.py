@@ -1,0 +1,156 @@
+"""Runs one candidate on the folds, and keeps what the search needs to know of it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cgboost.boosting.loop import Record, Stopping, boost
+from cgboost.boosting.progress import Callback
+from cgboost.boosting.validation import Judge, OtherRows, OwnRows, Validation
+from cgboost.data.messages import warn
+from cgboost.model import dump
+from cgboost.model.fitted import Fitted
+from cgboost.runtime.arrays import Floats, Rows
+from cgboost.training import blending
+from cgboost.training.folds import Fold
+from cgboost.training.host import Host
+from cgboost.training.stage import Outlook, Stage
+from cgboost.training.workspace import Candidate, Held, Workspace
+
+
+class Trial(NamedTuple):
+    candidate: Candidate
+    record: Record
+    start_loss: float  # on the rows that it learned from, before any round
+    gains: Floats  # each of the user's columns' share
+    was_stopped: bool  # by a callback, or by the clock
+    # These are measured only under a time limit, and are for one fold.
+    setup_seconds: float
+    round_seconds: float
+
+    @property
+    def n_rounds(self) -> int:
+        return max(self.record.best_round, 1)
+
+    @property
+    def cost(self) -> float:
+        return self.record.best_cost
+
+    def summary(self) -> dict[str, Any]:
+        figures = {name: past[self.n_rounds - 1] for name, past in self.record.history.items()}
+        families = [spec.family for spec in self.candidate.derived]
+        families += ["trend"] * (self.candidate.trend is not None)
+        found = {"n_estimators": self.n_rounds, "derived_features": list(dict.fromkeys(families))}
+        return self.candidate.settings | found | figures
+
+    def curves(self, stretch: float) -> dict[str, Floats]:
+        """Its validation figures, and the round of the final fit that has gone as far as each."""
+        curves = {"trial_round": np.arange(1.0, len(self.record.steps) + 1) * stretch}
+        for name, past in self.record.history.items():
+            if name != "train_loss":
+                curves[f"trial_{name}"] = np.array(past)
+        return curves
+
+
+def until(host: Host, deadline: float | None) -> list[Callback]:
+    """The callback that stops a stage when another round would pass the deadline."""
+    if deadline is None:
+        return []
+    last = host.seconds()
+
+    def is_late(progress: object) -> bool:
+        nonlocal last
+        before, last = last, host.seconds()
+        return last + (last - before) / 2 >= deadline
+
+    return [is_late]
+
+
+class Trials:
+    """They validate on `folds` of the workspace's rows or, if there are none, on `given`."""
+
+    def __init__(
+        self, work: Workspace, folds: list[Fold], given: list[Held], as_given: Callable[[Rows], Any]
+    ) -> None:
+        self.work, self.folds = work, folds
+        has_scorer = work.plan.scorer is not None
+        self.held = [
+            Held(work.data.take(rows), as_given(rows) if has_scorer else None) for _, rows in folds
+        ] or given
+        self.judges: list[Judge] = []
+        self.can_score = True
+
+    def keep_folds(self, n_folds: int) -> None:
+        self.folds, self.held = self.folds[:n_folds], self.held[:n_folds]
+
+    def run(
+        self,
+        number: int,
+        candidate: Candidate,
+        stopping: Stopping,
+        outlook: Outlook,
+        deadline: float | None,
+    ) -> tuple[Trial, Fitted | None]:
+        """The trial, and its first fold's model."""
+        work, host = self.work, self.work.host
+        now = host.seconds if deadline is not None else lambda: 0.0
+        started = now()
+        made = work.boosters(candidate, [fold.train for fold in self.folds] or [None])
+        boosters, model = [booster for _, booster in made], made[0][0]
+        self.judges = [
+            work.judge(held, so_far) for held, (so_far, _) in zip(self.held, made, strict=True)
+        ]
+        validations: list[Validation] = [
+            OwnRows(judge, booster, fold.held)
+            for judge, booster, fold in zip(self.judges, boosters, self.folds, strict=False)
+        ]
+        if (columns := self.held[0].columns) is not None:
+            table = model.features.table(columns, work.pool)
+            scores = model.ensemble.scores(table, self.held[0].data.offset, work.pool)
+            validations = [OtherRows(self.judges[0], model.ensemble, table, scores, work.pool)]
+        else:
+            self._drop_impossible_scoring(validations)
+        start_loss = sum(booster.loss for booster in boosters) / len(boosters)
+        settings = blending.written([[(candidate, 1.0)]], model.schema, work.plan.has_trees)
+        stage = Stage(number, model, settings, Record(), stopping, outlook, [], None, work.is_whole)
+        callbacks, ready = until(host, deadline) + host.callbacks(stage), now()
+        was_stopped = boost(boosters, validations, stage.record, stopping, callbacks)
+        gains = np.zeros(model.schema.n_columns)
+        if work.plan.has_trees:
+            forest = model.forest.first(max(stage.record.best_round, 1))
+            gains = model.features.by_column(dump.gain_shares(forest, model.features.count), 0)
+        seconds = ready - started, (now() - ready) / len(stage.record.steps)
+        setup, each_round = (each / len(boosters) for each in seconds)
+        trial = Trial(candidate, stage.record, start_loss, gains, was_stopped, setup, each_round)
+        return trial, stage.fitted()
+
+    def scores_after(self, candidate: Candidate, n_rounds: int) -> list[Floats]:
+        """Each fold's held-out scores after just this many rounds, with nothing judged."""
+        made = self.work.boosters(candidate, [fold.train for fold in self.folds])
+        boosters, stopping = [booster for _, booster in made], Stopping(n_rounds)
+        stage = Stage(0, made[0][0], {}, Record(), stopping, Outlook(1, 1, 1), [], None, False)
+        boost(boosters, [], stage.record, stopping, self.work.host.callbacks(stage))
+        return [each.scores[:, fold.held] for each, fold in zip(boosters, self.folds, strict=True)]
+
+    def _drop_impossible_scoring(self, validations: list[Validation]) -> None:
+        work = self.work
+        classes = work.model.task.strata(work.data.y)
+        if work.plan.scorer is None or classes is None:
+            return
+        if self.can_score and not all(np.isin(classes, each.data.y).all() for each in self.held):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    for validation in validations:
+                        validation.judge.measure(validation.scores)
+            except ValueError:
+                self.can_score = False
+                warn(
+                    f"scoring={work.plan['scoring']!r} needs every class in each validation fold, "
+                    "but one is too rare for that; the loss is used instead"
+                )
+        for judge in () if self.can_score else self.judges:
+            judge.metric = None

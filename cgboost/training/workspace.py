@@ -1,0 +1,154 @@
+"""The rows of a fit, and the tables and boosters that are made from them."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cgboost.boosting.booster import Booster
+from cgboost.boosting.recipe import Recipe
+from cgboost.boosting.validation import Judge
+from cgboost.data.dataset import Dataset
+from cgboost.data.features import Features
+from cgboost.data.table import Table
+from cgboost.losses.base import Loss
+from cgboost.model.fitted import Model, Settings
+from cgboost.model.tasks import RegressionTask
+from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Array, Rows
+from cgboost.training import dependence, trend
+from cgboost.training.derivation import learning
+from cgboost.training.derivation.material import Learned, Material
+from cgboost.training.derivation.specs import Spec
+from cgboost.training.host import Host
+from cgboost.training.learners import LearnerKind, learner_kind
+from cgboost.training.plan import Plan
+
+
+class Candidate(NamedTuple):
+    """A forest to fit: its settings, and the features that it sees."""
+
+    settings: Settings
+    derived: tuple[Spec, ...] = ()
+    dropped: tuple[int, ...] = ()  # columns that the trees do not split on themselves
+    trend: int | None = None  # the time column, if the first round is a trend along it
+
+    def changed(self, **settings: Any) -> Candidate:
+        return self._replace(settings=self.settings | settings)
+
+
+class Held(NamedTuple):
+    """Rows to validate on."""
+
+    data: Dataset
+    X: Any  # as the user gave them, for a scorer
+    columns: Table | None = None  # if they are not among the training rows
+
+
+@dataclass(eq=False)
+class Workspace:
+    plan: Plan
+    host: Host
+    model: Model[Any]  # with no rounds, unless it is a warm start's
+    data: Dataset  # whose table has that model's features
+    columns: Table
+    losses: list[Loss]  # one for each head
+    key: int
+    pool: Pool
+    is_whole: bool = True  # False if it has only one of the targets
+    # By the identity of the rows that they learned from, which are kept so that it stays theirs.
+    _learned: dict[int, tuple[Rows | None, dict[Spec, Learned]]] = field(
+        init=False, default_factory=dict
+    )
+    _views: dict[tuple[Any, ...], LearnerKind] = field(init=False, default_factory=dict)
+
+    def of_target(self, target: int) -> Workspace:
+        nothing = self.model.ensemble.first(0)
+        nothing.start = np.zeros(1)
+        model = replace(self.model, task=RegressionTask(), ensemble=nothing)
+        data, losses = self.data.of_target(target), [self.losses[target]]
+        return replace(self, model=model, data=data, losses=losses, is_whole=False)
+
+    def of_rows(self, rows: Array) -> Workspace:
+        return replace(self, data=self.data.take(rows), columns=self.columns.take(rows))
+
+    def recipe(self, settings: Settings) -> Recipe:
+        init = self.plan["init"]
+        return Recipe(
+            self.model.task.heads,
+            self.losses,
+            self.plan.parameters.get("method", "line_search"),
+            settings["learning_rate"],
+            settings["subsample"],
+            self.key,
+            fits_start=isinstance(init, str) and init == "constant",
+        )
+
+    def learned(self, specs: tuple[Spec, ...], rows: Rows | None) -> list[Learned]:
+        """Each spec's feature, as learned from these rows (or all)."""
+        known = self._learned.setdefault(id(rows), (rows, {}))[1]
+        arguments = self.model, self.data, self.columns, rows, self.key, self.pool
+        material = functools.cache(lambda: Material(*arguments))
+        for spec in specs:
+            if spec not in known:
+                known[spec] = learning.learn(spec, material)
+        return [known[spec] for spec in specs]
+
+    def view(self, candidate: Candidate, rows: Rows | None) -> LearnerKind:
+        """The candidate's table, ready to learn from these rows. Folds share it where they can."""
+        design = candidate.derived, candidate.dropped
+        key = design, id(rows) if any(spec.uses_target for spec in candidate.derived) else 0
+        if key not in self._views:
+            self._views = {other: view for other, view in self._views.items() if other[0] == design}
+            model, data = self.model, self.data
+            if any(design):
+                learned = self.learned(candidate.derived, rows)
+                derived = [each.derived for each in learned]
+                features = Features(model.schema, model.features.roles, candidate.dropped, derived)
+                model, table = (
+                    replace(model, features=features),
+                    features.table(self.columns, self.pool),
+                )
+                for each, (_, span) in zip(learned, features.spans, strict=True):
+                    if each.values is not None:
+                        table.values.T[span, each.rows] = each.values
+                data = data._replace(table=table)
+            self._views[key] = learner_kind(self.plan, model, data, self.pool)
+        return self._views[key]
+
+    def forget(self) -> None:
+        """Frees the tables, and what was learned on the folds."""
+        self._views, self._learned = {}, {}
+
+    def boosters(
+        self, candidate: Candidate, learning_from: list[Rows | None]
+    ) -> list[tuple[Model[Any], Booster[Any]]]:
+        """One for each set of rows, with the model that it is making."""
+        recipe, made = self.recipe(candidate.settings), []
+        # Boosters on one table take turns with one learner, and with its memory.
+        learner_of = functools.cache(lambda view: view.learner(candidate.settings, recipe))
+        for rows in learning_from:
+            view = self.view(candidate, rows)
+            ensemble = view.empty_ensemble(rows)
+            booster = self.host.booster(
+                ensemble, learner_of(view), recipe, view.data, self.pool, rows
+            )
+            if candidate.trend is not None:
+                self._open_with_trend(booster, view.model.features, candidate.trend)
+            made.append((replace(view.model, ensemble=ensemble), booster))
+        return made
+
+    def _open_with_trend(self, booster: Booster[Any], features: Features, time: int) -> None:
+        feature = features.inputs.tolist().index(time)
+        booster.opening = trend.trend_trees(
+            booster, feature, dependence.times_in(self.columns, time)
+        )
+
+    def judge(self, held: Held, so_far: Model[Any]) -> Judge:
+        """A scorer gets `so_far` as its model."""
+        heads = self.recipe({"learning_rate": 1.0, "subsample": 1.0}).bind(held.data, self.pool)
+        scorer = self.plan.scorer
+        return Judge(held.data, heads, scorer and functools.partial(scorer, so_far, held.X))

@@ -1,0 +1,130 @@
+"""Held-out rows must stand for new ones, though the table has copies, runs or groups."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from shards import fit_on_shards
+from sklearn.metrics import log_loss
+
+import cgboost
+from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor
+
+QUICK = {"derived_features": None, "blend": None, "learning_rate": 0.2, "max_features": 1.0}
+
+
+def noisy(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    return X, X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=n_rows)
+
+
+def coverage(model, X, y):
+    low, high = model.predict_interval(X).T
+    return np.mean((low <= y) & (y <= high))
+
+
+COPIES = {
+    "twice": np.tile(np.arange(500), 2),
+    "three times": np.repeat(np.arange(500), 3),
+    "bootstrap": np.random.default_rng(0).integers(800, size=800),
+}
+
+
+@pytest.mark.parametrize("rows", COPIES.values(), ids=COPIES)
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_copies_act_as_weights(rows, form):
+    (X, y), new = noisy(800, 0), noisy(3000, 1)
+    model = CGBoostRegressor(**QUICK).fit(form(X[rows]), y[rows])
+    assert coverage(model, *new) > 0.86
+    first = rows[np.sort(np.unique(rows, return_index=True)[1])]
+    weighted = CGBoostRegressor(**QUICK).fit(form(X[first]), y[first], np.bincount(rows)[first])
+    assert_array_equal(model.predict(new[0]), weighted.predict(new[0]))
+    again = CGBoostRegressor(**model.settings_).fit(form(X[rows]), y[rows])
+    assert_array_equal(again.predict(new[0]), model.predict(new[0]))
+
+
+def test_copies_stay_in_one_fold_on_a_cluster():
+    (X, y), rows = noisy(800, 0), np.random.default_rng(0).permutation(2400) % 800
+    model = fit_on_shards(CGBoostRegressor(**QUICK), X[rows], y[rows], cuts=[0.5], n_workers=2)
+    assert "copies" in model.validation_metrics_["method"]
+    assert coverage(model, *noisy(3000, 1)) > 0.84
+
+
+def test_a_rare_class_that_was_copied_up_to_balance():
+    X, y = noisy(1500, 0)
+    labels = y > 2.6
+    counts = np.where(labels, 20, 1)
+    rows = np.repeat(np.arange(1500), counts)
+    copied = CGBoostClassifier(**QUICK).fit(X[rows], labels[rows])
+    weighted = CGBoostClassifier(**QUICK).fit(X, labels, counts)
+    assert_allclose(copied.predict_proba(X), weighted.predict_proba(X))
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_rows_that_repeat_by_chance_are_not_copies(noise):
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(2000, 4))
+    y = (X.sum(axis=1) % 2) ^ (rng.random(2000) < noise)
+    model = CGBoostClassifier(**QUICK).fit(X, y)
+    assert not model.settings_["merge_copies"]
+    assert_array_equal(model.predict(X), X.sum(axis=1) % 2)
+
+
+def subjects(n_subjects, seed, n_rows=8):
+    rng = np.random.default_rng(seed)
+    traits = rng.normal(size=(n_subjects, 6))
+    labels = traits[:, 0] + 1.2 * rng.normal(size=n_subjects) > 0
+    X = traits.repeat(n_rows, axis=0) + 0.1 * rng.normal(size=(n_subjects * n_rows, 6))
+    return X, labels.repeat(n_rows)
+
+
+@pytest.mark.parametrize(("n_rows", "is_sorted"), [(8, False), (8, True), (25, False)])
+def test_consecutive_rows_of_a_subject_are_held_out_together(n_rows, is_sorted):
+    (X, y), (new, truth) = subjects(150, 0, n_rows), subjects(2000, 1, 1)
+    order = np.argsort(y * is_sorted, kind="stable")
+    model = CGBoostClassifier(**QUICK).fit(X[order], y[order])
+    assert "runs" in model.validation_metrics_["method"]
+    assert log_loss(truth, model.predict_proba(new)) < np.log(2)
+
+
+@pytest.mark.parametrize("by", ["target", "feature", "level"])
+def test_a_table_that_is_merely_sorted_is_shuffled(by):
+    X, y = noisy(1000, 0)
+    shop = np.arange(1000) // 10
+    y += np.random.default_rng(1).normal(size=100)[shop] * (by == "level")
+    frame = pd.DataFrame(X).assign(shop=[f"shop {n}" for n in shop] if by == "level" else 0)
+    order = np.argsort({"target": y, "feature": X[:, 0], "level": shop}[by], kind="stable")
+    model = CGBoostRegressor(**QUICK, max_depth=3).fit(frame.iloc[order], y[order])
+    assert model.validation_metrics_["method"] == "5 shuffled folds"
+
+
+@pytest.mark.parametrize("form", ["frame", "array"])
+def test_a_group_column_equals_groups_and_is_no_feature(form, tmp_path):
+    X, y = subjects(60, 0)
+    ids = np.arange(480) // 8
+    expected = CGBoostClassifier(**QUICK).fit(X, y, groups=ids).predict_proba(X)
+    table, name = np.c_[X, ids], 6
+    if form == "frame":
+        table = pd.DataFrame(X, columns=list("abcdef")).assign(who=[f"id {n:03}" for n in ids])
+        name = "who"
+    model = CGBoostClassifier(**QUICK, group_column=name).fit(table, y)
+    model.save(tmp_path / "model.json")
+    assert "id 007" not in (tmp_path / "model.json").read_text()
+    assert_array_equal(cgboost.load(tmp_path / "model.json").predict_proba(table), expected)
+    assert model.feature_importances_[6] == 0
+    if form == "frame":
+        for new in table.assign(who="stranger"), table.drop(columns="who"):
+            assert_array_equal(model.predict_proba(new), expected)
+            assert_array_equal(model.predict_proba_one(new.iloc[0]), expected[0])
+        with pytest.raises(ValueError, match="'who', the group_column, is missing at row 0"):
+            model.fit(table.assign(who=table["who"].shift()), y)
+
+
+def test_a_group_column_gives_a_ranker_its_queries():
+    X, y = noisy(400, 0)
+    qid, relevance = np.arange(400) // 10, (y > 1) * 1
+    model = CGBoostRanker(n_estimators=5, group_column=4).fit(np.c_[X, qid], relevance)
+    twin = CGBoostRanker(n_estimators=5).fit(X, relevance, qid=qid)
+    assert model.score(np.c_[X, qid], relevance) == twin.score(X, relevance, qid=qid)
