@@ -16,7 +16,7 @@ _LONE_LEAF[["feature", "left", "weight", "count"]] = -1, -1, 1, 1
 _NO_TREE = Tree(_LONE_LEAF, np.empty(0, np.uint32))
 
 
-class Member(NamedTuple):
+class BlendMember(NamedTuple):
     booster: Booster[Tree]
     weight: float
     n_rounds: int
@@ -42,7 +42,7 @@ class Blend:
     together, or for each target in turn. A team that is done adds empty trees until all are.
     """
 
-    def __init__(self, model: Ensemble[Tree], teams: list[list[Member]]) -> None:
+    def __init__(self, model: Ensemble[Tree], teams: list[list[BlendMember]]) -> None:
         self.model, self.teams, self.n_rounds = model, teams, 0
         self.lengths = [sum(member.n_rounds for member in team) for team in teams]
 

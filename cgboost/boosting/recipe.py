@@ -28,9 +28,13 @@ class Recipe(NamedTuple):
     fits_start: bool
 
     def bind(self, data: Dataset, pool: Pool) -> list[BoundHead]:
-        bound = []
-        for (target, outputs, are_classes), loss in zip(self.heads, self.losses, strict=True):
-            width = outputs.stop - outputs.start
-            targets = Targets(data.y[target], data.weights, width, data.groups, are_classes)
-            bound.append(BoundHead(loss._bind(targets, pool), outputs))
-        return bound
+        return bind(self.heads, self.losses, data, pool)
+
+
+def bind(heads: list[Head], losses: list[Loss], data: Dataset, pool: Pool) -> list[BoundHead]:
+    bound = []
+    for (target, outputs, are_classes), loss in zip(heads, losses, strict=True):
+        width = outputs.stop - outputs.start
+        targets = Targets(data.y[target], data.weights, width, data.groups, are_classes)
+        bound.append(BoundHead(loss._bind(targets, pool), outputs))
+    return bound

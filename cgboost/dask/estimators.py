@@ -17,6 +17,7 @@ from cgboost.dask import cluster, partitions, predictions
 from cgboost.dask.journal import Journal
 from cgboost.dask.shard import Order, Outcome
 from cgboost.data.messages import warn
+from cgboost.estimators.keywords import advising
 from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor, TreeBoosting
 from cgboost.training.folds import is_splitter
 from cgboost.training.host import Host
@@ -57,8 +58,23 @@ class _OnCluster(TreeBoosting, ABC):
     def _local_parameters(self) -> dict[str, Any]:
         return {name: it for name, it in self.get_params(deep=False).items() if name != "client"}
 
-    def _fit(self, train: Given, held_out: Given) -> Self:
-        started = time.perf_counter()
+    @advising
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        offset_val: Any = None,
+    ) -> Self:
+        """As on one machine, with Dask arrays or frames. `groups` is refused."""
+        started, train = time.perf_counter(), Given(X, y, sample_weight, offset, groups)
+        held_out = Given(X_val, y_val, sample_weight_val, offset_val, suffix="_val")
         self._check_parameters(train, held_out)
         plan = self._plan()
         self._check_possible(plan, train)

@@ -38,7 +38,7 @@ class Report(NamedTuple):
     added: Move  # to the stage's model
     progress: Progress
     opening: Stage | None  # with a stage's first round: the stage as it was before that round
-    best_trial: Fitted | None  # likewise, if it has changed
+    best_trial: Fitted | None  # the best finished trial's model, if the client lacks it
 
 
 class Reporter:

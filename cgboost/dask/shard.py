@@ -75,6 +75,7 @@ class _HashedDeck(Deck):
             data.groups is not None
         ):  # runs of rows, or hashes of copies, which all shards number alike
             self.places = data.groups
+            self.n_units = min(n_rows, int(data.weights.peers.max(data.groups.max(initial=0))) + 1)
 
 
 class ShardHost(Host):

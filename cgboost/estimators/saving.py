@@ -9,7 +9,7 @@ from typing import Any
 
 from cgboost._version import __version__
 from cgboost.data.messages import listed, warn
-from cgboost.estimators.parameters import check_parameters
+from cgboost.estimators.parameters import PARAMETERS, check_parameters
 from cgboost.estimators.routing import Requests
 from cgboost.files import fitted
 from cgboost.files.fields import Fields
@@ -19,11 +19,6 @@ from cgboost.model.fitted import Fitted
 from cgboost.training.plan import is_auto
 
 FORMAT, VERSION = "cgboost", 2
-# A warm start carries on with these, so a file must hold a value for each.
-_NEEDED_SETTINGS = (
-    "learning_rate", "subsample", "max_depth", "min_samples_leaf", "l2_regularization",
-    "max_features",
-)  # fmt: skip
 
 
 def for_file(estimator: Any, result: Fitted) -> dict[str, Any]:
@@ -129,7 +124,9 @@ def _restore(estimator: Any, fields: Fields, reader: Reader) -> None:
         estimator._keep(fitted.read(results, reader, owner, estimator._task_type, is_generic))
         settings = estimator._fitted.log.settings
         check_parameters(settings, estimator._rules())
-        for name in filter(lambda name: hasattr(type(estimator), name), _NEEDED_SETTINGS):
+        chosen = (name for name, parameter in PARAMETERS.items() if parameter.is_chosen)
+        # A warm start carries on with these. One that is younger than the document has its default.
+        for name in filter(lambda name: name in fields.part("parameters").content, chosen):
             has_value = not is_auto(settings.get(name, "auto"))
             results.part("settings").require(name, has_value, "have a value")
 

@@ -13,7 +13,9 @@ stage        one run of rounds: a trial, or the final fit
 trials       runs a candidate on the folds
 candidates   which forests are worth a trial, and in what order
 search       tries as many of them as the budget and the clock allow
-blending     weighs the trials, and writes the blend into the settings
+weighing     weighs the trials against each other
+blending     writes a blend into the settings, and reads it back
+clock        how a time limit is shared out
 teams        the forests of the final fit, with their rates and counts
 final        fits the model that the settings describe
 defaults     the values that "auto" starts from
@@ -22,7 +24,8 @@ trend        a first tree that carries a trend past the training period
 learners     trees, or any other predictor
 sizes        whether a count or an amount has groups of very unequal sizes
 constraints  monotone directions and interaction groups
-errors       what the errors on held-out rows teach: a shift, metrics and intervals
+conclusion   shifts the final model, measures it and calibrates its intervals
+held_out     what the errors on held-out rows teach: a shift, metrics and intervals
 metrics      how the model did on held-out rows
 spread       the calibration of prediction intervals
 memory       scores kept between warm starts

@@ -1,48 +1,20 @@
-"""Weighs forests on held-out rows, and writes the blend into the settings and reads it back."""
+"""Writes a blend of forests into the settings, and reads it back."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, TypeAlias
 
-from cgboost.boosting.validation import Judge, cost_of, pooled
 from cgboost.data.schema import Schema
 from cgboost.model.fitted import Settings
-from cgboost.runtime.arrays import Floats
 from cgboost.training.derivation import specs
+from cgboost.training.derivation.proposals import Proposals
 from cgboost.training.derivation.specs import Spec
-from cgboost.training.workspace import Candidate
+from cgboost.training.workspace import Candidate, Workspace
 
 # The forests that make up some outputs, each with its weight. The first is the leader.
 Team: TypeAlias = list[tuple[Candidate, float]]
-
-_N_PICKS = 6
-_LEAST_GAIN = 0.001  # of the cost, for which another forest is worth its size
-
-
-def weigh(
-    scores: list[list[Floats]], judges: list[Judge], most_members: int, scale: float
-) -> tuple[dict[int, float], list[Floats]]:
-    """Picks forests greedily, with replacement, starting from the first (Caruana et al., 2004).
-
-    `scores` has each forest's for each fold. `scale` is the size of the cost. Returns the weights
-    of those picked, and the blend's scores.
-    """
-    picks, sums = [0], scores[0]
-    best = cost_of(pooled(judges, sums)), [0], sums
-    for count in range(2, _N_PICKS + 1 if len(scores) > 1 and most_members > 1 else 0):
-        options = []
-        for pick in range(len(scores)) if len({*picks}) < most_members else sorted({*picks}):
-            means = [(total + each) / count for total, each in zip(sums, scores[pick], strict=True)]
-            fee = _LEAST_GAIN * scale * (len({*picks, pick}) - 1)
-            options.append((cost_of(pooled(judges, means)) + fee, [*picks, pick], means))
-        found = min(options, key=lambda option: option[0])
-        picks = found[1]
-        sums = [total + each for total, each in zip(sums, scores[picks[-1]], strict=True)]
-        best = min(best, found, key=lambda option: option[0])
-    return {pick: n / len(best[1]) for pick, n in Counter(best[1]).most_common()}, best[2]
 
 
 def written(teams: list[Team], schema: Schema, has_trees: bool) -> Settings:
@@ -110,3 +82,19 @@ def read(
     if sorted(teams) != list(range(len(teams))):
         raise ValueError(f"blend must have a member for each target, but has {sorted(teams)}")
     return [teams[target] for target in sorted(teams)]
+
+
+def check(candidate: Candidate, work: Workspace, proposals: Proposals) -> None:
+    features, trend = work.model.features, candidate.trend
+    if len({*features.inputs.tolist()} - {*candidate.dropped}) + len(candidate.derived) == 0:
+        raise ValueError("blend has a member that drops every column")
+    if trend is not None and (
+        not proposals.is_free[trend]
+        or trend in candidate.dropped
+        or features.schema.n_levels[trend]
+        or work.model.task.heads[0].are_classes
+    ):
+        raise ValueError(
+            f"there can be no trend along {features.schema.label(trend)}: it needs a column of "
+            "times or numbers that is a feature and is not monotone, and at most two classes"
+        )

@@ -10,19 +10,24 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from cgboost.model.fitted import Settings
 from cgboost.model.tasks import RegressionTask
-from cgboost.runtime.arrays import Rows
+from cgboost.runtime.arrays import Floats, Rows
+from cgboost.training import blending
 from cgboost.training.defaults import Defaults
 from cgboost.training.derivation.auditions import Auditions
 from cgboost.training.derivation.proposals import MANY_LEVELS, Proposals
 from cgboost.training.derivation.specs import Spec
 from cgboost.training.derivation.statistics import MOST_CLASSES
+from cgboost.training.folds import Fold
 from cgboost.training.splitting import Split
-from cgboost.training.trials import Trial
+from cgboost.training.trials import Trial, best_of
 from cgboost.training.workspace import Candidate, Workspace
 
 _LEAST_ROWS_TO_DERIVE = 100
+_ROWS_TO_CHOOSE = 2_500
 _MAX_REPEATS = 2
 # For each setting that trials vary: a change, and its opposite, tried if the first does not help.
 _MOVES: dict[str, list[Callable[[Any], float]]] = {
@@ -31,10 +36,6 @@ _MOVES: dict[str, list[Callable[[Any], float]]] = {
     "l2_regularization": [lambda l2: l2 * 6, lambda l2: l2 / 6],
     "min_samples_leaf": [lambda rows: max(rows // 5, 1), lambda rows: rows * 3],
 }
-
-
-def best_of(trials: list[Trial]) -> Trial:
-    return min(trials, key=lambda trial: trial.cost)
 
 
 class Candidates:
@@ -53,6 +54,22 @@ class Candidates:
     def first(self, settings: Settings) -> Candidate:
         return self._with(Candidate(settings), self.always)
 
+    def given(self, first: Candidate) -> list[Candidate]:
+        """The members of a blend that the user gave, whose counts and weights are left to find."""
+        if (
+            not isinstance(members := self.work.plan.parameters.get("blend"), list | tuple)
+            or not members
+        ):
+            return []
+        schema, rates = self.work.model.schema, ("learning_rate", "n_estimators")
+        teams = blending.read(
+            list(members), first.settings, self.defaults.given, list(self.always), schema
+        )
+        found = [candidate for team in teams for candidate, _ in team]
+        for candidate in found:
+            blending.check(candidate, self.work, self.proposals)
+        return [each.changed(**{name: first.settings[name] for name in rates}) for each in found]
+
     def in_time(self, first: Candidate) -> Iterator[Candidate]:
         """The time itself must earn its place, as must a trend.
 
@@ -68,23 +85,27 @@ class Candidates:
         if may_rise and isinstance(self.work.model.task, RegressionTask) and not is_limited:
             yield first._replace(trend=time)
 
-    def derived(self, rows: Rows | None) -> Iterator[Candidate]:
-        """Auditions use only these rows, which the first fold learns from."""
+    def derived(self, folds: list[Fold]) -> Iterator[Candidate]:
         if not self.work.plan.has_trees:
             return
         base, gains = best_of(self.trials).candidate, best_of(self.trials).gains
-        auditions = functools.cache(lambda: Auditions(self.work, rows, self.defaults.row_hessian))
+        first_rows = folds[0].train if folds else None
+        auditions = functools.cache(
+            lambda: Auditions(self.work, first_rows, self.defaults.row_hessian)
+        )
 
         @functools.cache
         def family(name: str) -> tuple[Spec, ...]:
             if name not in self.proposals.families or self.defaults.n_rows < _LEAST_ROWS_TO_DERIVE:
                 return ()
+            if name == "arithmetic":
+                return self._formulas(folds, gains)
             return tuple(auditions().propose(name, self.proposals, gains))
 
         n_levels, depth = self.work.model.schema.n_levels, base.settings["max_depth"] or 6
         deep = {
             "max_depth": depth + 3,
-            "min_samples_leaf": max(base.settings["min_samples_leaf"] // 3, 1),
+            "min_samples_leaf": max(base.settings["min_samples_leaf"] // 2, 1),
         }
         singles = tuple(spec for spec in family("statistics") if len(spec.columns) == 1)
         of_many = tuple(spec for spec in singles if n_levels[spec.columns[0]] > MANY_LEVELS)
@@ -96,6 +117,30 @@ class Candidates:
         yield self._with(base, family("arithmetic"))
         yield self._with(base, family("kernel") + singles)
         yield self._with(base, (), **deep)
+
+    def _formulas(self, folds: list[Fold], gains: Floats) -> tuple[Spec, ...]:
+        """The best of many formulas would flatter itself on any rows that helped to choose it.
+
+        So they are chosen on rows that no fold holds out or, if those are few, by each fold apart.
+        """
+        work = self.work
+
+        def chosen_on(rows: Rows | None) -> list[Spec]:
+            auditions = Auditions(work, rows, self.defaults.row_hessian)
+            return auditions.propose("arithmetic", self.proposals, gains)
+
+        never_held = functools.reduce(np.intersect1d, [f.train for f in folds]) if folds else None
+        if (
+            never_held is None
+            or len(folds) == 1
+            or work.host.peers.sum(len(never_held)) >= _ROWS_TO_CHOOSE
+        ):
+            return tuple(chosen_on(never_held))
+        first, *others = (chosen_on(fold.train) for fold in folds)
+        n_shared = min(map(len, [first, *others]))
+        for fold, own in zip(folds[1:], others, strict=True):
+            work.own_formulas[id(fold.train)] = dict(zip(first[:n_shared], own, strict=False))
+        return tuple(first[:n_shared])
 
     def _with(self, base: Candidate, specs: tuple[Spec, ...], **changes: Any) -> Candidate:
         """A categorical column gives way to its statistics, which need far fewer splits."""

@@ -15,9 +15,10 @@ from cgboost.runtime._pool import Pool
 from cgboost.training.plan import is_auto
 from cgboost.training.workspace import Workspace
 
-TRIAL_RATE = 0.1
-_MAX_TRIAL_ROUNDS = 1_200
-_HEAVY_ROUND = 4e6  # cells times outputs, above which trials take double steps
+TRIAL_RATE = 0.2
+_MAX_TRIAL_ROUNDS = int(120 / TRIAL_RATE)
+_FINAL_SPLITS = 17_000  # for one output, which sets the cost of a prediction
+_HEAVY_ROUND = 4e6  # cells times outputs, above which the final fit may keep the trials' rate
 _FINAL_WORK = 3e9  # cells times trees; sets the final count between 400 and 1,000 rounds
 _ROUNDS_WITHOUT_VALIDATION = 100
 
@@ -58,7 +59,7 @@ class Defaults:
         )
 
     def first_trial(self, least_rate: float = 0.0) -> Settings:
-        rate = max(TRIAL_RATE * (2 if self.is_heavy else 1), least_rate)
+        rate = max(TRIAL_RATE, least_rate)
         rate = self.given.get("learning_rate", rate)
         return self.complete(
             self.plain()
@@ -77,22 +78,23 @@ class Defaults:
         breadth = (1 + math.log10(max(self.n_rows / n_features, 1))) / 2
         return min(round(breadth / math.sqrt(n_features), 4), 1.0)
 
-    def final_rate(self, distance: float, is_blend: bool) -> Any:
-        """A smaller rate needs proportionally more rounds, and ends a little better.
+    def final_rate(self, trial_rate: float, n_rounds: int, n_splits: int, is_blend: bool) -> Any:
+        """A smaller rate needs proportionally more rounds and splits, and ends a little better.
 
-        `distance` is rate times rounds, over all the forests. A blend has less to gain, since it
+        The counts are the trials', over all the forests. A blend has less to gain, since it
         averages already.
         """
-        wanted = min(max(_FINAL_WORK / self.tree_work / self.n_outputs, 400), 1000)
-        highest = 0.2 if self.is_heavy else TRIAL_RATE if is_blend else 0.05
-        rate = min(max(round(distance / wanted, 3), 0.015), highest)
+        most_rounds = min(max(_FINAL_WORK / self.tree_work / self.n_outputs, 400), 1000)
+        size = max(n_rounds / most_rounds, n_splits / (_FINAL_SPLITS * math.sqrt(self.n_outputs)))
+        lowest, highest = (0.04, 0.12) if is_blend else (0.02, 0.07)
+        rate = min(max(round(trial_rate * size, 3), lowest), 0.2 if self.is_heavy else highest)
         return self.given.get("learning_rate", rate)
 
     def stopping(self, settings: Settings) -> Stopping:
         patience = self.parameters["n_iter_no_change"]
         if not is_auto(patience):
             return Stopping(settings["n_estimators"], patience)
-        patience = math.ceil(min(max(2.5 / settings["learning_rate"], 20), 250))
+        patience = math.ceil(min(max(2.5 / settings["learning_rate"], 12), 250))
         # Few rows cannot tell small improvements apart, and separable ones improve for ever.
         tolerance = 0.0 if "n_estimators" in self.given else max(0.3 / self.n_rows, 3e-5)
         return Stopping(settings["n_estimators"], patience, 0.1, tolerance)

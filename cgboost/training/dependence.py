@@ -76,7 +76,8 @@ def runs(features: Features, data: Dataset, peers: Peers) -> Array | None:
     values, are_levels = dense(data.table.values[:, surveyed]), features.n_levels[surveyed] > 0
     near, far = _likeness(values[:n_own], are_levels, lag, peers)
     are_sticky = near - far > 0.2 + noise
-    # Rows that are sorted by a category, and differ within it, are for predicting known levels.
+    # If the runs are a category's levels and the target varies within them, the user most likely
+    # wants to predict for those same levels, which only shuffled folds can reward.
     is_by_level = of_target < 0.9 and (are_sticky & are_levels & _are_sorted(values, peers)).any()
     if not are_sticky.any() or is_by_level:
         return None

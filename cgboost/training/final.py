@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cgboost.boosting.blend import Blend, Member
+from cgboost.boosting.blend import Blend, BlendMember
 from cgboost.boosting.booster import Booster
 from cgboost.data.features import Features
 from cgboost.model.fitted import Model, Settings
 from cgboost.model.forest import Forest
 from cgboost.model.tasks import RegressionTask
-from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.arrays import Array
 from cgboost.training import memory
 from cgboost.training.blending import Team
 from cgboost.training.learners import learner_kind
@@ -44,7 +44,7 @@ def assemble(work: Workspace, teams: list[Team]) -> Assembly:
     features = Features(plain.schema, plain.roles, (), list(derived))
     members = [
         [
-            Member(
+            BlendMember(
                 booster,
                 weight / sum(each[-1] for each in team),
                 candidate.settings["n_estimators"],
@@ -94,11 +94,6 @@ def resume(work: Workspace, settings: Settings) -> Assembly:
     )
     added = Forest(np.zeros(past.n_outputs), past.link, [])
     booster = work.host.booster(added, learner, recipe._replace(fits_start=False), data, pool)
-    return Assembly(model, Blend(model.ensemble, [[Member(booster, 1.0, 1, _places(part, whole))]]))
-
-
-def shifted(model: Model[Any], shift: Floats) -> Model[Any]:
-    """With a constant added to each raw score."""
-    ensemble = model.ensemble.first(len(model.ensemble.rounds))
-    ensemble.start = ensemble.start + shift
-    return replace(model, ensemble=ensemble) if shift.any() else model
+    return Assembly(
+        model, Blend(model.ensemble, [[BlendMember(booster, 1.0, 1, _places(part, whole))]])
+    )

@@ -14,7 +14,7 @@ from cgboost.runtime.peers import ALONE, Peers
 from cgboost.training.plan import Given
 
 _N_FOLDS = 5
-_ENOUGH_HELD_ROWS = 8_000
+_ENOUGH_HELD_ROWS = 4_000
 _MOST_HELD_ROWS = 100_000
 # The shares of the rows, in time order, between which each forward fold holds out.
 _FORWARD_SPANS: list[tuple[float, float]] = [(5 / 6, 1), (2 / 3, 5 / 6), (1 / 2, 2 / 3)]

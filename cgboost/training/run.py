@@ -17,34 +17,31 @@ from cgboost.model.fitted import Fitted, Model, Settings
 from cgboost.model.offsets import Offsets
 from cgboost.model.tasks import RegressionTask
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Floats
 from cgboost.runtime.cpus import thread_count
 from cgboost.training import (
-    dependence,
-    errors,
+    clock,
+    conclusion,
     final,
+    held_out,
     memory,
     reading,
     sizes,
     splitting,
-    spread,
     teams,
 )
 from cgboost.training.blending import Team, written
+from cgboost.training.conclusion import Conclusion
 from cgboost.training.defaults import Defaults
-from cgboost.training.errors import Errors
+from cgboost.training.held_out import Errors
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan, is_auto
 from cgboost.training.reading import Examples
-from cgboost.training.search import Choice, Search, Span, refit_seconds
+from cgboost.training.search import Choice, Search, Span
 from cgboost.training.stage import Outlook, Stage
-from cgboost.training.trials import Trials, until
+from cgboost.training.trials import Trial, best_of
 from cgboost.training.workspace import Held, Workspace
 
 _SEARCH_SHARE = 0.75  # of the progress bar
-_TIME_FOR_ROUNDS = 0.93  # of a time limit; the rest is for the errors
-_ENOUGH_OF_THE_FINAL = 0.7  # of its rounds, for it to beat the best trial
-_SPREAD_ROUNDS = 120  # a spread takes about as long as this many rounds on as many rows
 
 
 class Training:
@@ -53,14 +50,14 @@ class Training:
     def __init__(self, plan: Plan, host: Host, past: Fitted | None) -> None:
         self.plan, self.host, self.past = plan, host, past
         self.fitted: Fitted | None = None
-        limit = plan["time_limit"]
-        self.deadline = None if limit is None else _TIME_FOR_ROUNDS * limit
+        self.deadline = clock.deadline(host, clock.PLANNED)
 
-    def run(self, train: Given, held_out: Given) -> None:
+    def run(self, train: Given, x_val: Given) -> None:
         plan, host, key = self.plan, self.host, self.plan.draw_key()
         if self.past is not None:
             _check_resumable(plan, self.past.model)
-        examples = self._read(train, held_out)
+        examples = self._read(train, x_val)
+        self.shift = conclusion.given_shift(plan["shift"], examples.model.task.n_outputs)
         if self.is_searched and not self.held:
             self.split = splitting.split(plan, host, examples, key)
         else:
@@ -82,12 +79,12 @@ class Training:
     def is_searched(self) -> bool:
         return is_auto(self.plan["n_estimators"])
 
-    def _read(self, train: Given, held_out: Given) -> Examples:
+    def _read(self, train: Given, x_val: Given) -> Examples:
         """Sets `held`, and `handling`, which has the settings that say how rows were read."""
         plan, host, past = self.plan, self.host, self.past
         automatic = {
             "normalize_weights": self.is_searched,
-            "merge_copies": self.is_searched and held_out.X is None,
+            "merge_copies": self.is_searched and x_val.X is None,
         }
         if past is not None:
             automatic = {name: past.log.settings.get(name, False) for name in automatic}
@@ -101,9 +98,9 @@ class Training:
             merged = splitting.merge_copies(examples, normalizes)
         self.handling["merge_copies"] = merged is not None
         self.held: list[Held] = []  # X_val, if there is one
-        if held_out.X is not None:
-            read = reading.read(plan, host, held_out, examples.model, normalizes, "validation")
-            self.held.append(Held(read.data, held_out.X, read.columns))
+        if x_val.X is not None:
+            read = reading.read(plan, host, x_val, examples.model, normalizes, "validation")
+            self.held.append(Held(read.data, x_val.X, read.columns))
         return merged or examples
 
     def _search(self, examples: Examples) -> list[Choice]:
@@ -117,7 +114,7 @@ class Training:
             if deadline is not None:
                 now, owed = (
                     self.host.seconds(),
-                    sum(refit_seconds(c.members[0][0]) for c in choices),
+                    sum(c.members[0][0].refit_seconds for c in choices),
                 )
                 deadline = now + (deadline - now - owed) / (n_searches - index)
             if n_searches > 1:
@@ -132,57 +129,55 @@ class Training:
         work, first = self.work, choices[0]
         seconds = None if self.deadline is None else self.deadline - self.host.seconds()
         planned, is_affordable = teams.from_choices(choices, self.defaults, work, seconds)
-        trials = [trial.summary() for choice in choices for trial in choice.trials]
-        on_folds = None
-        if first.folds:  # targets that were searched apart are compared on the folds that all used
+        trials = [trial.summary() for each in choices for trial in each.on_a_sample + each.trials]
+        on_folds, leader = None, first.members[0][0]
+        if first.folds:  # Targets that were searched apart are compared on the folds that all used.
             scores = [np.vstack(each) for each in zip(*(c.scores for c in choices), strict=False)]
-            on_folds = errors.on_folds(work, first.folds[: len(scores)], scores, self.split.groups)
+            on_folds = held_out.on_folds(
+                work, first.folds[: len(scores)], scores, self.split.groups
+            )
         if is_affordable or first.best_model is None:
-            was_cut = self._fit_teams(planned, trials, on_folds, choices)
-            if not was_cut or first.best_model is None:
+            if self._fit_teams(planned, trials, on_folds, leader) or first.best_model is None:
                 return
-        # The best trial's model has not seen the first fold's held-out rows, or X_val.
-        model, log = first.best_model
-        raw = min(first.trials, key=lambda trial: trial.cost).record.best_scores[0]
+        # There is no time for a final fit, so the model is the best trial's on its first fold.
+        (model, log), leader = first.best_model, best_of(first.trials)
+        raw = leader.record.best_scores[0]
         if first.folds:
-            found = errors.on_folds(work, first.folds[:1], [raw], self.split.groups)
+            errors = held_out.on_folds(work, first.folds[:1], [raw], self.split.groups)
         else:
-            found = errors.on_rows(work, *self._held_rows(), raw)
+            errors = held_out.on_rows(work, *self._held_rows(), raw)
         log = replace(log, trials=trials, settings=log.settings | self.handling)
-        self._conclude(Fitted(model, log), found, choices)
+        self._conclude(Fitted(model, log), errors, leader)
 
     def _fit_teams(
         self,
         planned: list[Team],
         trials: list[dict[str, Any]],
         on_folds: Errors | None = None,
-        choices: list[Choice] | None = None,
+        leader: Trial | None = None,
     ) -> bool:
-        """Returns whether the clock cut it too short to be worth keeping."""
+        """Returns False if the clock cut it too short to beat the best trial."""
         settings = written(planned, self.work.model.schema, self.plan.has_trees) | self.handling
-        settings |= {
-            "n_estimators": self.defaults.given.get("n_estimators", settings["n_estimators"])
-        }
-        shown = None if on_folds is None else errors.figures(self.work, on_folds, "")["loss"]
-        fitted, found = self._boost(
-            final.assemble(self.work, planned), Record(), settings, trials, shown
+        n_rounds: int
+        n_rounds = settings["n_estimators"] = self.defaults.given.get(
+            "n_estimators", settings["n_estimators"]
         )
-        share_done = len(fitted.log.history["train_loss"]) / settings["n_estimators"]
-        is_late = (
-            self.deadline is not None
-            and share_done < 1
-            and self.host.seconds() > self.deadline * 0.9
+        shown = None if on_folds is None else held_out.figures(self.work, on_folds, "")["loss"]
+        assembly = final.assemble(self.work, planned)
+        fitted, errors = self._boost(assembly, Record(), settings, trials, shown)
+        if on_folds is None or leader is None:
+            self._conclude(fitted, errors, leader)
+            return True
+        history = fitted.log.history | leader.curves(n_rounds / leader.n_rounds)
+        fitted = Fitted(fitted.model, replace(fitted.log, history=history))
+        share_done = len(fitted.log.step_sizes) / n_rounds
+        was_late = (
+            share_done < 1 and self.deadline is not None and self.host.seconds() > self.deadline
         )
-        if on_folds is not None and choices:
-            leader = choices[0].members[0][0]
-            stretch = settings["n_estimators"] / leader.n_rounds
-            history = fitted.log.history | leader.curves(stretch)
-            self.fitted = fitted = Fitted(fitted.model, replace(fitted.log, history=history))
-            # The trials' errors say nothing about a final fit that was cut short.
-            if share_done == 1 or (is_late and share_done >= _ENOUGH_OF_THE_FINAL):
-                found = on_folds
-        self._conclude(fitted, found, choices or [])
-        return is_late and share_done < _ENOUGH_OF_THE_FINAL and not self.held
+        # The trials' errors say nothing about a final fit that was cut much shorter than they were.
+        is_enough = share_done >= (clock.ENOUGH_OF_THE_FINAL if was_late else 1)
+        self._conclude(fitted, on_folds if is_enough else None, leader)
+        return is_enough or not was_late
 
     def _resume(self, past: Fitted) -> None:
         record, n_rounds = Record(), len(past.log.step_sizes)
@@ -192,12 +187,11 @@ class Training:
             if not name.startswith("trial_")
         }
         record.steps = past.log.step_sizes.tolist()
-        settings = past.log.settings | self.defaults.given
+        settings = self.defaults.plain() | past.log.settings | self.defaults.given
         fitted, found = self._boost(
             final.resume(self.work, settings), record, settings, past.log.trials, None
         )
-        if found is not None:
-            self._measure(fitted, found, [])
+        self._conclude(fitted, found, None)
 
     def _boost(
         self,
@@ -221,9 +215,9 @@ class Training:
         stopping = self.defaults.stopping(settings) if self.held else Stopping(n_rounds)
         outlook = Outlook(_SEARCH_SHARE if trials and not self.past else 0.0, 1.0, n_rounds)
         stage = Stage(None, model, settings, record, stopping, outlook, trials, trial_loss)
-        callbacks = until(self.host, self.deadline and self.deadline * 1.03) + self.host.callbacks(
-            stage
-        )
+        callbacks = clock.until(
+            self.host, clock.deadline(self.host, clock.LAST_ROUND)
+        ) + self.host.callbacks(stage)
         boost([trainer], validations, record, stopping, callbacks)
         fitted = self.fitted = stage.fitted()
         assert fitted is not None
@@ -237,84 +231,27 @@ class Training:
         if not validations:
             return fitted, None
         raw = validations[0].scores if stopping.patience is None else record.best_scores[0]
-        return fitted, errors.on_rows(work, *self._held_rows(), raw)
+        return fitted, held_out.on_rows(work, *self._held_rows(), raw)
 
     def _held_rows(self) -> tuple[Dataset, Table]:
         [(data, _, columns)] = self.held
         assert columns is not None
         return data, columns
 
-    def _conclude(self, fitted: Fitted, found: Errors | None, choices: list[Choice]) -> None:
-        """Shifts the model, and measures it."""
-        (model, log), wanted = fitted, self.plan["shift"]
-        shift = np.zeros(model.ensemble.n_outputs)
-        if not is_auto(wanted):
-            if np.size(wanted) not in (1, len(shift)):
-                raise ValueError(
-                    f"shift has {np.size(wanted)} entries, but a row has {len(shift)} raw scores"
-                )
-            shift += wanted
-        elif self.is_searched:
-            shift = errors.shift_for(self.work, model, found)
-        settings = log.settings | {"shift": shift.tolist() if shift.any() else 0.0}
-        self.fitted = Fitted(final.shifted(model, shift), replace(log, settings=settings))
-        if found is not None:
-            self._measure(self.fitted, found.shifted(shift), choices)
-
-    def _measure(self, fitted: Fitted, found: Errors, choices: list[Choice]) -> None:
-        (model, log), work, split = fitted, self.work, self.split
-        log = replace(log, metrics=errors.figures(work, found, split.method))
-        self.fitted = Fitted(model, log)
-        if not errors.has_intervals(model):
-            return
-        has_time, time = self._has_time(choices, _SPREAD_ROUNDS), split.time
-        if time is None or time not in model.features.plain.inputs or not split.folds:
-            model = replace(model, calibration=errors.calibration(work, found, has_time))
-        else:
-            other = self._errors_the_other_way(choices, np.array(log.settings["shift"], ndmin=1))
-            inside, ahead = (other or found, found) if split.is_forward else (found, other or found)
-            calibration = errors.calibration(work, inside, has_time)
-            model = replace(
-                model,
-                calibration=calibration,
-                forecast=errors.forecast(work, ahead, time, has_time),
+    def _conclude(self, fitted: Fitted, errors: Errors | None, leader: Trial | None) -> None:
+        shift = self.shift
+        if shift is None and self.past is not None:
+            shift = np.zeros(fitted.model.task.n_outputs) + fitted.log.settings.get("shift", 0.0)
+        elif shift is None:
+            shift = np.zeros(fitted.model.task.n_outputs)
+            if self.is_searched:
+                shift = held_out.shift_for(self.work, fitted.model, errors)
+        self.fitted = conclusion.shifted(fitted, shift)
+        if errors is not None:
+            added = self.fitted.model.ensemble.start - fitted.model.ensemble.start
+            self.fitted = Conclusion(self.work, self.split, leader).measured(
+                self.fitted, errors, added
             )
-        self.fitted = Fitted(model, log)
-
-    def _has_time(self, choices: list[Choice], n_rounds: float) -> bool:
-        """Whether this many more of the leading trial's rounds fit into the time limit."""
-        if (limit := self.plan["time_limit"]) is None:
-            return True
-        each = choices[0].members[0][0].round_seconds if choices else limit / 10_000
-        each *= min(1, 2 * spread.MAX_ROWS / self.defaults.n_rows)
-        return bool(self.host.seconds() + n_rounds * each < 1.03 * limit)
-
-    def _errors_the_other_way(self, choices: list[Choice], shift: Floats) -> Errors | None:
-        """The leading forest's errors on shuffled folds after a forward search, or the reverse.
-
-        A row inside the training period needs shuffled errors, and a later row forward ones.
-        """
-        work, split, leader = self.work, self.split, choices[0].members[0][0]
-        assert split.time is not None
-        if not self._has_time(
-            choices,
-            3 * (len(leader.record.steps) + _SPREAD_ROUNDS) * max(1, self.defaults.n_rows / 40_000),
-        ):
-            return None
-        candidate = leader.candidate
-        if split.is_forward:
-            folds = splitting.shuffled(self.host, work.data, None, 16, work.key)[:2]
-        else:
-            times = dependence.times_in(work.columns, split.time)
-            folds = splitting.forward(self.host, work.data, None, times, "auto")
-        if not folds:
-            return None
-        # The forest gets the rounds that the final model has, even where fewer would do better.
-        runner = Trials(
-            replace(work, plan=replace(self.plan, scorer=None)), folds, [], lambda _: None
-        )
-        scores = runner.scores_after(candidate, leader.n_rounds)
-        return errors.on_folds(work, folds, scores).shifted(shift)
 
 
 def _workspace(plan: Plan, host: Host, examples: Examples, key: int, pool: Pool) -> Workspace:
@@ -355,7 +292,7 @@ def calibrated(plan: Plan, model: Model[Any], given: Given) -> Model[Any]:
     _, data, columns, *_ = reading.read(plan, host, given, model, True, "validation")
     with model.pool_for(columns, plan["n_jobs"]) as pool:
         work = Workspace(plan, host, model, data, columns, plan.losses, plan.draw_key(), pool)
-        found = errors.on_rows(
+        found = held_out.on_rows(
             work, data, columns, model.ensemble.scores(data.table, data.offset, pool)
         )
-        return replace(model, calibration=errors.calibration(work, found), forecast=None)
+        return replace(model, calibration=held_out.calibration(work, found), forecast=None)

@@ -13,24 +13,24 @@ from cgboost.boosting.validation import Judge
 from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import derive_key, words_at
 from cgboost.runtime.arrays import Floats, Rows
-from cgboost.training import blending
-from cgboost.training.candidates import Candidates, best_of
+from cgboost.training import clock, weighing
+from cgboost.training.candidates import Candidates
 from cgboost.training.defaults import TRIAL_RATE, Defaults
 from cgboost.training.folds import Fold, usable
 from cgboost.training.splitting import Split
 from cgboost.training.stage import Outlook
-from cgboost.training.trials import Trial, Trials
+from cgboost.training.trials import Trial, Trials, best_of
 from cgboost.training.workspace import Candidate, Held, Workspace
 
 # No further trial starts after this many trees, or cells times trees, over all folds.
-_TRIAL_TREES, _TRIAL_WORK = 6_000, 1.2e9
-_LEAST_TRIALS, _USUAL_TRIALS = 2, 7
+_TRIAL_TREES, _TRIAL_WORK = 3_500, 6e8
+_LEAST_TRIALS, _USUAL_TRIALS, _MOST_TRIALS = 3, 7, 9
 _MOST_MEMBERS = 3
 _SAMPLE_ROWS = 50_000  # a table of over twice as many is searched on a sample of these
 _CELLS_FOR_A_BLEND = 20_000_000  # each member holds a table, so more cells allow fewer members
 _SAMPLE = 4  # a stream of random numbers
 _TIMED_ROUNDS = 4
-_ROUNDS_FOR_A_FOLD = 4_000  # that a time limit must allow, for a search to use one more fold
+_ROUNDS_FOR_A_FOLD = 2_000  # that a time limit must allow, for a search to use one more fold
 
 
 class Span(NamedTuple):
@@ -46,15 +46,11 @@ class Span(NamedTuple):
 class Choice(NamedTuple):
     members: list[tuple[Trial, float]]  # with their weights, the heaviest first
     trials: list[Trial]
+    on_a_sample: list[Trial]  # earlier ones, which chose the candidates for `trials`
     folds: list[Fold]
     scores: list[Floats]  # the blend's, for each fold's held-out rows
     best_model: Fitted | None  # the best trial's
     was_stopped: bool
-
-
-def refit_seconds(trial: Trial) -> float:
-    """About how long a trial's forest takes on all the rows, at the same rate."""
-    return 1.25 * (trial.setup_seconds + 1.1 * trial.n_rounds * trial.round_seconds)
 
 
 class Search:
@@ -78,6 +74,7 @@ class Search:
         self.best_model: Fitted | None = None
         self.is_over = False
         self.n_expected = _USUAL_TRIALS
+        self.on_a_sample: list[Trial] = []
 
     def run(self, most_members: int = _MOST_MEMBERS) -> Choice:
         candidates = Candidates(self.work, self.split, self.defaults, self.trials)
@@ -88,6 +85,8 @@ class Search:
             most_members = 1
         if self.is_over:
             pass
+        elif given := candidates.given(first):
+            self._confirm(given)
         elif (
             self.defaults.n_rows > 2 * _SAMPLE_ROWS
             and self.work.plan.has_trees
@@ -96,9 +95,10 @@ class Search:
             self._confirm(self._search_a_sample(first, most_members) or [first])
         else:
             self._try(first)
-            rows = self.runner.folds[0].train if self.runner.folds else None
             self._try_each(candidates.in_time(first), len(self.trials) + 2)
-            self._try_each(candidates.derived(rows), len(self.trials) + _LEAST_TRIALS - 1)
+            self._try_each(
+                candidates.derived(self.runner.folds), len(self.trials) + _LEAST_TRIALS - 1
+            )
             self._try_each(candidates.tuned(), 0)
         return self._blend(most_members)
 
@@ -110,7 +110,7 @@ class Search:
         runner = Trials(self.work, self.split.folds[:1], self.held, self.as_given)
         outlook = Outlook(self.span.start, self.span.start, 1)
         timed, model = runner.run(0, first, Stopping(_TIMED_ROUNDS), outlook, deadline)
-        n_rounds = (deadline - self.work.host.seconds()) / max(timed.round_seconds, 1e-6)
+        n_rounds = (deadline - self.work.host.seconds()) / max(timed.pace.round, 1e-6)
         if timed.was_stopped or n_rounds < 2 * _TIMED_ROUNDS:
             self.runner, self.best_model, self.is_over = runner, model, True
             self.trials.append(timed)
@@ -131,22 +131,25 @@ class Search:
         if self.span.deadline is None:
             return True
         last, n_folds = self.trials[-1], len(self.runner.held)
-        needed = 1.5 * n_folds * (last.setup_seconds + last.round_seconds * len(last.record.steps))
-        reserve = 1.5 * refit_seconds(best_of(self.trials))
-        return self.work.host.seconds() + needed + reserve < self.span.deadline
+        needed = (
+            n_folds * last.pace.for_rounds(len(last.record.steps))
+            + best_of(self.trials).refit_seconds
+        )
+        return self.work.host.seconds() + clock.NEXT_TRIAL * needed < self.span.deadline
 
     def _share_spent(self) -> float:
         """The budget counts work, not time, so that the model is the same on any machine."""
         defaults, rate = self.defaults, self.trials[0].candidate.settings["learning_rate"]
-        budget = min(_TRIAL_WORK / defaults.tree_work, _TRIAL_TREES, 15 * defaults.n_rows)
+        budget = min(_TRIAL_WORK / defaults.tree_work, _TRIAL_TREES, 8 * defaults.n_rows)
         budget *= min(TRIAL_RATE / rate, 20) * min(1, 2 / self.span.n_searches)
         n_rounds = sum(len(trial.record.steps) for trial in self.trials)
-        return float(n_rounds * len(self.runner.held) * defaults.n_outputs / budget)
+        n_trees = n_rounds * len(self.runner.held) * defaults.n_outputs
+        return float(max(n_trees / budget, len(self.trials) / _MOST_TRIALS))
 
     def _try(self, candidate: Candidate) -> None:
         deadline, n_done = self.span.deadline, len(self.trials)
         if deadline is not None and self.trials:
-            deadline -= refit_seconds(best_of(self.trials))
+            deadline -= best_of(self.trials).refit_seconds
         stopping, number = (
             self.defaults.stopping(candidate.settings),
             self.span.first_number + n_done,
@@ -194,17 +197,23 @@ class Search:
         middle = start + (stop - start) * min(4 * _SAMPLE_ROWS / n_rows, 0.5)
         span = Span(start, middle, number, deadline, n_searches)
         split = self.split._replace(folds=folds)
-        choice = Search(sample, split, self.held, lambda own: self.as_given(rows[own]), span).run(
-            most_members
-        )
+        search = Search(sample, split, self.held, lambda own: self.as_given(rows[own]), span)
+        choice = search.run(most_members)
         self.span = self.span._replace(start=middle, first_number=number + len(choice.trials))
+        self.on_a_sample = choice.trials
         rates = {name: first.settings[name] for name in ("learning_rate", "n_estimators")}
         members = [trial.candidate.changed(**rates) for trial, _ in choice.members]
+        if choice.was_stopped and deadline is None:  # by a callback, so no more trials may run
+            self.runner, self.is_over = search.runner, True
+            self.trials, self.on_a_sample, self.best_model = choice.trials, [], choice.best_model
+            self.runner.folds = [Fold(*(rows[side] for side in fold)) for fold in folds]
         if "max_depth" in self.defaults.given or first.settings["max_depth"] is None:
             return members
         return [each.changed(max_depth=min(each.settings["max_depth"] + 2, 11)) for each in members]
 
     def _confirm(self, members: list[Candidate]) -> None:
+        if self.is_over:
+            return
         self.n_expected = len(members)
         self._try(members[0])
         self._try_each(iter(members[1:]), len(members))
@@ -217,8 +226,14 @@ class Search:
         scores, judges = [trial.record.best_scores for trial in ranked], self.runner.judges
         if callable(self.work.plan["scoring"]):  # it may predict any rows, but no blend exists yet
             judges = [Judge(judge.data, judge.heads, None) for judge in judges]
-        weights, blended = blending.weigh(scores, judges, most_members, scale)
+        weights, blended = weighing.weigh(scores, judges, most_members, scale)
         members = [(ranked[place], weight) for place, weight in weights.items()]
         return Choice(
-            members, self.trials, self.runner.folds, blended, self.best_model, self.is_over
+            members,
+            self.trials,
+            self.on_a_sample,
+            self.runner.folds,
+            blended,
+            self.best_model,
+            self.is_over,
         )

@@ -67,12 +67,14 @@ def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
     time, is_forward = dependence.time_column(plan, model.features, columns, peers)
     if folds.is_splitter(wanted):
         by_time = any(cls.__name__ == "TimeSeriesSplit" for cls in type(wanted).__mro__)
-        if by_time and time is not None:
+        if is_forward := by_time and is_forward:
+            assert time is not None
             made = folds.splitter_folds_by_time(wanted, dependence.times_in(columns, time))
         else:
             made = folds.splitter_folds(wanted, given, is_kept)
         made = _required(folds.usable(made, classes, peers), wanted)
-        return Split(made, type(wanted).__name__, time, by_time and time is not None, by_time)
+        made = made[::-1] if by_time else made  # a fit that can afford only one needs the latest
+        return Split(made, type(wanted).__name__, time, is_forward, by_time)
     # Groups were asked for, so they come before a time column that was only noticed.
     if (
         time is not None

@@ -34,11 +34,17 @@ _LEAST_SIZE = 0.01  # of the mean error: keeps the spread away from 0 where erro
 
 
 def calibrate(
-    held: Dataset, raw: Floats, link: str, n_levels: Array, key: int, pool: Pool, has_time: bool
+    held: Dataset,
+    raw: Floats,
+    link: str,
+    n_levels: Array,
+    key: int,
+    pool: Pool,
+    may_grow_trees: bool,
 ) -> Calibration:
     """`raw` is shaped (1, rows), from models that never learned from those rows.
 
-    Without the time to learn where errors are large, every row gets the same spread.
+    Without trees, as when time is short, every row gets the same spread.
     """
     n_rows, y = held.table.n_rows, held.y[0]
     held = held._replace(weights=normalised(held.weights.values, n_rows, always=True))
@@ -49,7 +55,7 @@ def calibrate(
     errors = (y - predicted) / base_spread(predicted, link, is_count)
     spread, reads_score = Forest(np.zeros(1), "log", []), False
     mean_size = Weights.unit(n_rows).mean(np.abs(errors))
-    if has_time and n_rows >= _MIN_ROWS_FOR_TREES and mean_size > 0:
+    if may_grow_trees and n_rows >= _MIN_ROWS_FOR_TREES and mean_size > 0:
         sizes = np.maximum(np.abs(errors) / mean_size, _LEAST_SIZE)
         data = held._replace(y=sizes[None], offset=None)
         if reads_score := not held.table.matrix.is_sparse:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from cgboost.training import blending
+from cgboost.training import blending, clock
 from cgboost.training.blending import Team
 from cgboost.training.defaults import Defaults
 from cgboost.training.derivation.auditions import Auditions
@@ -17,7 +17,8 @@ from cgboost.training.trials import Trial
 from cgboost.training.workspace import Candidate, Workspace
 
 _LEARNED_FAMILIES = ("arithmetic", "statistics", "linear", "kernel", "words")
-_MOST_HASTE = 3.0  # times a trial's rate, that a time limit may ask of the final fit
+_MOST_HASTE = 2.0  # times a trial's rate, that a time limit may ask of the final fit
+_BLEND_GROWTH = 1.2  # times a member's best count alone, since averaging undoes some overfit
 _MARGIN_FOR_X_VAL = 1.2  # times a member's rounds, since X_val ends the blend where it is best
 
 
@@ -46,24 +47,8 @@ def without_search(work: Workspace, defaults: Defaults, split: Split) -> list[Te
     else:
         planned = blending.read(list(members), settings, defaults.given, specs, schema)
     for candidate, _ in (member for team in planned for member in team):
-        _check(candidate, work, proposals)
+        blending.check(candidate, work, proposals)
     return planned
-
-
-def _check(candidate: Candidate, work: Workspace, proposals: Proposals) -> None:
-    features, trend = work.model.features, candidate.trend
-    if len({*features.inputs.tolist()} - {*candidate.dropped}) + len(candidate.derived) == 0:
-        raise ValueError("blend has a member that drops every column")
-    if trend is not None and (
-        not proposals.is_free[trend]
-        or trend in candidate.dropped
-        or features.schema.n_levels[trend]
-        or work.model.task.heads[0].are_classes
-    ):
-        raise ValueError(
-            f"there can be no trend along {features.schema.label(trend)}: it needs a column of "
-            "times or numbers that is a feature and is not monotone, and at most two classes"
-        )
 
 
 def from_choices(
@@ -82,25 +67,29 @@ def _team(
     if choice.folds:  # more rows bear a little more fitting
         n_learning = work.host.peers.sum(sum(len(fold.train) for fold in choice.folds))
         growth = 1 + (1 - n_learning / (len(choice.folds) * defaults.n_rows)) / 2
+        growth *= _BLEND_GROWTH if len(members) > 1 else 1
     trial_rate = members[0][0].candidate.settings["learning_rate"]
     while True:
-        distance = trial_rate * sum(trial.n_rounds for trial, _ in members)
-        rate, is_affordable = defaults.final_rate(distance, len(members) > 1), True
+        trials = [trial for trial, _ in members]
+        rate, is_affordable = (
+            defaults.final_rate(trial_rate, *_size(trials), len(members) > 1),
+            True,
+        )
         if seconds is not None:
-            needed = _least_rate([trial for trial, _ in members], growth, seconds)
+            needed = _least_rate(trials, growth, seconds)
             highest = (
                 rate
                 if "learning_rate" in defaults.given
-                else min(trial_rate * (_MOST_HASTE if len(members) == 1 else 1.5), 0.6)
+                else min(trial_rate * (_MOST_HASTE if len(members) == 1 else 1), 0.6)
             )
             rate, is_affordable = max(rate, min(needed, highest)), needed <= max(highest, rate)
         if is_affordable or len(members) == 1:
             break
         members = members[:-1]
-    team = []
+    team, is_stopped_by_x_val = [], not choice.folds and work.plan["n_iter_no_change"] is not None
     for trial, weight in members:
         n_rounds = max(round(trial.n_rounds * trial_rate / rate * growth), 1)
-        if not choice.folds and len(members) == 1 and work.data.y.shape[0] == 1:  # X_val stops it
+        if is_stopped_by_x_val and len(members) == len(work.data.y) == 1:
             n_rounds = math.ceil(trial.candidate.settings["n_estimators"] * trial_rate / rate)
         candidate = trial.candidate.changed(n_estimators=n_rounds, learning_rate=rate)
         if min(trial.record.history["train_loss"]) >= trial.start_loss:
@@ -110,10 +99,13 @@ def _team(
     return team, is_affordable
 
 
+def _size(trials: list[Trial]) -> tuple[int, int]:
+    return sum(trial.n_rounds for trial in trials), sum(trial.n_splits for trial in trials)
+
+
 def _least_rate(trials: list[Trial], growth: float, seconds: float) -> float:
-    """At which these forests would be fitted on all the rows in time."""
-    left = seconds - 1.25 * sum(trial.setup_seconds for trial in trials)
-    distances = (
-        t.candidate.settings["learning_rate"] * t.n_rounds * t.round_seconds for t in trials
-    )
-    return math.ceil(1200 * growth * sum(distances) / left) / 1000 if left > 0 else math.inf
+    """The lowest learning rate at which these forests can be fitted on all the rows in time."""
+    left = seconds / clock.ALL_ROWS - sum(trial.pace.setup for trial in trials)
+    at_their_rate = growth * sum(trial.n_rounds * trial.pace.round for trial in trials)
+    rate = trials[0].candidate.settings["learning_rate"] * at_their_rate
+    return math.ceil(1000 * rate / left) / 1000 if left > 0 else math.inf

@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgboost.boosting.loop import Record, Stopping, boost
-from cgboost.boosting.progress import Callback
 from cgboost.boosting.validation import Judge, OtherRows, OwnRows, Validation
 from cgboost.data.messages import warn
 from cgboost.model import dump
 from cgboost.model.fitted import Fitted
 from cgboost.runtime.arrays import Floats, Rows
-from cgboost.training import blending
+from cgboost.training import blending, clock
+from cgboost.training.clock import Pace
 from cgboost.training.folds import Fold
-from cgboost.training.host import Host
 from cgboost.training.stage import Outlook, Stage
 from cgboost.training.workspace import Candidate, Held, Workspace
 
@@ -28,9 +27,8 @@ class Trial(NamedTuple):
     start_loss: float  # on the rows that it learned from, before any round
     gains: Floats  # each of the user's columns' share
     was_stopped: bool  # by a callback, or by the clock
-    # These are measured only under a time limit, and are for one fold.
-    setup_seconds: float
-    round_seconds: float
+    n_splits: int  # in the first fold's model, up to the best round
+    pace: Pace
 
     @property
     def n_rounds(self) -> int:
@@ -39,6 +37,11 @@ class Trial(NamedTuple):
     @property
     def cost(self) -> float:
         return self.record.best_cost
+
+    @property
+    def refit_seconds(self) -> float:
+        """About how long its forest takes on all the rows, at the same rate."""
+        return clock.ALL_ROWS * self.pace.for_rounds(1.1 * self.n_rounds)
 
     def summary(self) -> dict[str, Any]:
         figures = {name: past[self.n_rounds - 1] for name, past in self.record.history.items()}
@@ -54,20 +57,6 @@ class Trial(NamedTuple):
             if name != "train_loss":
                 curves[f"trial_{name}"] = np.array(past)
         return curves
-
-
-def until(host: Host, deadline: float | None) -> list[Callback]:
-    """The callback that stops a stage when another round would pass the deadline."""
-    if deadline is None:
-        return []
-    last = host.seconds()
-
-    def is_late(progress: object) -> bool:
-        nonlocal last
-        before, last = last, host.seconds()
-        return last + (last - before) / 2 >= deadline
-
-    return [is_late]
 
 
 class Trials:
@@ -117,15 +106,16 @@ class Trials:
         start_loss = sum(booster.loss for booster in boosters) / len(boosters)
         settings = blending.written([[(candidate, 1.0)]], model.schema, work.plan.has_trees)
         stage = Stage(number, model, settings, Record(), stopping, outlook, [], None, work.is_whole)
-        callbacks, ready = until(host, deadline) + host.callbacks(stage), now()
+        callbacks, ready = clock.until(host, deadline) + host.callbacks(stage), now()
         was_stopped = boost(boosters, validations, stage.record, stopping, callbacks)
-        gains = np.zeros(model.schema.n_columns)
+        gains, n_splits = np.zeros(model.schema.n_columns), 0
         if work.plan.has_trees:
             forest = model.forest.first(max(stage.record.best_round, 1))
             gains = model.features.by_column(dump.gain_shares(forest, model.features.count), 0)
+            n_splits = sum(len(tree.nodes) // 2 for tree in forest.trees)
         seconds = ready - started, (now() - ready) / len(stage.record.steps)
-        setup, each_round = (each / len(boosters) for each in seconds)
-        trial = Trial(candidate, stage.record, start_loss, gains, was_stopped, setup, each_round)
+        pace = Pace(*(each / len(boosters) for each in seconds))
+        trial = Trial(candidate, stage.record, start_loss, gains, was_stopped, n_splits, pace)
         return trial, stage.fitted()
 
     def scores_after(self, candidate: Candidate, n_rounds: int) -> list[Floats]:
@@ -154,3 +144,7 @@ class Trials:
                 )
         for judge in () if self.can_score else self.judges:
             judge.metric = None
+
+
+def best_of(trials: list[Trial]) -> Trial:
+    return min(trials, key=lambda trial: trial.cost)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgboost.boosting.booster import Booster
-from cgboost.boosting.recipe import Recipe
+from cgboost.boosting.recipe import BoundHead, Recipe, bind
 from cgboost.boosting.validation import Judge
 from cgboost.data.dataset import Dataset
 from cgboost.data.features import Features
@@ -59,7 +59,9 @@ class Workspace:
     key: int
     pool: Pool
     is_whole: bool = True  # False if it has only one of the targets
-    # By the identity of the rows that they learned from, which are kept so that it stays theirs.
+    # A fold that must not use the formulas that another chose has its own, under `id(rows)`.
+    own_formulas: dict[int, dict[Spec, Spec]] = field(init=False, default_factory=dict)
+    # Features are kept under `id(rows)` too. The entry holds the rows, so that no id is reused.
     _learned: dict[int, tuple[Rows | None, dict[Spec, Learned]]] = field(
         init=False, default_factory=dict
     )
@@ -99,13 +101,14 @@ class Workspace:
 
     def view(self, candidate: Candidate, rows: Rows | None) -> LearnerKind:
         """The candidate's table, ready to learn from these rows. Folds share it where they can."""
-        design = candidate.derived, candidate.dropped
-        key = design, id(rows) if any(spec.uses_target for spec in candidate.derived) else 0
+        design, swaps = (candidate.derived, candidate.dropped), self.own_formulas.get(id(rows), {})
+        specs = tuple(swaps.get(spec, spec) for spec in candidate.derived)
+        key = design, specs, id(rows) if any(spec.uses_target for spec in specs) else 0
         if key not in self._views:
             self._views = {other: view for other, view in self._views.items() if other[0] == design}
             model, data = self.model, self.data
             if any(design):
-                learned = self.learned(candidate.derived, rows)
+                learned = self.learned(specs, rows)
                 derived = [each.derived for each in learned]
                 features = Features(model.schema, model.features.roles, candidate.dropped, derived)
                 model, table = (
@@ -121,7 +124,7 @@ class Workspace:
 
     def forget(self) -> None:
         """Frees the tables, and what was learned on the folds."""
-        self._views, self._learned = {}, {}
+        self._views, self._learned, self.own_formulas = {}, {}, {}
 
     def boosters(
         self, candidate: Candidate, learning_from: list[Rows | None]
@@ -147,8 +150,13 @@ class Workspace:
             booster, feature, dependence.times_in(self.columns, time)
         )
 
+    def bind(self, data: Dataset) -> list[BoundHead]:
+        """The losses on other rows."""
+        return bind(self.model.task.heads, self.losses, data, self.pool)
+
     def judge(self, held: Held, so_far: Model[Any]) -> Judge:
         """A scorer gets `so_far` as its model."""
-        heads = self.recipe({"learning_rate": 1.0, "subsample": 1.0}).bind(held.data, self.pool)
         scorer = self.plan.scorer
-        return Judge(held.data, heads, scorer and functools.partial(scorer, so_far, held.X))
+        return Judge(
+            held.data, self.bind(held.data), scorer and functools.partial(scorer, so_far, held.X)
+        )

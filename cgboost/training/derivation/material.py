@@ -24,6 +24,7 @@ from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.weights import Weights
 
 _BLOCKS, _ORDER = 2, 3  # streams of random numbers, after those of the boosting loop
+_EDGE_ROWS = 5_000
 
 
 class Learned(NamedTuple):
@@ -84,13 +85,16 @@ class Material:
             units = self.numbers if self.groups is None else self.groups
             return np.asarray((words_at(derive_key(self.key, _BLOCKS), units) >> 32) % n_blocks)
         times = self.numbers if isinstance(order, str) else self.columns.values[self.rows, order]
-        times, known = times.astype(np.float64), np.isfinite(times)
-        last = self.peers.max(times[known].max(initial=-np.inf))
-        first = -self.peers.max(-times[known].min(initial=np.inf))
-        if not first < last:
+        times = np.nan_to_num(times.astype(np.float64), nan=-np.inf)
+        # The rows that set the edges are chosen by their numbers, so any cluster finds the same.
+        is_sampled = (
+            words_at(self.key, self.numbers) % np.uint64(self.n_rows // _EDGE_ROWS + 1) == 0
+        )
+        sample = np.sort(np.concatenate(self.peers.gather(times[is_sampled])))
+        if not len(sample) or sample[0] == sample[-1]:
             return self._block_numbers(None, n_blocks)
-        shares = (np.where(known, times, first) - first) / (last - first)
-        return np.asarray(np.minimum(shares * n_blocks, n_blocks - 1).astype(np.intp))
+        edges = sample[np.arange(1, n_blocks) * len(sample) // n_blocks]
+        return np.asarray(np.searchsorted(edges, times, side="right"))
 
     def shuffled(self, most: int) -> Array:
         """Up to this many places among `rows`, in a random order."""

@@ -76,7 +76,7 @@ def shift_for(work: Workspace, model: Model[Any], errors: Errors | None) -> Floa
 
 
 def figures(work: Workspace, errors: Errors, method: str) -> dict[str, Any]:
-    heads = work.recipe({"learning_rate": 1.0, "subsample": 1.0}).bind(errors.held, work.pool)
+    heads = work.bind(errors.held)
     loss = mean_loss(heads, np.ascontiguousarray(errors.raw))
     found: dict[str, Any] = metrics.measure(work.model, errors.held, errors.raw, loss)
     if isinstance(work.model.task, RankingTask):
@@ -90,12 +90,12 @@ def has_intervals(model: Model[Any]) -> bool:
     return isinstance(model.task, RegressionTask) and model.task.n_outputs == 1
 
 
-def calibration(work: Workspace, errors: Errors, has_time: bool = True) -> Calibration:
+def calibration(work: Workspace, errors: Errors, may_grow_trees: bool = True) -> Calibration:
     n_levels, link = work.model.features.plain.n_levels, work.model.link
-    return spread.calibrate(*errors, link, n_levels, work.key, work.pool, has_time)
+    return spread.calibrate(*errors, link, n_levels, work.key, work.pool, may_grow_trees)
 
 
-def forecast(work: Workspace, errors: Errors, time: int, has_time: bool) -> Forecast:
+def forecast(work: Workspace, errors: Errors, time: int, may_grow_trees: bool) -> Forecast:
     """From the errors of forward validation.
 
     The size of the error comes in spells. So the spread may not split on the time, and is itself
@@ -110,4 +110,4 @@ def forecast(work: Workspace, errors: Errors, time: int, has_time: bool) -> Fore
         held = held._replace(table=Table(values))
     own_last = np.nanmax(dependence.times_in(work.columns, time), initial=-np.inf)
     last = float(work.host.peers.max(own_last))
-    return Forecast(time, last, calibration(work, Errors(held, errors.raw), has_time))
+    return Forecast(time, last, calibration(work, Errors(held, errors.raw), may_grow_trees))

@@ -1,0 +1,103 @@
+"""The last step of a fit: shift the model, say how good it is, and calibrate its intervals."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cgboost.model.fitted import Fitted, Model
+from cgboost.runtime.arrays import Floats
+from cgboost.training import clock, dependence, held_out, splitting, spread
+from cgboost.training.held_out import Errors
+from cgboost.training.plan import is_auto
+from cgboost.training.splitting import Split
+from cgboost.training.trials import Trial, Trials
+from cgboost.training.workspace import Workspace
+
+_SPREAD_ROUNDS = 120  # a spread takes about as long as this many rounds on as many rows
+_FOLDS_THE_OTHER_WAY = 2
+
+
+def given_shift(wanted: Any, n_outputs: int) -> Floats | None:
+    """The parameter as a constant for each raw score, or None for "auto"."""
+    if is_auto(wanted):
+        return None
+    if np.size(wanted) not in (1, n_outputs):
+        raise ValueError(
+            f"shift has {np.size(wanted)} entries, but a row has {n_outputs} raw scores"
+        )
+    return np.zeros(n_outputs) + np.asarray(wanted, np.float64)
+
+
+def shifted(fitted: Fitted, shift: Floats) -> Fitted:
+    """With this shift in place of any that it had."""
+    model, log = fitted
+    ensemble = model.ensemble
+    if (change := shift - np.asarray(log.settings.get("shift", 0.0))).any():
+        ensemble = ensemble.first(len(ensemble.rounds))
+        ensemble.start = ensemble.start + change
+    settings = log.settings | {"shift": shift.tolist() if shift.any() else 0.0}
+    return Fitted(replace(model, ensemble=ensemble), replace(log, settings=settings))
+
+
+class Conclusion:
+    """`leader` is the trial of the heaviest forest, if there was a search."""
+
+    def __init__(self, work: Workspace, split: Split, leader: Trial | None) -> None:
+        self.work, self.split, self.leader = work, split, leader
+        self.n_rows = work.host.peers.sum(work.data.table.n_rows)
+
+    def measured(self, fitted: Fitted, errors: Errors, shift: Floats) -> Fitted:
+        """`errors` are from before the model got `shift`."""
+        (model, log), errors = fitted, errors.shifted(shift)
+        log = replace(log, metrics=held_out.figures(self.work, errors, self.split.method))
+        if held_out.has_intervals(model):
+            model = self._with_intervals(model, errors, shift)
+        return Fitted(model, log)
+
+    def _with_intervals(self, model: Model[Any], errors: Errors, shift: Floats) -> Model[Any]:
+        work, time = self.work, self.split.time
+        if time is None or time not in model.features.plain.inputs or not self.split.folds:
+            return replace(
+                model, calibration=held_out.calibration(work, errors, self._may_grow_trees())
+            )
+        # A row inside the training period needs shuffled errors, and a later row forward ones.
+        other = self._errors_the_other_way(time)
+        other = errors if other is None else other.shifted(shift)
+        inside, ahead = (other, errors) if self.split.is_forward else (errors, other)
+        forecast = held_out.forecast(work, ahead, time, self._may_grow_trees())
+        calibration = held_out.calibration(work, inside, self._may_grow_trees())
+        return replace(model, calibration=calibration, forecast=forecast)
+
+    def _may_grow_trees(self) -> bool:
+        return self._has_time_for(_SPREAD_ROUNDS * min(1, 2 * spread.MAX_ROWS / self.n_rows))
+
+    def _has_time_for(self, n_rounds: float) -> bool:
+        if (end := clock.deadline(self.work.host, clock.LAST_WORK)) is None:
+            return True
+        each = 0.0 if self.leader is None else self.leader.pace.round
+        return self.work.host.seconds() + n_rounds * each < end
+
+    def _errors_the_other_way(self, time: int) -> Errors | None:
+        """The leading forest's errors on shuffled folds after a forward search, or the reverse."""
+        work, leader = self.work, self.leader
+        if leader is None or not self._has_time_for(3 * (leader.n_rounds + _SPREAD_ROUNDS)):
+            return None
+        if self.split.is_forward:
+            folds = splitting.shuffled(work.host, work.data, None, 1, work.key)[
+                :_FOLDS_THE_OTHER_WAY
+            ]
+        else:
+            times = dependence.times_in(work.columns, time)
+            folds = splitting.forward(work.host, work.data, None, times, "auto")
+        if not folds:
+            return None
+        # The forest gets the rounds that the final model has, even where fewer would do better.
+        runner = Trials(
+            replace(work, plan=replace(work.plan, scorer=None)), folds, [], lambda _: None
+        )
+        return held_out.on_folds(
+            work, folds, runner.scores_after(leader.candidate, leader.n_rounds)
+        )
