@@ -1,7 +1,11 @@
 """What `asv run` measures: one thread, and fewer rows than the comparison with the peers."""
 
+import pickle
 import sys
+import tempfile
+from pathlib import Path
 
+import cgboost
 from benchmarks import compare, libraries, memory, predict, tables
 from benchmarks.workloads import SUITES, WORKLOADS, Workload
 
@@ -44,6 +48,45 @@ class Serve:
 
     def track_time(self, case):
         return predict.microseconds_a_row(case, "cgboost")
+
+
+class Files:
+    param_names = ("form",)
+    params = (("cgb", "json", "json.gz"),)
+
+    def setup_cache(self):
+        work = WORKLOADS["cls-100k"]
+        table = work.table(SCALE)
+        return libraries.fit("cgboost", work, *table), table[0][:1]
+
+    def setup(self, fitted, form):
+        self.model, self.row = fitted
+        self.folder = tempfile.TemporaryDirectory()
+        self.path = Path(self.folder.name, f"model.{form}")
+        self.model.save(self.path)
+
+    def teardown(self, fitted, form):
+        self.folder.cleanup()
+
+    def time_save(self, fitted, form):
+        self.model.save(self.path)
+
+    def time_load_and_first_row(self, fitted, form):
+        cgboost.load(self.path).predict_proba(self.row)
+
+    def track_size(self, fitted, form):
+        return self.path.stat().st_size
+
+    track_size.unit = "bytes"
+
+
+class Pickles:
+    def setup_cache(self):
+        work = WORKLOADS["cls-100k"]
+        return libraries.fit("cgboost", work, *work.table(SCALE))
+
+    def time_pickle_and_back(self, model):
+        pickle.loads(pickle.dumps(model))
 
 
 class Memory:

@@ -21,13 +21,13 @@ from cgboost import (
     GenericBoostingRegressor,
 )
 from cgboost.dask import DaskCGBoostClassifier, DaskCGBoostRegressor
-from cgboost.files.fields import float_list
+from cgboost.files.text import as_list
 
 
 def plain_inputs():
     frame = make_frame(12, seed=1)
     numbers = frame.drop(columns=["town", "day"]).astype(float)
-    inputs = {name: float_list(numbers[name]) for name in numbers}
+    inputs = {name: as_list(numbers[name].to_numpy()) for name in numbers}
     inputs["town"] = [town if isinstance(town, str) else None for town in frame["town"]]
     return inputs | {"day": frame["day"].dt.strftime("%Y-%m-%d").tolist()}
 
@@ -74,6 +74,7 @@ def main(folder):
     for kind, model in models.items():
         if kind in KINDS:
             model.save(folder / (f"{kind}.json.gz" if kind == "automatic" else f"{kind}.json"))
+            model.save(folder / f"{kind}.cgb")
         (folder / f"{kind}.pickle").write_bytes(pickle.dumps(model, protocol=4))
         expected[kind] = answers(model, table_for(model, inputs))
     text = json.dumps({"inputs": inputs, "answers": expected}, allow_nan=False)

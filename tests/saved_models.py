@@ -9,6 +9,7 @@ import pandas as pd
 import cgboost
 from cgboost import losses
 from cgboost.data.features import Features
+from cgboost.files.text import as_list
 
 N_ROWS = 240
 
@@ -49,7 +50,18 @@ def _recipes():
     small = {"n_estimators": 3, "max_depth": 3, "learning_rate": 0.5}
     short = {"max_depth": 2, "learning_rate": 0.9, "l2_regularization": 1, "n_iter_no_change": 2}
     regressor, classifier = cgboost.CGBoostRegressor, cgboost.CGBoostClassifier
+    words = np.random.default_rng(0).choice(list("abcdefghijklmnop"), (N_ROWS, 4))
+    every = ["calendar", "arithmetic", "statistics", "linear", "kernel", "words"]
+    in_time = X.assign(day=pd.date_range("2024-01-01", periods=N_ROWS))
+    trend = {"derived_features": ["calendar", "trend"], "validation": 2}
     return {
+        "derived": (
+            regressor(**small, derived_features=every),
+            X.assign(note=list(map(" ".join, words)), width=np.sin(y)),
+            y + (words == "a").sum(axis=1),
+            {"sample_weight": 1 + np.cos(y) / 2},
+        ),
+        "forecast": (regressor(**short, **trend), in_time, y + np.arange(N_ROWS) / 9, {}),
         "regressor": (regressor(**small, monotonic_cst={"day": 1}), X, y, {}),
         "automatic": (regressor(**short, validation=2), X, y, {}),
         "stopped": (regressor(**small), X, y, {"X_val": X[:60], "y_val": y[:60]}),
@@ -105,3 +117,22 @@ def contents(thing):
 
 def _is_cache(owner, name):
     return type(getattr(type(owner), name, None)).__name__ == "cached_property"
+
+
+def as_version_1(document, model):
+    """The JSON document of a plain model, with its columns and trees laid out as they once were."""
+    trees = model._model.forest.trees
+    nodes = np.concatenate([tree.nodes for tree in trees])
+    lists = {name: as_list(nodes[name]) for name in nodes.dtype.names if "set" not in name}
+    lists["sizes"] = [len(tree.nodes) for tree in trees]
+    lists["levels"] = [
+        tree.levels_of(node).tolist() if n_words else None
+        for tree in trees
+        for node, n_words in enumerate(tree.nodes["set_words"])
+    ]
+    columns = [
+        {"name": each.name, "kind": each.kind, "levels": each.levels, "pooled": each.is_pooled}
+        for each in model._model.schema.columns
+    ]
+    changed = {"columns": columns, "model": document["fitted"]["model"] | {"trees": lists}}
+    return document | {"version": 1, "fitted": document["fitted"] | changed}

@@ -31,8 +31,9 @@ def model():
 
 @posix
 @pytest.mark.parametrize("is_killed", [False, True])
-def test_full_disk_or_kill_leaves_the_old_file(model, tmp_path, is_killed):
-    path = tmp_path / "model.json"
+@pytest.mark.parametrize("name", ["model.json", "model.cgb"])
+def test_full_disk_or_kill_leaves_the_old_file(model, tmp_path, name, is_killed):
+    path = tmp_path / name
     model.save(path)
     before = path.read_bytes()
     command = [

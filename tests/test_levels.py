@@ -1,7 +1,9 @@
 """Ordered types, identifiers, levels that a warm start adds, and the exports of all three."""
 
+import io
 import pickle
 import unicodedata
+import zipfile
 
 import numpy as np
 import onnxruntime
@@ -94,7 +96,9 @@ def test_values_that_an_identifier_holds_once_are_never_stored(repeated, tmp_pat
         model = memorise(X, y)
     for each in model, memorise(X, y, categorical_features=["x"]):
         each.save(path := tmp_path / "model.json")
-        for kept in path.read_bytes(), pickle.dumps(each), each.to_onnx().SerializeToString():
+        pickled = zipfile.ZipFile(io.BytesIO(each.__getstate__()["archive"])).read("document.json")
+        exported = each.to_onnx().SerializeToString()
+        for kept in path.read_bytes(), pickle.dumps(each), pickled, exported:
             assert b"user1" not in kept
     assert_predicts(model, X, y)
     assert_predicts(model, {"x": ["new@example.org"]}, [0])

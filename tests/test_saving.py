@@ -33,7 +33,7 @@ Y = X[:, 0] + X[:, 1] ** 2
 
 @pytest.fixture
 def through_file(tmp_path):
-    def save_and_load(model, name="model.json"):
+    def save_and_load(model, name="model.cgb"):
         model.save(tmp_path / name)
         return cgboost.load(tmp_path / name)
 
@@ -72,8 +72,8 @@ class Colour(enum.IntEnum):
 def test_every_attribute_survives_to_the_bit(kind, through_file):
     model, table, *_ = fitted(kind)
     expected = contents(model.predict(table))  # first, so that whatever it caches is there
-    twins = through_file(model), through_file(model, "model.json.gz"), through_pickle(model)
-    for twin in *twins, copy.deepcopy(model), copy.copy(model):
+    twins = [through_file(model, name) for name in ("model.cgb", "model.json", "model.json.gz")]
+    for twin in *twins, through_pickle(model), copy.deepcopy(model), copy.copy(model):
         assert contents(twin) == contents(model)
         assert contents(twin.predict(table)) == expected
 
@@ -105,7 +105,7 @@ def test_warm_start_resumes_from_a_file(kind, through_file):
     assert contents(resumed[0]) == contents(resumed[1])
 
 
-def test_file_is_strict_json_and_the_same_as_the_pickled_state(tmp_path):
+def test_file_is_strict_json(tmp_path):
     model = CGBoostRegressor(n_estimators=1, min_samples_leaf=1)
     model.fit(
         pd.DataFrame([1, np.nan] * 9, columns=pd.Index(["价格\ud800"], object)),
@@ -118,7 +118,6 @@ def test_file_is_strict_json_and_the_same_as_the_pickled_state(tmp_path):
     assert document["fitted"]["model"]["trees"]["threshold"][0] == "inf"
     assert "价格" in text
     assert gzip.decompress((tmp_path / "a.json.gz").read_bytes()) == text.encode()
-    assert model.__getstate__() == document | {"objects": [], "attributes": {}}
 
 
 @pytest.mark.parametrize(
@@ -148,7 +147,7 @@ def test_file_is_strict_json_and_the_same_as_the_pickled_state(tmp_path):
 )
 def test_labels_keep_their_type(labels, through_file):
     model = CGBoostClassifier(n_estimators=2).fit(X, labels[(Y > 1).astype(int)])
-    for twin in through_file(model), through_pickle(model):
+    for twin in through_file(model), through_file(model, "model.json"), through_pickle(model):
         assert contents(twin.classes_) == contents(model.classes_)
         assert contents(twin.predict(X)) == contents(model.predict(X))
 

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from saved_models import as_version_1
 from tables import assert_predicts, memorise
 
 import cgboost
@@ -176,10 +177,8 @@ def test_two_spellings_of_a_missing_name_are_refused():
 def test_a_version_1_file_matches_levels_exactly(tmp_path):
     memorise({"x": ["a", "b", "b"]}, [1, 2, 2]).save(path := tmp_path / "model.json")
     document = json.loads(path.read_text())
-    [column] = document["fitted"]["columns"]
-    document["fitted"]["columns"] = [{k: column[k] for k in ["name", "kind", "levels", "pooled"]}]
     assert_predicts(cgboost.load(path), {"x": ["A"]}, [1])
-    path.write_text(json.dumps(document | {"version": 1}))
+    path.write_text(json.dumps(as_version_1(document, cgboost.load(path))))
     with pytest.warns(UserWarning, match="not seen"):
         assert_predicts(cgboost.load(path), {"x": ["A"]}, [2])
 

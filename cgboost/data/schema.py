@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,11 +37,15 @@ class Schema:
     def __init__(self, columns: Iterable[Column]) -> None:
         self.columns = tuple(columns)
         self.n_columns = len(self.columns)
-        self._keys = [column.name for column in self.columns if column.name is not None]
+        # A sparse table may have millions of columns that are all alike.
+        runs = [(column, len(list(same))) for column, same in groupby(self.columns)]
+        self._keys = [c.name for c, length in runs if c.name is not None for _ in range(length)]
         self.names = None if _are_positions(self._keys) else self._keys
         # For each column: its number of levels, or 0 if the trees read it as a number.
-        self.n_levels: Array = np.array([column.n_levels for column in self.columns], np.int64)
-        self.is_numeric = all(map(_is_numeric, self.columns))
+        self.n_levels: Array = np.repeat(
+            np.array([column.n_levels for column, _ in runs], np.int64), [n for _, n in runs]
+        )
+        self.is_numeric = all(_is_numeric(column) for column, _ in runs)
 
     @classmethod
     def learn(

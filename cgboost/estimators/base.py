@@ -269,7 +269,9 @@ class Boosting(Estimator, ABC):
     # Files, pickles and other formats.
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted estimator as JSON, gzipped if the name ends in `.gz`.
+        """Write the fitted estimator to a file, in the compact binary form if it is named `*.cgb`.
+
+        Any other name gets JSON, which is gzipped if the name ends in `.gz`.
 
         An existing file is replaced in one step. `cgboost.load` reads it back, in this release or
         any later one. Your own loss, scorer, splitter or callbacks are left out. A model that

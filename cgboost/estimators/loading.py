@@ -26,6 +26,8 @@ _CLASSES = {
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` wrote to `path`. Loading runs no code from the file.
 
+    The file's content shows which form it has, so its name does not matter.
+
     Raises:
         ValueError: If the file is damaged, past a limit, or in a newer version of the format.
     """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import io
 from functools import cached_property
 from types import NoneType
 from typing import Any
@@ -11,7 +12,7 @@ from cgboost._version import __version__
 from cgboost.data.messages import listed, warn
 from cgboost.estimators.parameters import check_parameters
 from cgboost.estimators.routing import Requests
-from cgboost.files import fitted
+from cgboost.files import archive, fitted
 from cgboost.files.fields import Fields
 from cgboost.files.migrations import upgraded
 from cgboost.files.values import OwnObjectError, Reader, Unsaved, Writer
@@ -35,9 +36,8 @@ def for_file(estimator: Any, result: Fitted) -> dict[str, Any]:
         )
     try:
         document = _document(estimator, result, _parameter_names(public), Writer(None))
-        from_file(
-            public, checked_header(document)
-        )  # never replace a good file with one that cannot be loaded
+        # Never replace a good file with one that cannot be loaded.
+        from_file(public, checked_header(document), skips_trees=True)
     except OwnObjectError as error:
         raise TypeError(
             f"a model file holds no code, but this model's predictions need {error} objects; "
@@ -57,7 +57,9 @@ def for_pickle(estimator: Any, result: Fitted | None) -> dict[str, Any]:
         for name, value in vars(estimator).items()
         if name not in ours and not isinstance(getattr(type(estimator), name, 0), cached_property)
     }
-    return document | {"objects": objects, "attributes": others}
+    # As bytes, the arrays do not tie the pickle to the module names of one version of NumPy.
+    header = {"format": FORMAT, "version": VERSION}
+    return header | {"archive": archive.write(document), "objects": objects, "attributes": others}
 
 
 def _public_class(estimator: Any) -> type:
@@ -82,7 +84,7 @@ def _document(
     }
 
 
-def from_file(cls: type, fields: Fields) -> Any:
+def from_file(cls: type, fields: Fields, skips_trees: bool = False) -> Any:
     estimator, names = cls(), _parameter_names(cls)
     fields.get("fitted", dict)
     if unknown := [name for name in fields.part("parameters").content if name not in names]:
@@ -90,22 +92,25 @@ def from_file(cls: type, fields: Fields) -> Any:
             f"it has parameters that cgboost {__version__} lacks: {listed(unknown)}; "
             "if a later release wrote it, upgrade cgboost"
         )
-    _restore(estimator, fields, Reader([]))
+    _restore(estimator, fields, Reader([], skips_trees))
     parameters = estimator.get_params(deep=False).items()
     saved = {name: value for name, value in parameters if not isinstance(value, Unsaved)}
     check_parameters(saved, estimator._rules())
     return estimator
 
 
-def from_pickle(estimator: Any, document: Any) -> None:
-    fields = checked_header(document)
-    vars(estimator).update(fields.get("attributes", dict))
-    _restore(estimator, fields, Reader(fields.get("objects", list)))
+def from_pickle(estimator: Any, state: Any) -> None:
+    outer = fields = checked_header(state)
+    if outer.get("version") > 1:  # until then, the state was the document itself
+        content = outer.get("archive")
+        fields = checked_header(archive.read(io.BytesIO(content), len(content)))
+    vars(estimator).update(outer.get("attributes", dict))
+    _restore(estimator, fields, Reader(outer.get("objects", list)))
 
 
 def checked_header(document: Any) -> Fields:
     fields = Fields(document)
-    if document.get("format") != FORMAT:
+    if type(name := document.get("format")) is not str or name != FORMAT:
         raise ValueError(f'it lacks "format": "{FORMAT}", so cgboost did not write it')
     version = fields.get("version", int)
     fields.require("version", version >= 1, "be at least 1")

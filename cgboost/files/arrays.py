@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.files.fields import Fields, float_list
+from cgboost.files.fields import Fields, flat_floats
 from cgboost.runtime.arrays import Array
 
 MAX_PADDING_BYTES = 2**24  # by which fixed-width text may exceed its characters
+_MAX_EMPTY_AXIS = 2**16  # the other axis of an array that has no entries
 _DTYPE = re.compile(r"[<>|](b1|[iu][1248]|f[248]|[US]\d{1,7}|[Mm]8(\[[A-Za-z]{1,2}\])?|O)|T")
 _ENTRY_TYPES = {"b": bool, "i": int, "u": int, "M": int, "m": int, "U": str, "S": str, "T": str}
 
@@ -27,11 +28,11 @@ def _dtype_name(dtype: np.dtype[Any]) -> str:
 
 def write(array: Array, write_object: Callable[[Any], Any]) -> dict[str, Any]:
     flat, kind = array.ravel(), array.dtype.kind
-    entries: list[Any]
+    entries: list[Any] | Array
     if kind == "O":
         entries = [write_object(entry) for entry in flat]
     elif kind == "f":
-        entries = float_list(flat)
+        entries = flat_floats(flat)
     elif kind == "S":
         entries = [entry.decode("latin-1") for entry in flat.tolist()]
     else:
@@ -46,15 +47,16 @@ class ArrayReader:
         self.padding = 0
 
     def read(self, fields: Fields, read_object: Callable[[Any], Any]) -> Array:
-        dtype, entries = _read_dtype(fields), fields.get("values", list)
-        shape = fields.integers("shape", 0, max(len(entries), 1)).tolist()
+        dtype = _read_dtype(fields)
+        entries: Any = fields.floats("values") if dtype.kind == "f" else fields.get("values", list)
+        shape = fields.integers("shape", 0, len(entries) or _MAX_EMPTY_AXIS).tolist()
         fits = len(shape) <= 2 and math.prod(shape) == len(entries)
         fields.require("shape", fits, f"be that of {len(entries)} values, on at most two axes")
         if dtype.kind == "O":
             return np.fromiter(map(read_object, entries), object, len(entries)).reshape(shape)
         if dtype.kind == "f":
-            with np.errstate(over="ignore"):
-                return fields.floats("values").astype(dtype).reshape(shape)
+            with np.errstate(over="ignore", invalid="ignore"):
+                return np.asarray(entries, dtype).reshape(shape)
         fields.list_of("values", _ENTRY_TYPES[dtype.kind])
         if dtype.kind in "US":
             self._count_padding(fields, dtype, entries)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cgboost.files import trees
-from cgboost.files.fields import Fields, float_list
+from cgboost.files.fields import Fields, flat_floats
 from cgboost.files.values import Reader, Writer
 from cgboost.model.calibration import Calibration
 from cgboost.model.ensemble import Ensemble
@@ -22,7 +22,7 @@ def write_forest(model: Ensemble[Any]) -> dict[str, Any]:
     members = [member for members in model.rounds for member in members]
     return {
         "link": model.link,
-        "start": float_list(model.start),
+        "start": flat_floats(model.start),
         "trees": trees.write([member for member in members if isinstance(member, Tree)]),
     }
 
@@ -33,7 +33,7 @@ def write_mixture(model: Mixture, writer: Writer) -> dict[str, Any]:
     return write_forest(model) | {
         "learners": {
             "position": [position for position, _ in terms],
-            "factor": float_list([term.factor for _, term in terms]),
+            "factor": flat_floats([term.factor for _, term in terms]),
             "predictor": [
                 None if term.predictor is None else writer.own(term.predictor) for _, term in terms
             ],
@@ -45,7 +45,7 @@ def write_mixture(model: Mixture, writer: Writer) -> dict[str, Any]:
 def _write_prior(prior: RegressionPrior | ClassPrior | None, writer: Writer) -> Any:
     if isinstance(prior, RegressionPrior):
         regressors = list(map(writer.own, prior.regressors))
-        return {"regressors": regressors, "fallback": float_list(prior.fallback)}
+        return {"regressors": regressors, "fallback": flat_floats(prior.fallback)}
     return prior and {"classifier": writer.own(prior.classifier), "n_classes": prior.n_classes}
 
 
@@ -54,16 +54,17 @@ def write_calibration(calibration: Calibration | None) -> dict[str, Any] | None:
         return None
     return {
         "spread": write_forest(calibration.spread),
-        "errors": float_list(calibration.errors),
-        "weights": float_list(calibration.weights),
+        "errors": flat_floats(calibration.errors),
+        "weights": flat_floats(calibration.weights),
         "reads_score": calibration.reads_score,
         "count": calibration.is_count,
     }
 
 
-def read_calibration(fields: Fields, n_levels: Array) -> Calibration:
+def read_calibration(fields: Fields, n_levels: Array, reader: Reader) -> Calibration:
     reads_score = fields.get("reads_score", bool)
-    spread = read_forest(fields.part("spread"), np.pad(n_levels, (0, int(reads_score))), ["log"])
+    n_levels = np.pad(n_levels, (0, int(reads_score)))
+    spread = read_forest(fields.part("spread"), n_levels, ["log"], reader)
     fields.require("spread", spread.n_outputs == 1, "have one output")
     errors = fields.floats("errors")
     is_sorted = len(errors) and np.array_equal(errors, np.sort(errors))
@@ -73,15 +74,15 @@ def read_calibration(fields: Fields, n_levels: Array) -> Calibration:
     return Calibration(spread, errors, weights, reads_score, fields.get("count", bool))
 
 
-def read_forest(fields: Fields, n_levels: Array, links: Collection[str]) -> Forest:
-    members = trees.read(fields.part("trees"), n_levels)
+def read_forest(fields: Fields, n_levels: Array, links: Collection[str], reader: Reader) -> Forest:
+    members = _read_trees(fields.part("trees"), n_levels, reader)
     return Forest(*_start_link_and_rounds(fields, members, links))
 
 
 def read_mixture(
     fields: Fields, n_levels: Array, links: Collection[str], reader: Reader
 ) -> Mixture:
-    grown = trees.read(fields.part("trees"), n_levels)
+    grown = _read_trees(fields.part("trees"), n_levels, reader)
     terms, rest = _read_terms(fields.part("learners"), len(grown), reader), iter(grown)
     members = [terms[i] if i in terms else next(rest) for i in range(len(grown) + len(terms))]
     model = Mixture(*_start_link_and_rounds(fields, members, links))
@@ -89,6 +90,12 @@ def read_mixture(
     if (prior := fields.optional_part("prior")) is not None:
         model.prior = _read_prior(prior, reader)
     return model
+
+
+def _read_trees(fields: Fields, n_levels: Array, reader: Reader) -> list[Any]:
+    if reader.skips_trees:
+        return [None] * len(trees.read_sizes(fields))
+    return trees.read(fields, n_levels)
 
 
 def _start_link_and_rounds(

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+from types import NoneType
 from typing import Any
+
+import numpy as np
 
 from cgboost.data.derived import Arithmetic, Calendar, Derived, Score, Statistics, TextScore
 from cgboost.data.features import Features
@@ -17,6 +20,14 @@ _TYPES: dict[str, type[Derived]] = {
     "statistics": Statistics,
     "score": Score,
     "text": TextScore,
+}
+# Any other field is an array of floats.
+_FIELD_TYPES: dict[str, tuple[type, ...]] = {
+    "factor": (float, int),
+    "separator": (str, NoneType),
+    "vocabulary": (list,),
+    "centres": (np.ndarray, NoneType),
+    "coefficients": (np.ndarray, NoneType),
 }
 
 
@@ -41,7 +52,7 @@ def read(fields: Fields, reader: Reader, schema: Schema, roles: list[int]) -> Fe
     for each in fields.parts("derived"):
         cls, columns = _TYPES[each.choice("type", _TYPES)], each.integers("columns", 0, last)
         each.require("columns", len(columns), "not be empty")
-        own = [reader.field(each, name) for name in _own_fields(cls)]
+        own = [_read_field(each, name, reader) for name in _own_fields(cls)]
         derived.append(cls(tuple(columns.tolist()), tuple(each.list_of("captions", str)), *own))
     try:
         features = Features(schema, roles, dropped, derived)
@@ -49,3 +60,17 @@ def read(fields: Fields, reader: Reader, schema: Schema, roles: list[int]) -> Fe
         raise ValueError(f"{fields.path('derived')} has a wrong field: {error}") from error
     fields.require("dropped", features.count and features.plain.count, "leave a feature")
     return features
+
+
+def _read_field(fields: Fields, name: str, reader: Reader) -> Any:
+    """The feature itself checks the shapes of its arrays."""
+    value, types = reader.field(fields, name), _FIELD_TYPES.get(name, (np.ndarray,))
+    names = " or ".join(cls.__name__ for cls in types)
+    fields.require(name, isinstance(value, types), f"be of type {names}")
+    if isinstance(value, np.ndarray):
+        fields.require(name, value.dtype == np.float64, "have the dtype float64")
+    elif isinstance(value, list):
+        fields.require(
+            name, set(map(type, value)) <= {str, int, float, bool}, "hold text or numbers"
+        )
+    return value

@@ -1,4 +1,7 @@
-"""Reads the fields of an untrusted JSON object, and writes floats in a form that JSON allows."""
+"""Reads the fields of an untrusted document.
+
+A document is JSON, except that a list of numbers may be a NumPy array with one axis.
+"""
 
 from __future__ import annotations
 
@@ -70,13 +73,28 @@ class Fields:
         self.require(name, set(map(type, values)) <= set(types), f"hold only {_either(types)}")
         return values
 
-    def integers(self, name: str, low: int, high: int, length: int | None = None) -> Array:
-        values = self.list_of(name, int, length=length)
-        fits = not values or low <= min(values) <= max(values) <= high
+    def integers(
+        self, name: str, low: int, high: int, length: int | None = None, dtype: type = np.int64
+    ) -> Array:
+        values: Any
+        if (values := self._array(name, "biu", "integers", length)) is not None:
+            fits = not len(values) or low <= int(values.min()) <= int(values.max()) <= high
+        else:
+            values = self.list_of(name, int, length=length)
+            fits = not values or low <= min(values) <= max(values) <= high
         self.require(name, fits, f"hold integers from {low} to {high}")
-        return np.array(values, np.int64)
+        return np.array(values, dtype)
+
+    def _array(self, name: str, kinds: str, what: str, length: int | None) -> Array | None:
+        if type(values := self.get(name)) is not np.ndarray:
+            return None
+        self.require(name, length in (None, len(values)), f"have {length} entries")
+        self.require(name, values.dtype.kind in kinds, f"hold {what}")
+        return values
 
     def floats(self, name: str, length: int | None = None) -> Floats:
+        if (array := self._array(name, "f", "floats", length)) is not None:
+            return array.astype(np.float64)
         values = self.list_of(name, float, int, str, length=length)
         words = {value for value in values if type(value) is str}
         self.require(name, words <= set(NOT_FINITE), f"hold numbers or one of {NOT_FINITE}")
@@ -95,9 +113,5 @@ def _either(types: Collection[type]) -> str:
     return " or ".join(_TYPE_NAMES[each] for each in types)
 
 
-def float_list(values: Any) -> list[float | str]:
-    array = np.ravel(values).astype(np.float64)
-    listed: list[Any] = array.tolist()
-    for index in np.flatnonzero(~np.isfinite(array)):
-        listed[index] = repr(listed[index])
-    return listed
+def flat_floats(values: Any) -> Floats:
+    return np.ravel(values).astype(np.float64, copy=False)

@@ -11,7 +11,7 @@ import numpy as np
 from cgboost.data.features import Features
 from cgboost.data.schema import Schema
 from cgboost.files import columns, ensembles, features
-from cgboost.files.fields import Fields, float_list
+from cgboost.files.fields import Fields, flat_floats
 from cgboost.files.values import Reader, Writer
 from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.fitted import FitLog, Fitted, Model
@@ -30,8 +30,8 @@ def write(fitted: Fitted, writer: Writer) -> dict[str, Any]:
         "settings": writer.each(log.settings),
         "trials": list(map(writer.each, log.trials)),
         "metrics": writer.each(log.metrics),
-        "history": {name: float_list(past) for name, past in log.history.items()},
-        "step_sizes": float_list(log.step_sizes),
+        "history": {name: flat_floats(past) for name, past in log.history.items()},
+        "step_sizes": flat_floats(log.step_sizes),
         "model": ensembles.write_mixture(model.ensemble, writer)
         if isinstance(model.ensemble, Mixture)
         else ensembles.write_forest(model.ensemble),
@@ -46,15 +46,21 @@ def _write_task(model: Model[Any], writer: Writer) -> dict[str, Any]:
             "target_shape": list(task.shape),
             "quantiles": None if task.levels is None else list(task.levels),
             "calibration": ensembles.write_calibration(model.calibration),
-            "forecast": model.forecast
-            and model.forecast._asdict()
-            | {"calibration": ensembles.write_calibration(model.forecast.calibration)},
+            "forecast": model.forecast and _write_forecast(model.forecast, writer),
         }
     return {}
 
 
+def _write_forecast(forecast: Forecast, writer: Writer) -> dict[str, Any]:
+    return {
+        "column": forecast.column,
+        "last_time": writer.write(forecast.last_time),
+        "calibration": ensembles.write_calibration(forecast.calibration),
+    }
+
+
 def read(fields: Fields, reader: Reader, owner: str, kind: type[Task], is_generic: bool) -> Fitted:
-    schema = columns.read(fields, reader)
+    schema = columns.read(fields.part("columns"), reader)
     offsets = _read_offsets(fields.part("offsets"), schema)
     roles = offsets.columns + [i for i, column in enumerate(schema.columns) if column.is_ignored]
     seen = features.read(fields.part("features"), reader, schema, roles)
@@ -64,11 +70,11 @@ def read(fields: Fields, reader: Reader, owner: str, kind: type[Task], is_generi
     if kind is ClassTask:
         task = _read_classes(fields, reader)
     elif kind is RegressionTask:
-        task, errors = _read_targets(fields), _read_errors(fields, seen.plain)
+        task, errors = _read_targets(fields), _read_errors(fields, reader, seen.plain)
     ensemble = (
         ensembles.read_mixture(content, seen.n_levels, task.links, reader)
         if is_generic
-        else ensembles.read_forest(content, seen.n_levels, task.links)
+        else ensembles.read_forest(content, seen.n_levels, task.links, reader)
     )
     content.require("start", ensemble.n_outputs == task.n_outputs, f"have {task.n_outputs} entries")
     content.require("trees", ensemble.rounds, "make at least one round")
@@ -114,15 +120,19 @@ def _read_targets(fields: Fields) -> RegressionTask:
     return RegressionTask(levels, shape)
 
 
-def _read_errors(fields: Fields, plain: Features) -> tuple[Calibration | None, Forecast | None]:
+def _read_errors(
+    fields: Fields, reader: Reader, plain: Features
+) -> tuple[Calibration | None, Forecast | None]:
     calibration = forecast = None
     if (content := fields.optional_part("calibration")) is not None:
-        calibration = ensembles.read_calibration(content, plain.n_levels)
+        calibration = ensembles.read_calibration(content, plain.n_levels, reader)
     if (content := fields.optional_part("forecast")) is not None:
         column = content.get("column", int)
         content.require("column", 0 <= column < plain.schema.n_columns, "be a column's position")
-        ahead = ensembles.read_calibration(content.part("calibration"), plain.n_levels)
-        forecast = Forecast(column, content.get("last_time", float), ahead)
+        ahead = ensembles.read_calibration(content.part("calibration"), plain.n_levels, reader)
+        last_time = reader.field(content, "last_time")
+        content.require("last_time", type(last_time) is float, "be a float")
+        forecast = Forecast(column, last_time, ahead)
     return calibration, forecast
 
 

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import chain
+from types import NoneType
 from typing import Any
 
+import numpy as np
+
+from cgboost.files import trees
 from cgboost.files.fields import Fields
+from cgboost.runtime.arrays import Array
 
 _VERSION_1_COLUMN = {
     "after_pool": 0,
@@ -27,14 +33,49 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         return document
     # Version 1 did not record whether the fit had an offset, so none can be demanded.
     offsets = {"offset_column": None, "exposure_column": None, "needs_argument": False}
-    columns = [_VERSION_1_COLUMN | column.content for column in fitted.parts("columns")]
     added: dict[str, Any] = {
-        "columns": columns,
+        "columns": _columns_from_version_1(fitted.parts("columns")),
         "offsets": offsets,
         "features": {"dropped": [], "derived": []},
         "metrics": {},
         "forecast": None,
+        "model": _model_from_version_1(fitted.part("model")),
     }
     if fitted.content.get("calibration") is not None:
-        added["calibration"] = fitted.part("calibration").content | _VERSION_1_CALIBRATION
+        calibration = fitted.part("calibration")
+        spread = _model_from_version_1(calibration.part("spread"))
+        added["calibration"] = calibration.content | _VERSION_1_CALIBRATION | {"spread": spread}
     return document | {"fitted": fitted.content | added}
+
+
+def _columns_from_version_1(columns: list[Fields]) -> dict[str, Any]:
+    names = [column.get("name", str, NoneType) for column in columns]
+    return {
+        "names": names if any(name is not None for name in names) else None,
+        "types": [_VERSION_1_COLUMN | column.content for column in columns],
+        "run_types": np.arange(len(columns)),
+        "run_lengths": np.ones(len(columns), np.int64),
+    }
+
+
+def _model_from_version_1(model: Fields) -> dict[str, Any]:
+    """Every list had an entry for each node."""
+    fields = model.part("trees")
+    sizes = trees.read_sizes(fields)
+    feature = fields.integers("feature", -1, trees.INT32_MAX, int(sizes.sum()))
+    is_split = feature >= 0
+    earlier: Array = np.cumsum(is_split) - is_split
+    rank = earlier - np.repeat(earlier[np.cumsum(sizes) - sizes], sizes)  # among its tree's splits
+    left = fields.integers("left", -1, trees.INT32_MAX)
+    is_ordered = np.array_equal(left, np.where(is_split, 2 * rank + 1, -1))
+    fields.require("left", is_ordered, "number the children breadth first, and be -1 at a leaf")
+    entries = fields.list_of("levels", list, NoneType, length=len(feature))
+    sets = [levels for levels in entries if levels is not None]
+    changed = {
+        "is_split": is_split,
+        "feature": feature[is_split],
+        "set_sizes": list(map(len, sets)),
+        "set_levels": list(chain.from_iterable(sets)),
+        "set_bits": [],
+    }
+    return model.content | {"trees": fields.content | changed}

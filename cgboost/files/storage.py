@@ -1,44 +1,36 @@
-"""A JSON document on disk: written atomically, and read within limits."""
+"""A document on disk: written atomically, and read within limits."""
 
 from __future__ import annotations
 
 import gzip
 import io
-import json
 import os
-import re
 import stat
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO
 
-import numpy as np
+from cgboost.files import archive, text
 
 MAX_FOREIGN_BYTES = 2**30  # a larger text is read only if it opens as `save` writes it
-MAX_NESTING = 64
-MAX_EXPANSION, FREE_EXPANSION = 20, 2**20  # what gzip may unpack to: a factor, plus bytes
 
 _OPENING = b'{"format":"cgboost"'
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 2**20
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 def write(document: dict[str, Any], where: str | os.PathLike[str]) -> None:
-    text = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    # A lone surrogate has no UTF-8, and this gives JSON's own escape for it.
-    content = f"{text}\n".encode(errors="backslashreplace")
-    path = Path(where)
-    if path.name.lower().endswith(".gz"):
+    name = Path(where).name.lower()
+    content = archive.write(document) if name.endswith(".cgb") else text.write(document)
+    if name.endswith(".gz"):
         content = _compressed(content)
-    _replace(Path(os.path.realpath(path)), content)
+    _replace(Path(os.path.realpath(where)), content)
 
 
 def _compressed(content: bytes) -> bytes:
     packed = gzip.compress(content, 6, mtime=0)
-    if len(content) > _most_unpacked(len(packed)):  # it would be taken for a gzip bomb
+    if len(content) > text.most_unpacked(len(packed)):  # it would be taken for a gzip bomb
         return gzip.compress(content, 0, mtime=0)
     return packed
 
@@ -79,22 +71,18 @@ def read(where: str | os.PathLike[str]) -> Any:
     with path.open("rb") as file:
         opening = file.read(len(_OPENING))
         file.seek(0)
+        if opening.startswith(archive.MAGIC):
+            return archive.read(file, status.st_size)
         if opening.startswith(_GZIP_MAGIC):
             content = _unpacked(file, status.st_size)
         else:
             _check_size(status.st_size, opening)
             content = file.read()
+    if content.startswith(archive.MAGIC):
+        return archive.read(io.BytesIO(content), status.st_size)
     if content.startswith(b"\x80"):
         raise ValueError("it looks like a pickle; if you trust it, use pickle.load or joblib.load")
-    _check_nesting(content)
-    try:
-        return json.loads(content.decode("utf-8-sig"), parse_constant=_refuse_constant)
-    except ValueError as error:
-        raise ValueError(f"it is cut short or is not JSON ({error})") from error
-
-
-def _most_unpacked(packed_size: int) -> int:
-    return MAX_EXPANSION * packed_size + FREE_EXPANSION
+    return text.read(content)
 
 
 def _unpacked(packed: BinaryIO, packed_size: int) -> bytes:
@@ -105,10 +93,10 @@ def _unpacked(packed: BinaryIO, packed_size: int) -> bytes:
             _check_size(packed_size, opening)
             while content.write(file.read(_CHUNK)):
                 _check_size(content.tell(), opening)
-                if content.tell() > _most_unpacked(packed_size):
+                if content.tell() > text.most_unpacked(packed_size):
                     raise ValueError(
-                        f"it unpacks to more than {MAX_EXPANSION} times its size; if you trust it, "
-                        "unpack it with gunzip first"
+                        f"it unpacks to more than {text.MAX_EXPANSION} times its size; if you "
+                        "trust it, unpack it with gunzip first"
                     )
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"its gzip data is cut short or damaged ({error})") from error
@@ -121,15 +109,3 @@ def _check_size(size: int, opening: bytes) -> None:
             f"it has more than {MAX_FOREIGN_BYTES:,} bytes, and does not start with "
             f"{_OPENING.decode()}"
         )
-
-
-def _check_nesting(content: bytes) -> None:
-    """The parser recurses, and would overrun the stack under a raised recursion limit."""
-    brackets = np.frombuffer(_STRING.sub(b"", content).translate(None, _NOT_BRACKETS), np.uint8)
-    steps = np.where(np.isin(brackets, list(b"[{")), np.int8(1), np.int8(-1))
-    if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_NESTING:
-        raise ValueError(f"it is nested more than {MAX_NESTING} deep")
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON number")

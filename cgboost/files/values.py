@@ -1,4 +1,4 @@
-"""Python values as JSON. What JSON has no form for becomes an object with a `type`."""
+"""Python values in a document. What JSON has no form for becomes an object with a `type`."""
 
 from __future__ import annotations
 
@@ -132,8 +132,10 @@ def _equivalent(value: Any) -> Any:
 
 
 class Reader:
-    def __init__(self, objects: list[Any]) -> None:
-        self.objects, self.arrays = objects, arrays.ArrayReader()
+    """`skips_trees` is for trying out a new document, whose trees were checked in writing."""
+
+    def __init__(self, objects: list[Any], skips_trees: bool = False) -> None:
+        self.objects, self.skips_trees, self.arrays = objects, skips_trees, arrays.ArrayReader()
 
     def field(self, fields: Fields, name: str) -> Any:
         return self.read(fields.get(name), fields.path(name))
@@ -144,6 +146,8 @@ class Reader:
     def read(self, content: Any, place: str) -> Any:
         if type(content) is list:
             return [self.read(entry, place) for entry in content]
+        if type(content) is np.ndarray:
+            raise ValueError(f"{place} must be a value, not a bare array")
         if type(content) is not dict:
             return content
         fields = Fields(content, place)

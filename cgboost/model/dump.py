@@ -8,13 +8,13 @@ from cgboost.data.column import Column
 from cgboost.data.features import Features
 from cgboost.data.scalars import Plain
 from cgboost.model.forest import Forest
-from cgboost.model.tree import NODE, Tree
+from cgboost.model.tree import joined_nodes
 from cgboost.runtime.arrays import Array, Floats
 
 
 def node_columns(forest: Forest, features: Features) -> dict[str, Array]:
     trees = forest.trees
-    nodes = _joined(trees)
+    nodes = joined_nodes(trees)
     sizes = [len(tree.nodes) for tree in trees]
     tree_numbers = np.repeat(np.arange(len(trees)), sizes)
     node_numbers = np.concatenate([np.arange(size) for size in sizes])
@@ -54,12 +54,7 @@ def grades_up_to(column: Column, threshold: float) -> tuple[Plain, ...]:
 
 def gain_shares(forest: Forest, n_features: int) -> Floats:
     """Each feature's share of all the splits' gain; zeros if there is no split."""
-    nodes = _joined(forest.trees)
+    nodes = joined_nodes(forest.trees)
     is_split = nodes["left"] >= 0
     gains = np.bincount(nodes["feature"][is_split], nodes["gain"][is_split], n_features)
     return np.asarray(gains / (gains.sum() or 1.0), np.float64)
-
-
-def _joined(trees: list[Tree]) -> Array:
-    # As bytes, which NumPy copies many times faster than records.
-    return np.concatenate([tree.nodes.view(np.uint8) for tree in trees]).view(NODE)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ NODE = np.dtype(
 
 
 class Tree(NamedTuple):
-    """Nodes in breadth-first order, and the 32-bit words of the category sets."""
+    """Nodes in breadth-first order, and the 32-bit words of their category sets in that order."""
 
     nodes: Array
     sets: Array
@@ -41,3 +41,10 @@ class Tree(NamedTuple):
         start, n_words = self.nodes[["set_start", "set_words"]][node]
         words = self.sets[start : start + n_words].astype("<u4")
         return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
+
+
+def joined_nodes(trees: list[Tree]) -> Array:
+    """The nodes of one tree after another."""
+    # As bytes, which are copied many times faster than records.
+    parts: list[Any] = [tree.nodes for tree in trees]
+    return np.frombuffer(bytearray().join(parts), NODE)
