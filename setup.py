@@ -11,6 +11,7 @@ from setuptools import Extension, setup
 VECTORISED = [
     "cgboost/tree/_tree.pyx",
     "cgboost/losses/_loops.pyx",
+    "cgboost/model/_shap.pyx",
     "cgboost/data/_derive.pyx",
     "cgboost/runtime/_algebra.pyx",
     "cgboost/runtime/_reduce.pyx",

@@ -1,75 +1,17 @@
-"""SHAP values against their definition, and what `explain` shows beside them."""
+"""`explain` as users call it: what its values speak of, and what it shows beside them."""
 
 import datetime as dt
-from itertools import combinations
-from math import comb
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
-from forests import chain, child_for, random_forest, random_rows
+from games import over_background, solve
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor
-from cgboost.data.table import Table
-from cgboost.model.explanation import shap_values
-from cgboost.model.forest import Forest
-from cgboost.runtime._pool import Pool
-
-
-def expectation(tree, row, known, index=0):
-    node = tree.nodes[index]
-    if node["left"] < 0:
-        return node["value"]
-    if node["feature"] in known:
-        return expectation(tree, row, known, child_for(tree, index, row))
-    return sum(
-        tree.nodes["weight"][child] / node["weight"] * expectation(tree, row, known, child)
-        for child in (node["left"], node["left"] + 1)
-    )
-
-
-def shapley(trees, row):
-    n = len(row)
-    subsets = [frozenset(each) for size in range(n + 1) for each in combinations(range(n), size)]
-    worth = {known: sum(expectation(tree, row, known) for tree in trees) for known in subsets}
-    return [
-        sum((worth[s | {i}] - worth[s]) / (n * comb(n - 1, len(s))) for s in subsets if i not in s)
-        for i in range(n)
-    ]
-
-
-@pytest.mark.parametrize("depth", range(8))
-def test_values_are_the_shapley_values(depth):
-    random = np.random.default_rng(depth)
-    forest = random_forest(random, 2, 2, 5, [1], depth, 0.8)
-    X = random_rows(random, 35, 5, [1])
-    values, base = shap_values(forest, Table(X), None, Pool(1))
-    for row, output in [(0, 0), (17, 1), (31, 0), (34, 1)]:
-        expected = shapley(forest.trees[output::2], X[row])
-        assert_allclose(values[row, :, output], expected, rtol=0, atol=1e-13)
-    assert_allclose(values.sum(1) + base, forest.scores(Table(X), None, Pool(1)).T, atol=1e-13)
-
-
-@pytest.mark.parametrize(("depth", "n_features"), [(20_000, 3), (400, 400)])
-def test_very_deep_trees_keep_their_accuracy(depth, n_features):
-    random = np.random.default_rng(0)
-    forest = Forest(np.zeros(1), "identity", [[chain(np.arange(depth) % n_features, random)]])
-    table = Table(np.repeat([[-1.0], [depth / 2], [depth]], n_features, axis=1))
-    values, base = shap_values(forest, table, None, Pool(1))
-    assert_allclose(values.sum(1) + base, forest.scores(table, None, Pool(1)).T, atol=1e-10)
-
-
-def test_a_long_path_of_like_features_shares_equally():
-    n = 101
-    tree = chain(np.arange(n), np.random.default_rng(0))
-    tree.nodes["value"] = np.arange(2 * n + 1) == 2 * n
-    tree.nodes["weight"][::2] = 0.99 ** np.arange(n + 1)
-    tree.nodes["weight"][1::2] = 0.01 * 0.99 ** np.arange(n)
-    forest = Forest(np.zeros(1), "identity", [[tree]])
-    values, _ = shap_values(forest, Table(np.full((1, n), np.inf)), None, Pool(1))
-    assert_allclose(values, (1 - 0.99**n) / n, rtol=1e-11)
+from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor, plot
+from cgboost.model import explainer
 
 
 @pytest.fixture(scope="module")
@@ -134,23 +76,112 @@ def test_threads_and_sparse_rows_change_no_bit():
     assert_allclose(found.values.sum(1) + found.base_values, model.predict(X), atol=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore")  # shap's own
-def test_the_shap_package_plots_it(frame):
-    import shap
-    from matplotlib import pyplot
+def test_a_background_gives_the_shapley_values_of_the_predictions(frame):
+    labels = pd.qcut(target(frame), 3, ["low", "mid", "top"]).astype(str)
+    model = CGBoostClassifier(n_estimators=5, derived_features=None).fit(frame, labels)
+    background = frame[::15]
 
-    pyplot.switch_backend("agg")
-    frame = frame.set_axis(["size [m²]", "city", "day", "same"], axis=1)
-    model = CGBoostRegressor(n_estimators=5).fit(frame, frame.index + (frame.city == "Lima") * 99)
-    explanation = model.explain(frame).to_shap()
-    row = explanation[int(np.argmax(frame.city == "Lima"))]
-    for plot, shown, label in [
-        (shap.plots.waterfall, row, "Lima = city"),
-        (shap.plots.bar, row, "Lima = city"),
-        (shap.plots.bar, explanation, "day"),
-        (shap.plots.beeswarm, explanation, "day"),
-    ]:
-        figure = pyplot.figure()
-        plot(shown, show=False)
-        assert label in [text.get_text() for text in figure.axes[0].get_yticklabels()]
-        pyplot.close("all")
+    def predict(mixed):
+        return model.decision_function(pd.DataFrame(mixed, columns=frame.columns).infer_objects())
+
+    game = over_background(predict, frame.to_numpy(object)[7], background.to_numpy(object))
+    base, *expected = solve(game, 4)
+    for interactions in False, True:
+        found = model.explain(frame, interactions=interactions, background=background.iloc[:, ::-1])
+        assert found.has_interactions == interactions
+        assert_allclose(found.values[7], expected[interactions], atol=1e-12)
+        assert_allclose(found.base_values, np.tile(base, (300, 1)))
+
+
+@pytest.fixture(scope="module")
+def derived():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.uniform(1, 3, (600, 4)), columns=["years", "a", "b", "c"])
+    X["town"] = random.choice(list("pqrstuvw"), 600)
+    y = random.poisson(X.years * (9 * X.a / X.b + X.c + 4 * (X.town == "p")))
+    families = ["arithmetic", "linear", "statistics"]
+    model = CGBoostRegressor(
+        loss="poisson", n_estimators=20, exposure_column="years", derived_features=families
+    )
+    return model.fit(X, y), X
+
+
+@pytest.mark.parametrize("n_others", [0, 40])
+def test_derived_features_are_shared_out_on_both_axes(derived, n_others, monkeypatch):
+    monkeypatch.setattr(explainer, "_CELLS_AT_A_TIME", 1000)
+    model, X = derived
+    features, background = model._model.features, X[:n_others] if n_others else None
+    shares = np.zeros((features.count, 5))
+    shares[range(len(features.inputs)), features.inputs] = 1
+    for each, span in features.spans:
+        shares[span] = np.bincount(each.columns, each.shares, 5)
+    assert (np.count_nonzero(shares, axis=1) > 1).any()
+    exact, exact_pairs, single, pairs = (
+        model.explain(X, derived=by_feature, interactions=interactions, background=background)
+        for by_feature in (True, False)
+        for interactions in (False, True)
+    )
+    assert_allclose(single.values, exact.values @ shares, atol=1e-13)
+    assert_allclose(pairs.values, shares.T @ exact_pairs.values @ shares, atol=1e-13)
+    assert_allclose(pairs.values.sum(axis=2), single.values, atol=1e-13)
+    assert not pairs.values[:, 0].any()
+    for each in exact_pairs, pairs:
+        assert_array_equal(each.values, each.values.swapaxes(1, 2))
+        assert each.data.shape == each.values.shape[:2] == (600, len(each.feature_names))
+        assert_allclose(each.values.sum(axis=(1, 2)) + each.base_values, np.log(model.predict(X)))
+    assert model.explain(X[:0], interactions=True, background=background).values.shape == (0, 5, 5)
+
+
+def test_a_row_keeps_its_own_offset_against_a_background(derived, frame):
+    model, X = derived
+    mean = np.log(model.predict(X[:50].assign(years=1.0))).mean()
+    assert_allclose(model.explain(X, background=X[:50]).base_values, mean + np.log(X.years))
+    offset = np.linspace(0, 1, 300)
+    model = CGBoostRegressor(n_estimators=3).fit(frame, target(frame), offset=offset)
+    found = model.explain(frame, offset=offset, background=frame[:9])
+    assert_allclose(found.base_values, model.predict(frame[:9], offset=0).mean() + offset)
+    assert_allclose(found.values.sum(1) + found.base_values, model.predict(frame, offset=offset))
+
+
+def test_a_sparse_background_changes_no_bit():
+    X = sparse.random(300, 8, density=0.4, random_state=0, format="csr")
+    model = CGBoostRegressor(n_estimators=5).fit(X, X.toarray().sum(axis=1))
+    found, expected = (
+        model.explain(rows, interactions=True, background=rows[:70]) for rows in (X, X.toarray())
+    )
+    assert_array_equal(found.values, expected.values)
+    assert_array_equal(found.base_values, expected.base_values)
+
+
+def test_memory_follows_the_result_and_not_the_derived_features(derived, monkeypatch):
+    monkeypatch.setattr(explainer, "_CELLS_AT_A_TIME", 1000)
+    model, X = derived
+    X = pd.concat([X] * 10)
+    tracemalloc.start()
+    size = model.explain(X, interactions=True).values.nbytes
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * size
+
+
+def test_a_result_that_cannot_be_held_is_refused():
+    X = sparse.eye(20_000, format="csr")
+    model = CGBoostRegressor(n_estimators=1).fit(X[:50], np.arange(50.0))
+    with pytest.raises(ValueError, match=r"20,000 x 20,000 x 20,000 .* fewer rows .* interactions"):
+        model.explain(X, interactions=True)
+
+
+def test_mistakes_are_named(derived):
+    model, X = derived
+    with pytest.raises(ValueError, match="background has no rows"):
+        model.explain(X, background=X[:0])
+    with pytest.raises(ValueError, match=r"(?s)^background .*town"):
+        model.explain(X, background=X.drop(columns="town"))
+    with pytest.raises((TypeError, ValueError), match=r"^background must be a table"):
+        model.explain(X, background=100)
+    with pytest.raises(TypeError, match="interactions must be True or False"):
+        model.explain(X, interactions=["a", "b"])
+    pairs = model.explain(X[:5], interactions=True)
+    for draw in plot.waterfall, lambda explanation: plot.effect(explanation, "a"):
+        with pytest.raises(ValueError, match="without interactions=True"):
+            draw(pairs)

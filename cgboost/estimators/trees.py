@@ -6,12 +6,15 @@ from abc import ABC
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from cgboost.estimators.base import Boosting
 from cgboost.estimators.classification import Classification
 from cgboost.estimators.parameters import documented
 from cgboost.estimators.protocol import published
 from cgboost.estimators.regression import Regression
 from cgboost.model import dump
+from cgboost.model.explainer import Explainer
 from cgboost.model.explanation import Explanation
 from cgboost.runtime.arrays import Array, Floats
 
@@ -45,13 +48,34 @@ class TreeBoosting(Boosting, ABC):
         model = self._model
         return model.features.by_column(dump.gain_shares(model.forest, model.features.count), 0)
 
-    def explain(self, X: Any, *, offset: Any = None, derived: bool = False) -> Explanation:
+    def explain(
+        self,
+        X: Any,
+        *,
+        offset: Any = None,
+        derived: bool = False,
+        interactions: bool = False,
+        background: Any = None,
+    ) -> Explanation:
         """SHAP values of each row's raw score. An offset counts towards the base value.
 
         A derived feature's value is shared out among the columns that it reads. With `derived`,
-        each feature that the trees see has its own exact value instead.
+        each feature that the trees see has its own exact value instead. With `interactions`, each
+        pair of columns has a value. `background` is a table of rows to compare with, in place of
+        the trees' training weights.
         """
-        return self._model.explain(X, offset, derived, self.n_jobs)
+        for name, flag in ("derived", derived), ("interactions", interactions):
+            if not isinstance(flag, bool | np.bool_):
+                raise TypeError(f"{name} must be True or False, not {flag!r}")
+        explainer = Explainer(self._model, background, self.n_jobs)
+        return explainer.explain(X, offset, bool(derived), bool(interactions))
+
+    def shap_explainer(self, background: Any = None) -> Any:
+        """A `shap.Explainer` of this fit, to use in place of `shap.TreeExplainer(model)`."""
+        explainer = Explainer(self._model, background, self.n_jobs)
+        from cgboost.model.shap_explainer import ShapExplainer
+
+        return ShapExplainer(explainer)
 
     def apply(self, X: Any) -> Array:
         """The leaf that each row ends in, shaped (rows, rounds), or (rows, rounds, outputs)."""

@@ -1,19 +1,18 @@
-"""Path-dependent TreeSHAP, by quadrature.
+"""SHAP values of trees, and their interaction values.
 
-Take a leaf and a feature on its path. Let z be the share of weight that the splits on that feature
-let through, and o be 1 if the row passes them all, else 0. With f(t) = z(1 - t) + o t, the leaf
-gives feature i
+A tree is a sum of leaves, so its values are too. A row passes a feature at a leaf if it agrees with
+all the splits on that feature along the leaf's path. Once some features are withheld, the leaf is
+worth its value times the share of a population that passes all of those, provided that the row
+passes all the others. The population is the training weight, with features taken to be independent,
+or the rows of a background.
 
-    value * integral over [0, 1] of  (o_i - z_i) / f_i(t) * product of every f(t).
-
-The integrand is a polynomial of degree below the number of features on the path, so Gauss-Legendre
-points integrate it exactly. One walk carries the product down and the leaves' sums up; an edge
-credits its feature with the change that it makes to (o - z) / f. Every factor lies in [0, 1], so
-depth brings no cancellation. The walk keeps its own stack and takes a block of rows at once.
+Leaves with few features are tabulated (shap_tables.pxi). The others are reached by a walk, over the
+training weight (shap_weights.pxi) or over the background (shap_background.pxi). Every sum is taken
+in an order that the number of threads does not affect.
 """
 
-from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport free, malloc
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
 from cgboost.model._trees cimport Trees, TreeView
@@ -22,53 +21,114 @@ from cgboost.runtime._matrix cimport Matrix, value_at
 from cgboost.runtime._pool cimport Pool, out_of_memory
 from cgboost.runtime.primitives cimport ceil_div
 
+include "shap_blocks.pxi"
+include "shap_tables.pxi"
+include "shap_weights.pxi"
+include "shap_background.pxi"
+
 cdef enum:
-    ROWS = 32
-    POINTS = 8  # A tree that needs more is walked again for the rest.
-
-
-cdef struct Point:
-    double t
-    double weight
-
-
-# A node on the current path, and the edge that leads to it.
-cdef struct Frame:
-    const TreeNode* node
-    int n_entered  # How many of its children the walk has entered.
-    int32_t feature  # The feature that the edge splits on.
-    const Frame* earlier  # The nearest edge above on the same feature, or the root's frame.
-    double z  # Like o, it covers all the splits on that feature so far.
-    double o[ROWS]
-    double is_left[ROWS]
-    double products[POINTS][ROWS]
-    double sums[POINTS][ROWS]
-
-
-cdef struct Walk:
-    const TreeView* tree
-    const Point* points
-    int64_t n_points, first_row, n_rows, output
-    Frame* frames
+    NODES_IN_A_TASK = 1 << 17  # A walk stops after about so many, for Ctrl-C to be noticed.
 
 
 cdef class Explaining:
+    """Adds to `values`, which is shaped (rows, features, outputs) or has two axes of features."""
+
     cdef Trees trees
-    cdef Matrix matrix
-    cdef const double[:, ::1] points
+    cdef Matrix matrix, background
+    cdef Pool pool
+    cdef double[::1] values
+    cdef int64_t n_outputs
+    cdef bint has_pairs
+    cdef Desk* desks  # One for each thread.
+    cdef uint8_t* are_walked  # For each node, whether any leaf from there down has no table.
+    cdef Member* members  # The trees, with those of each output together.
+    # These describe the tables.
+    cdef const double[:, :, ::1] coefficients
+    cdef int most_features
+    cdef Step* steps
+    cdef double* tables
+    cdef int64_t n_steps
+    # These describe the walk over the training weight.
+    cdef const double[:, :, ::1] points
     cdef const int64_t[:, ::1] rules
-    cdef double[:, :, ::1] values
+    # The pool is at work on these steps or members, and each task takes `task_size` items.
+    cdef int64_t start, stop, task_size
+
+    def __cinit__(self, Trees trees, Matrix matrix, Matrix background, values, Pool pool):
+        cdef int64_t output, tree, _round, n_nodes = 0
+        cdef Member* member
+        self.trees, self.matrix, self.background, self.pool = trees, matrix, background, pool
+        self.values, self.has_pairs = values.reshape(-1), values.ndim == 4
+        self.n_outputs = values.shape[values.ndim - 1]
+        self.desks = <Desk*>malloc(pool.n_threads * sizeof(Desk))
+        self.are_walked = <uint8_t*>malloc(trees.n_nodes + 1)
+        self.members = member = <Member*>malloc((trees.n_trees + 1) * sizeof(Member))
+        if self.desks == NULL or self.are_walked == NULL or self.members == NULL:
+            raise MemoryError
+        memset(self.are_walked, 1, trees.n_nodes)
+        for output in range(self.n_outputs):
+            for _round in range(trees.n_trees // self.n_outputs):
+                tree = _round * self.n_outputs + output
+                member.tree, member.number, member.output = &trees.views[tree], tree, output
+                member.is_walked = self.are_walked + n_nodes
+                n_nodes += member.tree.n_nodes
+                member += 1
+
+    def __dealloc__(self):
+        free(self.desks)
+        free(self.are_walked)
+        free(self.members)
+        free(self.steps)
+        free(self.tables)
+
+    def tabulate(self, int most_features, coefficients):
+        """Add the leaves that have at most so many features. See `fill_leaf` for the rest."""
+        self.most_features, self.coefficients = most_features, coefficients
+        with nogil:
+            add_tabulated(self)
+
+    def walk_weights(self, points, rules):
+        """Add the other leaves.
+
+        `points` is shaped (groups, 2, 4): each group has four points, then their weights. `rules`
+        has each tree's first group and number of groups.
+        """
+        self.points, self.rules = points, rules
+        with nogil:
+            walk_trees(self, 1)
+
+    def walk_background(self):
+        """Add the other leaves."""
+        with nogil:
+            walk_trees(self, ceil_div(self.background.n_rows, WORD))
 
 
-def add_shap_values(Trees trees, Matrix matrix, points, rules, values, Pool pool):
-    """Add to `values`, shaped (rows, features, outputs).
+cdef int walk_trees(Explaining job, int64_t n_passes) except -1 nogil:
+    cdef int64_t work
+    job.stop = 0
+    while job.stop < job.trees.n_trees:
+        job.start, work = job.stop, 0
+        while job.stop < job.trees.n_trees and work < NODES_IN_A_TASK:
+            if job.members[job.stop].is_walked[0]:
+                work += job.members[job.stop].tree.n_nodes * n_passes
+            job.stop += 1
+        if work:
+            job.pool.run(walk_task, <void*>job, ceil_div(job.matrix.n_rows, WALKED_ROWS))
+    return 0
 
-    `points` has rows of (t, weight); `rules` has each tree's first point and number of points.
-    """
-    cdef Explaining job = Explaining()
-    job.trees, job.matrix, job.points, job.rules, job.values = trees, matrix, points, rules, values
-    with nogil:
-        pool.run(explain_block, <void*>job, ceil_div(matrix.n_rows, ROWS))
+
+cdef int walk_task(void* job, Py_ssize_t index, int thread) except -1 nogil:
+    return walk_rows(<Explaining>job, index * WALKED_ROWS, thread)
+
+
+cdef int walk_rows(Explaining job, int64_t first_row, int thread) except -1 nogil:
+    cdef Desk* desk = open_desk(job, thread, first_row, WALKED_ROWS)
+    if job.background is None:
+        walk_over_weights(job, desk)
+    else:
+        walk_over_background(job, desk)
+    settle_all(&desk.credits)
+    return 0
 
 
 def add_expected_values(Trees trees, double[::1] totals):
@@ -86,114 +146,3 @@ def add_expected_values(Trees trees, double[::1] totals):
                 share(nodes + left, 0) * means[left] + share(nodes + left, 1) * means[left + 1])
         totals[tree % totals.shape[0]] += means[0]
     free(means)
-
-
-cdef inline double share(const TreeNode* children, int side) noexcept nogil:
-    cdef double total = children[0].weight + children[1].weight
-    return children[side].weight / total if total > 0 else 0.5
-
-
-cdef int explain_block(void* job, Py_ssize_t index, int _thread) except -1 nogil:
-    return explain_rows(<Explaining>job, index * ROWS)
-
-
-cdef int explain_rows(Explaining job, int64_t first_row) except -1 nogil:
-    cdef Walk walk
-    cdef int64_t tree, done
-    walk.frames = <Frame*>malloc((job.trees.depth + 1) * sizeof(Frame))
-    if walk.frames == NULL:
-        out_of_memory()
-    walk.first_row = first_row
-    walk.n_rows = min(<int64_t>ROWS, job.matrix.n_rows - first_row)
-    for tree in range(job.trees.n_trees):
-        walk.tree = &job.trees.views[tree]
-        walk.output = tree % job.values.shape[2]
-        done = 0
-        while done < job.rules[tree, 1]:
-            walk.points = <const Point*>&job.points[job.rules[tree, 0] + done, 0]
-            walk.n_points = min(<int64_t>POINTS, job.rules[tree, 1] - done)
-            walk_tree(job, &walk)
-            done += POINTS
-    free(walk.frames)
-    return 0
-
-
-cdef void walk_tree(Explaining job, const Walk* walk) noexcept nogil:
-    cdef Frame* frame = walk.frames
-    cdef int64_t point, row
-    frame.node, frame.feature, frame.z = walk.tree.nodes, -1, 1.0
-    for row in range(walk.n_rows):
-        frame.o[row] = 1.0
-        for point in range(walk.n_points):
-            frame.products[point][row] = 1.0
-    arrive(job.matrix, walk, frame)
-    while True:
-        if frame.node.left >= 0 and frame.n_entered < 2:
-            descend(walk, frame, frame + 1)
-            frame += 1
-            arrive(job.matrix, walk, frame)
-        elif frame == walk.frames:
-            return
-        else:
-            ascend(job, walk, frame, frame - 1)
-            frame -= 1
-
-
-cdef void arrive(Matrix matrix, const Walk* walk, Frame* frame) noexcept nogil:
-    cdef const TreeNode* node = frame.node
-    cdef double value = node.value
-    cdef int64_t point, row
-    frame.n_entered = 0
-    if node.left < 0:
-        for point in range(walk.n_points):
-            for row in range(walk.n_rows):
-                frame.sums[point][row] = value * frame.products[point][row]
-        return
-    memset(frame.sums, 0, walk.n_points * ROWS * sizeof(double))
-    for row in range(walk.n_rows):
-        frame.is_left[row] = goes_left(
-            node, walk.tree.sets, value_at(matrix, walk.first_row + row, node.feature))
-
-
-cdef void descend(const Walk* walk, Frame* parent, Frame* child) noexcept nogil:
-    cdef int side = parent.n_entered
-    cdef const TreeNode* children = walk.tree.nodes + parent.node.left
-    cdef const Frame* earlier = parent
-    cdef double fraction = share(children, side), t, before, if_passes, if_fails, ratio
-    cdef int64_t point, row
-    while earlier != walk.frames and earlier.feature != parent.node.feature:
-        earlier -= 1
-    parent.n_entered += 1
-    child.node, child.feature, child.earlier = children + side, parent.node.feature, earlier
-    child.z = earlier.z * fraction
-    for row in range(walk.n_rows):
-        child.o[row] = earlier.o[row] * (1.0 if parent.is_left[row] != side else 0.0)
-    for point in range(walk.n_points):
-        t = walk.points[point].t
-        before = earlier.z * (1 - t) + t
-        if_fails = child.z * (1 - t) / before
-        if_passes = if_fails + t / before
-        for row in range(walk.n_rows):
-            ratio = if_fails if earlier.o[row] != 0 else fraction
-            ratio = if_passes if child.o[row] != 0 else ratio
-            child.products[point][row] = parent.products[point][row] * ratio
-
-
-cdef void ascend(Explaining job, const Walk* walk, Frame* child, Frame* parent) noexcept nogil:
-    cdef const Frame* earlier = child.earlier
-    cdef double[ROWS] credits
-    cdef double t, weight, before, if_passes, if_fails, total
-    cdef int64_t point, row
-    memset(credits, 0, sizeof(credits))
-    for point in range(walk.n_points):
-        t, weight = walk.points[point].t, walk.points[point].weight
-        before = (1 - earlier.z) / (earlier.z * (1 - t) + t)
-        if_passes = weight * ((1 - child.z) / (child.z * (1 - t) + t) - before)
-        if_fails = weight * (-1 / (1 - t) - before)
-        for row in range(walk.n_rows):
-            total = child.sums[point][row]
-            credits[row] += total * (if_passes if child.o[row] != 0 else if_fails)
-            parent.sums[point][row] += total
-    for row in range(walk.n_rows):  # An edge changes nothing for a row that had already failed.
-        job.values[walk.first_row + row, child.feature, walk.output] += (
-            credits[row] * earlier.o[row])

@@ -1,18 +1,12 @@
-"""SHAP values of a forest's raw scores."""
+"""What `explain` returns."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from cgboost.data.table import Table
-from cgboost.model import _shap
-from cgboost.model._trees import Trees
-from cgboost.model.forest import Forest
-from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
 
@@ -23,9 +17,9 @@ class Explanation:
     Attributes
     ----------
     values : array of shape (rows, columns) or (rows, columns, outputs)
-        The SHAP values.
+        The SHAP values. Interaction values have a second axis of columns after the first.
     base_values : array of shape (rows,) or (rows, outputs)
-        The mean raw score of the training rows, plus each row's offset.
+        The mean raw score of the training rows or of the background, plus each row's offset.
     data : array of shape (rows, columns)
         The rows' own values: floats, or objects if there are categories or times. Missing is NaN.
     feature_names : list of str
@@ -40,46 +34,32 @@ class Explanation:
     feature_names: list[str]
     output_names: list[str] | None = None
 
+    @property
+    def has_interactions(self) -> bool:
+        """Whether `values` has two axes of columns."""
+        return self.values.ndim == self.base_values.ndim + 2
+
     def to_shap(self) -> Any:
-        """The same as a `shap.Explanation`, for that package's plots."""
+        """The same as a `shap.Explanation`, for that package's plots.
+
+        They compute with `data` and take labels from `display_data`. So text and times are numbered
+        in sorted order in the first, and are strings in the second.
+        """
         import shap
 
-        return shap.Explanation(**vars(self) | {"data": _numbers_or_text(self.data)})
-
-
-def _numbers_or_text(data: Array) -> Array:
-    """shap's plots take a column of numbers or a column of strings, but no time and no mixture."""
-    data = data.copy()
-    if data.dtype == object:
-        for column in data.T:
+        numbers, labels = self.data.copy(), None
+        for position in range(numbers.shape[1]) if numbers.dtype == object else ():
+            column = self.data[:, position]
             if not all(isinstance(value, int | float) for value in column):
-                column[:] = list(map(str, column))
-    return data
+                labels = self.data.copy() if labels is None else labels
+                numbers[:, position], labels[:, position] = _ranks(column), list(map(str, column))
+        shown = {"data": numbers.astype(np.float64, copy=False), "display_data": labels}
+        return shap.Explanation(**vars(self) | shown)
 
 
-def shap_values(
-    forest: Forest, table: Table, offset: Floats | None, pool: Pool
-) -> tuple[Floats, Floats]:
-    """Values shaped (rows, features, outputs), and base values shaped (rows, outputs)."""
-    trees, n_features = Trees(forest.trees), table.matrix.n_columns
-    values = np.zeros((table.n_rows, n_features, forest.n_outputs))
-    # n points are exact for a path of 2n distinct features.
-    points, rules = _rules([(min(depth, n_features) + 1) // 2 for depth in trees.depths])
-    _shap.add_shap_values(trees, table.matrix, points, rules, values, pool)
-    means = np.zeros(forest.n_outputs)
-    _shap.add_expected_values(trees, means)
-    return values, forest.start_scores(table, offset).T + means
-
-
-def _rules(counts: list[int]) -> tuple[Floats, Array]:
-    """The points of each rule that is needed, and each tree's first point and number of points."""
-    sizes, places = np.unique(np.maximum(counts or [1], 1), return_inverse=True)
-    points = np.concatenate([_gauss_legendre(size) for size in sizes.tolist()])
-    return points, np.column_stack([sizes.cumsum() - sizes, sizes])[places].astype(np.int64)
-
-
-@cache
-def _gauss_legendre(n_points: int) -> Floats:
-    """Rows of (point, weight) on [0, 1]."""
-    points, weights = np.polynomial.legendre.leggauss(n_points)
-    return np.column_stack([points + 1, weights]) / 2
+def _ranks(column: Array) -> list[int]:
+    """Each value's place among the distinct ones. Missing values come last."""
+    present = {value for value in column if value == value}
+    ordered = sorted(present, key=lambda value: (type(value).__name__, value))
+    places = {value: place for place, value in enumerate(ordered)}
+    return [places.get(value, len(places)) for value in column]

@@ -16,11 +16,9 @@ from cgboost.data import vectors
 from cgboost.data.features import Features
 from cgboost.data.row import read_row
 from cgboost.data.schema import Schema, Source
-from cgboost.data.shown import shown_values
-from cgboost.data.table import Table, dense
+from cgboost.data.table import Table
 from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.ensemble import Ensemble
-from cgboost.model.explanation import Explanation, shap_values
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets
 from cgboost.model.tasks import Task
@@ -152,24 +150,6 @@ class Model(Generic[AnyTask]):
                 ahead = self.forecast.calibration
                 ends[later] = ahead.ends(plain.take(later), raw[later], self.link, coverage, pool)
         return ends
-
-    def explain(self, X: Any, offset: Any, by_feature: bool, n_jobs: int | None) -> Explanation:
-        vectors.check_aligned(X, {"offset": offset})
-        forest, features, source = self.forest, self.features, Source(X)
-        columns = self.columns(source)
-        offsets = self.read_offset(columns.values, offset)
-        with Pool(thread_count(n_jobs, columns.n_rows * len(forest.rounds) * 8)) as pool:
-            table = features.table(columns, pool)
-            values, base_values = shap_values(forest, table, offsets, pool)
-        data = shown_values(self.schema, source, columns, self.owner)
-        if by_feature:
-            derived = dense(table.values)[:, len(features.inputs) :]
-            data, names = np.hstack([data[:, features.inputs], derived]), features.names
-        else:
-            values, names = features.by_column(values, 1), self.schema.shown_names
-        if forest.n_outputs == 1:
-            return Explanation(values[:, :, 0], base_values[:, 0], data, names)
-        return Explanation(values, base_values, data, names, self.task.output_names)
 
     def leaves(self, X: Any, n_jobs: int | None) -> Array:
         """The leaf that each row ends in, shaped (rows, rounds), or (rows, rounds, outputs)."""

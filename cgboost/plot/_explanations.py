@@ -163,6 +163,11 @@ def _one_output(explanation: Explanation, output: str | int | None) -> tuple[Flo
         raise TypeError(
             f"explanation must come from model.explain(X), not a {type(explanation).__name__}"
         )
+    if explanation.has_interactions:
+        raise ValueError(
+            "explanation holds a value for each pair of columns, and this plot needs one for each "
+            "column; call model.explain(X) without interactions=True"
+        )
     values, base_values = explanation.values, explanation.base_values
     if not len(values):
         raise ValueError("explanation has no rows; explain at least one")
