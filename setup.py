@@ -7,13 +7,15 @@ from glob import glob
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# Built once for each instruction set; runtime/dispatch.py picks one at import.
+# Built once for each instruction set; runtime/dispatch.py picks one at import. Only the wide ones,
+# whose time goes on arithmetic in whole vectors, are built for AVX-512.
+WIDE = ["cgboost/data/_derive.pyx", "cgboost/runtime/_algebra.pyx"]
 VECTORISED = [
     "cgboost/tree/_tree.pyx",
     "cgboost/losses/_loops.pyx",
-    "cgboost/data/_derive.pyx",
-    "cgboost/runtime/_algebra.pyx",
+    "cgboost/model/_masked.pyx",
     "cgboost/runtime/_reduce.pyx",
+    *WIDE,
 ]
 PLAIN = sorted({path.replace(os.sep, "/") for path in glob("cgboost/*/*.pyx")} - {*VECTORISED})
 
@@ -31,15 +33,23 @@ FLAGS = ["/O2", "/fp:precise"] if MSVC else [
     "-funroll-loops",
 ]  # fmt: skip
 AVX2 = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi2"]
+AVX512 = ["/arch:AVX512"] if MSVC else [*AVX2, "-mavx512f"]
 if X86 and "arm64" in TARGET:  # one clang command compiles both halves of a universal binary
     AVX2 = [word for flag in AVX2 for word in ("-Xarch_x86_64", flag)]
+    AVX512 = [word for flag in AVX512 for word in ("-Xarch_x86_64", flag)]
+# This module spells out its vectors. Its other loops look up tables, and are slower vectorised.
+OWN_FLAGS = {} if MSVC else {
+    "cgboost/model/_masked.pyx": ["-fno-tree-vectorize", "-fno-tree-slp-vectorize"]
+}  # fmt: skip
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 DEBUG_FLAGS = ["-Og", "-g1", "-fno-omit-frame-pointer", *SANITIZERS] if DEBUG else []
 
-INSTRUCTION_SETS = {"baseline": []} | ({"avx2": AVX2} if X86 else {})
+BUILDS = {"baseline": (VECTORISED, [])}
+if X86:
+    BUILDS |= {"avx2": (VECTORISED, AVX2), "avx512": (WIDE, AVX512)}
 # A sanitized build is slow to make, so it leaves out the kernels that would not be loaded.
 if DEBUG and (forced := os.environ.get("CGBOOST_ISA")):
-    INSTRUCTION_SETS = {forced: INSTRUCTION_SETS[forced]}
+    BUILDS = {name: BUILDS[name] for name in ([forced, "avx2"] if forced == "avx512" else [forced])}
 
 
 def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extension]:
@@ -51,7 +61,7 @@ def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extens
             depends=glob("cgboost/runtime/*.h"),
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
             py_limited_api=True,
-            extra_compile_args=FLAGS + flags + DEBUG_FLAGS,
+            extra_compile_args=FLAGS + flags + OWN_FLAGS.get(source, []) + DEBUG_FLAGS,
             extra_link_args=SANITIZERS if DEBUG else [],
         )
         for source in sources
@@ -71,8 +81,8 @@ def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extens
 
 vectorised = [
     module
-    for name, flags in INSTRUCTION_SETS.items()
-    for module in extensions(VECTORISED, f"_{name}", flags)
+    for name, (sources, flags) in BUILDS.items()
+    for module in extensions(sources, f"_{name}", flags)
 ]
 setup(
     ext_modules=vectorised + extensions(PLAIN, "", []),  # the slowest to compile start first

@@ -114,6 +114,24 @@ def _xgboost(
     return model.fit(X, y)
 
 
+def _catboost(work: Workload, X: Any, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
+    """For timing prediction only. Its trees are symmetric, so they are never grown best first."""
+    import catboost
+
+    if work.loss not in ("squared_error", "log_loss") or work.max_leaves:
+        raise UnsupportedError
+    model = (catboost.CatBoostClassifier if work.classifies else catboost.CatBoostRegressor)(
+        **_shared_settings(work),
+        max_depth=work.max_depth,
+        reg_lambda=L2,
+        thread_count=threads,
+        cat_features=list(X.select_dtypes("category")) if hasattr(X, "columns") else None,
+        verbose=0,
+        allow_writing_files=False,
+    )
+    return model.fit(X, y)
+
+
 def _sklearn(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
     """It has one thread and no penalty."""
     from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
@@ -168,7 +186,8 @@ def fit(
     after_round: Hook | None = None,
 ) -> Any:
     """The library's fitted estimator."""
-    return (LIBRARIES | {"ydf-exact": _ydf})[library](work, X, y, threads, after_round)
+    others = {"ydf-exact": _ydf, "catboost": _catboost}
+    return (LIBRARIES | others)[library](work, X, y, threads, after_round)
 
 
 def warm_up(library: str) -> None:

@@ -3,14 +3,16 @@
     python -m benchmarks.predict
     python -m benchmarks.predict batch one-row
 
-Each figure is the best of several runs, in microseconds a row. The last column is the fastest
-peer's time over cgboost's. Every library is called through its scikit-learn estimator, but for
-XGBoost's SHAP values, which only its booster gives.
+Each figure is the best of several runs, in microseconds of CPU time a row. The last column is the
+fastest peer's time over cgboost's. Every library is called through its scikit-learn estimator, but
+for XGBoost's SHAP values, which only its booster gives. CatBoost gets its arrays in column order,
+which it reads fastest.
 """
 
 import argparse
 from collections.abc import Callable
 from functools import cache, partial
+from time import process_time
 from timeit import Timer
 from typing import Any
 
@@ -21,11 +23,12 @@ from benchmarks import libraries, tables
 from benchmarks.compare import print_row
 from benchmarks.workloads import Workload
 
-LIBRARIES = ("cgboost", "lightgbm", "xgboost-hist")
+LIBRARIES = ("cgboost", "catboost", "lightgbm", "xgboost-hist")
 N_ROWS, N_EXPLAINED, N_CALLS, REPEATS = 20_000, 256, 100, 7
 LEVELS = {0: 5, 1: 30, 2: 200}  # these columns are cut into so many shuffled levels
 MODELS = {
     "numbers": Workload(tables.friedman, "squared_error", N_ROWS),
+    "long": Workload(tables.friedman, "squared_error", N_ROWS, rounds=1000),
     "deep": Workload(tables.friedman, "squared_error", N_ROWS, max_depth=None, max_leaves=255),
     "categories": Workload(tables.friedman, "squared_error", N_ROWS),
     "classes": Workload(tables.classes, "log_loss", N_ROWS),
@@ -48,17 +51,24 @@ def fitted(library: str, kind: str) -> tuple[Any, Any]:
     X, y = MODELS[kind].table()
     if kind == "categories":
         X = with_categories(X)
+    elif library == "catboost":
+        X = np.asfortranarray(X)
     return libraries.fit(library, MODELS[kind], X, y), X
+
+
+def on_one_thread(method: Callable[..., Any], library: str) -> Callable[..., Any]:
+    """The others keep the thread count that they were fitted with."""
+    return partial(method, thread_count=1) if library == "catboost" else method
 
 
 def batch(kind: str, library: str) -> Timed:
     model, X = fitted(library, kind)
-    return partial(model.predict, X), len(X)
+    return partial(on_one_thread(model.predict, library), X), len(X)
 
 
 def one_row(kind: str, library: str) -> Timed:
     model, X = fitted(library, kind)
-    predict = getattr(model, "predict_proba", model.predict)
+    predict = on_one_thread(getattr(model, "predict_proba", model.predict), library)
     rows = [X[i : i + 1] for i in range(N_CALLS)]
     return lambda: [predict(row) for row in rows], N_CALLS
 
@@ -79,6 +89,11 @@ def explain(library: str) -> Timed:
         return partial(model.explain, X), len(X)
     if library == "lightgbm":
         return partial(model.predict, X, pred_contrib=True), len(X)
+    if library == "catboost":
+        from catboost import Pool
+
+        shap = on_one_thread(model.get_feature_importance, library)
+        return lambda: shap(Pool(X, thread_count=1), type="ShapValues"), len(X)
     from xgboost import DMatrix
 
     return lambda: model.get_booster().predict(DMatrix(X, nthread=1), pred_contribs=True), len(X)
@@ -86,18 +101,28 @@ def explain(library: str) -> Timed:
 
 CASES = {
     "batch": partial(batch, "numbers"),
+    "batch-1000-trees": partial(batch, "long"),
     "batch-deep": partial(batch, "deep"),
     "batch-levels": partial(batch, "categories"),
     "one-row": partial(one_row, "numbers"),
     "one-row-proba": partial(one_row, "classes"),
+    "one-row-frame": partial(one_row, "categories"),
     "one-dict": one_dict,
     "explain": explain,
 }
 
 
 def microseconds_a_row(case: str, library: str) -> float:
-    call, n_rows = CASES[case](library)
-    return min(Timer(call).repeat(REPEATS, number=1)) / n_rows * 1e6
+    """NaN if the library has no such model."""
+    try:
+        call, n_rows = CASES[case](library)
+    except libraries.UnsupportedError:
+        return np.nan
+    return microseconds(call) / n_rows
+
+
+def microseconds(call: Callable[[], Any], repeats: int = REPEATS) -> float:
+    return min(Timer(call, timer=process_time).repeat(repeats, number=1)) * 1e6
 
 
 def main() -> None:
@@ -111,7 +136,8 @@ def main() -> None:
     print_row("case", "", [*LIBRARIES, "times faster"])
     for case in cases:
         ours, *peers = times = [microseconds_a_row(case, library) for library in LIBRARIES]
-        print_row(case, "", [*(f"{time:.2f}" for time in times), f"{min(peers) / ours:.1f}"])
+        shown = ["-" if np.isnan(time) else f"{time:.2f}" for time in times]
+        print_row(case, "", [*shown, f"{np.nanmin(peers) / ours:.1f}"])
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import compare, libraries, memory, predict, tables
+from benchmarks import calls, compare, libraries, memory, predict, tables
 from benchmarks.workloads import SUITES, WORKLOADS, Workload
 
 SCALE = 0.1
@@ -44,6 +44,21 @@ class Serve:
 
     def track_time(self, case):
         return predict.microseconds_a_row(case, "cgboost")
+
+
+class Calls:
+    param_names = ("way", "rows")
+    params = (tuple(calls.WAYS), calls.SIZES)
+    timeout = 300
+
+    def setup(self, way, n_rows):
+        if not calls.is_timed(way, n_rows):
+            raise NotImplementedError  # asv skips the case
+        self.call = calls.WAYS[way](n_rows)
+        self.call()
+
+    def time_call(self, way, n_rows):
+        self.call()
 
 
 class Memory:

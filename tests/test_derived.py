@@ -18,6 +18,7 @@ import cgboost
 from cgboost import CGBoostClassifier, CGBoostRegressor
 from cgboost.data import levels
 from cgboost.runtime._pool import Pool
+from cgboost.runtime.dispatch import SUPPORTED
 from cgboost.training.derivation import proposals, scores, statistics
 
 EVERY = ["calendar", "arithmetic", "statistics", "linear", "kernel", "words"]
@@ -256,7 +257,7 @@ def test_every_instruction_set_derives_the_same_bits():
             [sys.executable, "-c", script],
             env=os.environ | {"PYTHONPATH": paths, "CGBOOST_ISA": isa},
         )
-        for isa in ("baseline", "")
+        for isa in SUPPORTED
     }
     assert len(digests) == 1
 

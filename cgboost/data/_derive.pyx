@@ -8,10 +8,18 @@ import numpy as np
 
 from libc.math cimport fabs, floor, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from cgboost.runtime._matrix cimport Matrix, value_at
 from cgboost.runtime._pool cimport Pool
-from cgboost.runtime.primitives cimport ceil_div, double_bits, random_word
+from cgboost.runtime.primitives cimport (
+    DOUBLE_LANES,
+    Doubles,
+    ceil_div,
+    double_bits,
+    random_word,
+    take_roots,
+)
 
 cdef enum:
     BLOCK = 64  # rows at a time, so that a step's columns stay in the first-level cache

@@ -60,7 +60,7 @@ class Column:
         return *self.levels[: self.pool_code], *pool, *self.levels[self.pool_code :]
 
     @cached_property
-    def _codes(self) -> dict[Any, float]:
+    def codes(self) -> dict[Any, float]:
         return {level: float(code) for code, level in enumerate(self.by_code)}
 
     @cached_property
@@ -75,19 +75,19 @@ class Column:
     @cached_property
     def gap_code(self) -> float:
         """What a gap is read as. If `fit` met none, it is a level that a CSV reader has blanked."""
-        blanked = [self._codes[text] for text in _READ_AS_GAPS if text in self._codes]
+        blanked = [self.codes[text] for text in _READ_AS_GAPS if text in self.codes]
         return blanked[0] if len(blanked) == 1 and not self.has_gaps else nan
 
     def find(self, value: Plain) -> float | None:
         """The code of the level that a value stands for, if there is one."""
-        code = self._codes.get(value)
+        code = self.codes.get(value)
         if code is None and isinstance(value, str) and self.levels and not self.is_exact:
-            return self._codes.get(self._spellings.find(value))
+            return self.codes.get(self._spellings.find(value))
         return code
 
     def _code(self, value: Plain) -> float:
         code = self.find(value)
-        return self._codes.get(..., UNSEEN) if code is None else code
+        return self.codes.get(..., UNSEEN) if code is None else code
 
     def converted(self, cells: Cells, label: str) -> Cells | None:
         """The cells as this column's kind, or None if they count as missing."""
@@ -116,7 +116,7 @@ class Column:
         if not self.is_coded:
             return cells.numbers()
         values, places = cells.coded()
-        table = list(map(self._codes.get, values))
+        table = list(map(self.codes.get, values))
         if None in table:
             pairs = zip(values, table, strict=True)
             table = [self._code(value) if code is None else code for value, code in pairs]
@@ -134,7 +134,7 @@ class Column:
             return nan
         cls = type(value)
         if self.levels or self.is_pooled:
-            if cls is str and (code := self._codes.get(value)) is not None:
+            if cls is str and (code := self.codes.get(value)) is not None:
                 return code
         elif (cls is float or cls is int) and self.kind == "number":
             return float(value)

@@ -122,5 +122,9 @@ class TableWriter:
         else:
             self._array[:, position] = column
 
+    def write_many(self, positions: list[int], columns: Array) -> None:
+        """A dense table takes its columns in any order."""
+        self._array[:, positions] = columns
+
     def values(self) -> Floats | EntryTable:
         return EntryTable.of(self._columns, self.n_rows) if self.is_sparse else self._array

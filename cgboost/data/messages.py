@@ -31,7 +31,8 @@ def listed(items: Sequence[Any]) -> str:
 
 
 def check_unique(names: Sequence[str]) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"X has duplicate column names: {listed(repeated)}; rename or drop them")
 
 

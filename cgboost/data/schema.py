@@ -13,6 +13,7 @@ from cgboost.data import learning, survey
 from cgboost.data.column import Column
 from cgboost.data.entries import TableWriter
 from cgboost.data.messages import column_label, listed, warn
+from cgboost.data.plain import PlainColumns
 from cgboost.data.source import Source
 from cgboost.data.spelling import Spellings, warn_of_twins
 from cgboost.data.table import Table
@@ -155,7 +156,11 @@ class Schema:
             others = [self.label(i) for i, c in enumerate(self.columns) if not _is_numeric(c)]
             raise ValueError(f"X is sparse, but {others[0]} was not fitted as numbers")
         table = _writer(source, places, rows, peers)
-        for position, (column, place) in enumerate(zip(self.columns, places, strict=True)):
+        written: set[int] = set()
+        if source.frame is not None and rows is None:
+            written = self._plain.write(source.frame, places, table)
+        for position in [i for i in range(self.n_columns) if i not in written]:
+            column, place = self.columns[position], places[position]
             if column.is_ignored:
                 table.write(position, np.array(np.nan))
             elif (
@@ -182,7 +187,7 @@ class Schema:
 
     def match(self, source: Source, owner: str) -> Sequence[int]:
         """Where each of the model's columns is in `source`."""
-        if source.names is not None and self._keys:
+        if source.names is not None and self._keys and source.names != self._keys:
             places = {name: place for place, name in enumerate(source.names)}
             if any(name not in places for name in self._keys):
                 ignored = {str(c.name): 0 for c in self.columns if c.is_ignored}  # may be left out
@@ -212,6 +217,10 @@ class Schema:
         for place, name in enumerate(names):
             found.setdefault(self._spellings.find(name), []).append(place)
         return {key: each[0] for key, each in found.items() if key is not None and len(each) == 1}
+
+    @cached_property
+    def _plain(self) -> PlainColumns:
+        return PlainColumns(self.columns)
 
     @cached_property
     def _spellings(self) -> Spellings:

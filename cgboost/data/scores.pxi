@@ -3,6 +3,7 @@
 cdef enum:
     MOST_OUTPUTS = 32  # of a projection
     CENTRES = 16  # at a time, each with a sum of its own, so that the order of adding is fixed
+    VECTORS = CENTRES // DOUBLE_LANES  # that hold them
 
 MAX_WIDTH = MOST_OUTPUTS
 LARGEST_TERM = 1e6  # before it is squashed; it keeps infinities from becoming NaN
@@ -90,36 +91,47 @@ cdef class Kernel(Projection):
         cdef int64_t i
         Projection.run(self, matrix, Block(block.start, block.n, &points[0], BLOCK))
         for i in range(block.n):
-            self.score_point(&points[i], block.out + i, block.stride)
+            if self.width == 1:  # as a constant, it lets the sums stay in registers
+                self.score_point(&points[i], 1, block.out + i, block.stride)
+            else:
+                self.score_point(&points[i], self.width, block.out + i, block.stride)
 
-    cdef inline void score_point(self, const double* point, double* out,
+    cdef inline void score_point(self, const double* point, int64_t width, double* out,
                                  int64_t stride) noexcept nogil:
-        cdef double[MOST_OUTPUTS][CENTRES] sums
-        cdef double[CENTRES] distances
-        cdef const double* row
-        cdef double gap
-        cdef int64_t group, axis, c, k
-        for k in range(self.width):
-            for c in range(CENTRES):
-                sums[k][c] = 0
-        for group in range(self.centres.shape[0]):
-            for c in range(CENTRES):
-                distances[c] = kernel_floor
-            for axis in range(self.centres.shape[1]):
-                row = &self.centres[group, axis, 0]
-                for c in range(CENTRES):
-                    gap = row[c] - point[axis * BLOCK]
-                    distances[c] += gap * gap
-            for c in range(CENTRES):
-                distances[c] = sqrt(distances[c])
-            for k in range(self.width):
-                row = &self.coefficients[group, k, 0]
-                for c in range(CENTRES):
-                    sums[k][c] += row[c] * distances[c]
-        for k in range(self.width):
+        cdef const Doubles* centres = <const Doubles*>&self.centres[0, 0, 0]
+        cdef const Doubles* coefficients = <const Doubles*>&self.coefficients[0, 0, 0]
+        cdef Doubles[MOST_OUTPUTS * VECTORS] sums
+        cdef Doubles[VECTORS] distances
+        cdef double[CENTRES] lanes
+        cdef int64_t _group, c, k, n_axes = self.centres.shape[1]
+        memset(sums, 0, width * sizeof(lanes))
+        for _group in range(self.centres.shape[0]):
+            measure(centres, n_axes, point, distances)
+            for k in range(width):
+                for c in range(VECTORS):
+                    sums[k * VECTORS + c] = sums[k * VECTORS + c] + coefficients[c] * distances[c]
+                coefficients += VECTORS
+            centres += n_axes * VECTORS
+        for k in range(width):
+            memcpy(lanes, &sums[k * VECTORS], sizeof(lanes))
             for c in range(1, CENTRES):
-                sums[k][0] += sums[k][c]
-            out[k * stride] = sums[k][0]
+                lanes[0] += lanes[c]
+            out[k * stride] = lanes[0]
+
+
+cdef inline void measure(const Doubles* centres, int64_t n_axes, const double* point,
+                         Doubles* distances) noexcept nogil:
+    cdef Doubles gap
+    cdef int64_t axis, c
+    for c in range(VECTORS):
+        gap = centres[c] - point[0]
+        distances[c] = gap * gap + kernel_floor
+    for axis in range(1, n_axes):
+        for c in range(VECTORS):
+            gap = centres[axis * VECTORS + c] - point[axis * BLOCK]
+            distances[c] = distances[c] + gap * gap
+    for c in range(VECTORS):
+        take_roots(&distances[c])
 
 
 cdef object grouped(rows):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from cgboost.data.cells import Cells
 from cgboost.data.entries import Entries
 from cgboost.data.messages import check_unique, column_label
 from cgboost.runtime.arrays import Array
+
+if TYPE_CHECKING:
+    from cgboost.data.frames import Frame
 
 # Other tables are quicker to fit when dense, and take little more memory that way.
 _LEAST_SPARSE_COLUMNS = 16
@@ -24,6 +27,7 @@ class Source:
     """`numbers` is the whole table if it is a numeric array or a sparse matrix, and else None."""
 
     numbers: Any = None
+    frame: Frame | None = None
     names: list[str] | None = None
     keys: Sequence[Any] = ()  # the names as they were given
     is_sparse = False
@@ -60,7 +64,7 @@ class Source:
     def _open_frame(self, X: Any) -> None:
         from cgboost.data.frames import Frame
 
-        frame = Frame(X)
+        self.frame = frame = Frame(X)
         self._name(frame.keys, frame.n_rows)
         self._read, self._read_entries = frame.cells, frame.entries
         self._count_stored = frame.count_stored

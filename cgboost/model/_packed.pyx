@@ -1,4 +1,4 @@
-"""A forest laid out for prediction, so that a step down a tree has no branch.
+"""A forest laid out for a few rows or large trees, so that a step down a tree has no branch.
 
 A *slot* is one way of reading a feature: as a number or a category, with NaN going left or right.
 A row becomes an unsigned *key* for each slot that the forest uses, ordered as the values are, with
@@ -9,6 +9,7 @@ single row, eight trees.
 
 import numpy as np
 
+from cpython.list cimport PyList_GetItem
 from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
@@ -54,19 +55,28 @@ include "packing.pxi"
 include "stepping.pxi"
 
 
+def are_same(list rounds, list others):
+    """Whether the lists hold the very same objects. Every prediction asks, so it must be quick."""
+    cdef Py_ssize_t index
+    if len(rounds) != len(others):
+        return False
+    for index in range(len(rounds)):
+        if PyList_GetItem(rounds, index) != PyList_GetItem(others, index):
+            return False
+    return True
+
+
 cdef class PackedForest:
     """It never changes once made, so any number of threads may use it."""
 
-    cdef tuple rounds
     cdef Nodes nodes
     cdef Root* roots  # They are padded to whole lanes with trees that stay at node 0.
     cdef const int32_t[::1] slots  # Those that the forest uses, in ascending order.
     cdef const int32_t[::1] first_slots  # Where each feature's slots start, and the last's end.
     cdef int64_t n_trees, n_slots
 
-    def __cinit__(self, list rounds):
-        self.rounds = tuple(rounds)
-        pack(self, Trees([tree for members in self.rounds for tree in members]))
+    def __cinit__(self, Trees trees):
+        pack(self, trees)
 
     def __dealloc__(self):
         free(self.nodes.thresholds)
@@ -75,16 +85,6 @@ cdef class PackedForest:
         free(self.nodes.set_ranges)
         free(self.nodes.words)
         free(self.roots)
-
-    def holds(self, list rounds):
-        """Whether these are the very rounds that were packed."""
-        cdef Py_ssize_t index
-        if len(rounds) != len(self.rounds):
-            return False
-        for index in range(len(rounds)):
-            if rounds[index] is not self.rounds[index]:
-                return False
-        return True
 
     def add_to_row(self, Matrix matrix, double[::1] scores):
         """Add every tree to the scores of the first row, one for each output."""

@@ -21,15 +21,13 @@ class Calibration(NamedTuple):
     reads_score: bool = False  # the spread's last feature is the model's raw score
     is_count: bool = False  # the targets were whole numbers, and so are the ends
 
-    def ends(self, table: Table, raw: Floats, link: str, coverage: float, pool: Pool) -> Floats:
+    def ends(self, table: Table, raw: Floats, link: str, margins: Floats, pool: Pool) -> Floats:
         """The low and high end of each row's interval. `raw` is shaped (rows, 1)."""
         if self.reads_score:
             table = with_score(table, raw[:, 0])
         predicted = links.response(raw, link)
         spread = np.exp(self.spread.scores(table, None, pool).T)
-        ends = predicted + self.margins(coverage) * spread * base_spread(
-            predicted, link, self.is_count
-        )
+        ends = predicted + margins * spread * base_spread(predicted, link, self.is_count)
         if self.is_count:
             ends[:, 0] = np.minimum(np.ceil(ends[:, 0] - 0.5), np.floor(predicted[:, 0]))
             ends[:, 1] = np.maximum(np.floor(ends[:, 1] + 0.5), np.ceil(predicted[:, 0]))

@@ -95,7 +95,7 @@ class Model(Generic[AnyTask]):
         return vectors.read_offset(offset, "offset", values.shape[0], self.ensemble.n_outputs)
 
     def pool_for(self, table: Table, n_jobs: int | None) -> Pool:
-        return Pool(thread_count(n_jobs, table.n_rows * len(self.ensemble.rounds) // 16))
+        return Pool(thread_count(n_jobs, table.n_rows * len(self.ensemble.rounds) // 64))
 
     def raw(self, X: Any, offset: Any, n_jobs: int | None) -> Floats:
         if self.known is not None and X is self.known[0] and offset is None:
@@ -147,11 +147,21 @@ class Model(Generic[AnyTask]):
         columns, offsets = self.read(X, offset)
         with self.pool_for(columns, n_jobs) as pool:
             raw, plain = self.scores(columns, offsets, pool).T, self.features.plain.table(columns)
-            ends = self.calibration.ends(plain, raw, self.link, coverage, pool)
+            margins = self._margins(self.calibration, coverage)
+            ends = self.calibration.ends(plain, raw, self.link, margins, pool)
             if self.forecast is not None and len(later := self.forecast.later_rows(columns)):
                 ahead = self.forecast.calibration
-                ends[later] = ahead.ends(plain.take(later), raw[later], self.link, coverage, pool)
+                margins = self._margins(ahead, coverage)
+                ends[later] = ahead.ends(plain.take(later), raw[later], self.link, margins, pool)
         return ends
+
+    def _margins(self, calibration: Calibration, coverage: float) -> Floats:
+        """They take a pass over every held-out row, so the last of each calibration are kept."""
+        kept: dict[bool, tuple[float, Floats]] = vars(self).setdefault("_last_margins", {})
+        last = kept.get(is_main := calibration is self.calibration)
+        if last is None or last[0] != coverage:
+            last = kept[is_main] = coverage, calibration.margins(coverage)
+        return last[1]
 
     def explain(self, X: Any, offset: Any, by_feature: bool, n_jobs: int | None) -> Explanation:
         vectors.check_aligned(X, {"offset": offset})

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from weakref import WeakKeyDictionary
+from collections.abc import Iterator
 
 import numpy as np
 
 from cgboost.data.table import Table
 from cgboost.model import _route
-from cgboost.model._packed import PackedForest
 from cgboost.model.ensemble import Ensemble
-from cgboost.model.tree import Tree
+from cgboost.model.layouts import layouts_of, outputs_of
+from cgboost.model.tree import NODE, Tree
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
-# Kept beside the forests, so that no copy or pickle carries one.
-_PACKED: WeakKeyDictionary[Forest, PackedForest] = WeakKeyDictionary()
+_MANY_ROWS = 500  # they repay laying out trees for one call
 
 
 class Forest(Ensemble[Tree]):
@@ -32,26 +31,41 @@ class Forest(Ensemble[Tree]):
     def add_member(self, member: Tree, table: Table, scores: Floats, pool: Pool) -> None:
         _route.add_tree(member, table.matrix, scores, pool)
 
-    def _packed(self) -> PackedForest:
-        packed = _PACKED.get(self)
-        if packed is None or not packed.holds(self.rounds):
-            packed = _PACKED[self] = PackedForest(self.rounds)
-        return packed
-
     def scores(self, table: Table, offset: Floats | None, pool: Pool) -> Floats:
         scores = self.start_scores(table, offset)
-        self._packed().add_to_rows(table.matrix, scores, pool)
+        layouts_of(self).add_to_rows(table, scores, pool)
         return scores
 
     def row_scores(self, table: Table, offset: Floats | None) -> Floats:
         scores = self.start.copy() if offset is None else self.start + offset[:, 0]
-        self._packed().add_to_row(table.matrix, scores)
+        layouts_of(self).packed.add_to_row(table.matrix, scores)
         return scores[None]
+
+    def staged_scores(self, table: Table, offset: Floats | None) -> Iterator[Floats]:
+        if table.n_rows < _MANY_ROWS:
+            yield from super().staged_scores(table, offset)
+            return
+        scores, outputs = self.start_scores(table, offset), outputs_of(self.trees, table, Pool(1))
+        for members in self.rounds:
+            for index in range(len(members)):
+                scores[index % self.n_outputs] += next(outputs)
+            yield scores.copy()
 
     def leaves(self, table: Table, pool: Pool) -> Array:
         """The node that each row ends in, shaped (rows, trees)."""
         trees = self.trees
         leaves = np.empty((len(trees), table.n_rows), np.int32)
-        for tree, column in zip(trees, leaves, strict=True):
-            _route.find_leaves(tree, table.matrix, column, pool)
+        if table.n_rows < _MANY_ROWS:
+            for tree, column in zip(trees, leaves, strict=True):
+                _route.find_leaves(tree, table.matrix, column, pool)
+        else:
+            for index, nodes in enumerate(outputs_of(list(map(_numbered, trees)), table, pool)):
+                leaves[index] = nodes
         return leaves.T
+
+
+def _numbered(tree: Tree) -> Tree:
+    """A copy in which each node's value is its number."""
+    nodes = tree.nodes.view(np.uint8).copy().view(NODE)  # NumPy copies records slowly
+    nodes["value"] = np.arange(len(nodes))
+    return Tree(nodes, tree.sets)

@@ -9,6 +9,7 @@ import numpy as np
 from cgboost.data.table import Table
 from cgboost.model import _route, links
 from cgboost.model.ensemble import Ensemble
+from cgboost.model.layouts import layouts_of
 from cgboost.model.tree import Tree
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
@@ -56,13 +57,19 @@ class Mixture(Ensemble[Term | Tree]):
     @property
     def takes_new_levels(self) -> bool:
         """A predictor was fitted on a column for each level, and cannot be given more."""
-        are_trees = (isinstance(each, Tree) for members in self.rounds for each in members)
-        return self.prior is None and all(are_trees)
+        return self.prior is None and layouts_of(self).are_trees
 
     def start_scores(self, table: Table, offset: Floats | None) -> Floats:
         scores = super().start_scores(table, offset)
         if self.prior is not None:
             scores += self.prior.scores(table.with_indicators(self.n_levels), self.link)
+        return scores
+
+    def scores(self, table: Table, offset: Floats | None, pool: Pool) -> Floats:
+        if not (layouts := layouts_of(self)).are_trees:
+            return super().scores(table, offset, pool)
+        scores = self.start_scores(table, offset)
+        layouts.add_to_rows(table, scores, pool)
         return scores
 
     def add_member(self, member: Term | Tree, table: Table, scores: Floats, pool: Pool) -> None:

@@ -8,14 +8,16 @@ import numpy as np
 
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from cgboost.runtime._pool cimport Pool
-from cgboost.runtime.primitives cimport ceil_div
+from cgboost.runtime.primitives cimport DOUBLE_LANES, Doubles, ceil_div
 
 cdef enum:
     # A tile of the result stays in registers while DEPTH terms are added to each of its entries.
     TILE_ROWS = 4
-    TILE_COLUMNS = 8
+    TILE_VECTORS = 2
+    TILE_COLUMNS = TILE_VECTORS * DOUBLE_LANES
     DEPTH = 128
     TASK_ROWS = 64
 
@@ -59,41 +61,55 @@ cdef int product_task(void* job, Py_ssize_t task, int _thread) except -1 nogil:
 
 
 cdef void add_panel(Product job, int64_t top, int64_t first) noexcept nogil:
-    # Both factors are copied into contiguous panels, with zeros beyond their edges.
     cdef double[TASK_ROWS * DEPTH] left
-    cdef double[DEPTH * TILE_COLUMNS] right
+    cdef Doubles[DEPTH * TILE_VECTORS] right
     cdef int64_t depth = min(<int64_t>DEPTH, job.left.shape[1] - first)
-    cdef int64_t height = min(<int64_t>TASK_ROWS, job.result.shape[0] - top)
-    cdef int64_t i, j, k, column = top if job.is_symmetric else 0
-    for k in range(depth):
-        for i in range(height):
-            left[k * TASK_ROWS + i] = (
-                job.left[top + i, first + k] if top + i < job.left.shape[0] else 0.0)
+    cdef int64_t n_tiles = min(<int64_t>TASK_ROWS, job.result.shape[0] - top) // TILE_ROWS
+    cdef int64_t tile, row, column = top if job.is_symmetric else 0
+    for tile in range(n_tiles):
+        row = top + tile * TILE_ROWS
+        copy_strip(<const char*>&job.left[row, first], job.left.strides[1], job.left.strides[0],
+                   depth, job.left.shape[0] - row, TILE_ROWS, &left[tile * TILE_ROWS * DEPTH])
     while column < job.result.shape[1]:
-        for k in range(depth):
-            for j in range(TILE_COLUMNS):
-                right[k * TILE_COLUMNS + j] = (
-                    job.right[first + k, column + j] if column + j < job.right.shape[1] else 0.0)
-        for i in range(height // TILE_ROWS):
-            add_tile(&left[i * TILE_ROWS], right, depth, &job.result[top + i * TILE_ROWS, column],
-                     job.result.shape[1])
+        copy_strip(<const char*>&job.right[first, column], job.right.strides[0],
+                   job.right.strides[1], depth, job.right.shape[1] - column, TILE_COLUMNS,
+                   <double*>right)
+        for tile in range(n_tiles):
+            row = top + tile * TILE_ROWS
+            if not job.is_symmetric or row < column + TILE_COLUMNS:
+                add_tile(&left[tile * TILE_ROWS * DEPTH], right, depth, &job.result[row, column],
+                         job.result.shape[1])
         column += TILE_COLUMNS
 
 
-cdef inline void add_tile(const double* left, const double* right, int64_t depth, double* result,
+cdef inline void copy_strip(const char* source, int64_t along, int64_t across, int64_t depth,
+                            int64_t n_left, int64_t width, double* strip) noexcept nogil:
+    # Makes a factor's terms for one tile contiguous, with zeros beyond the factor's edge.
+    cdef int64_t k, j
+    if n_left >= width and across == sizeof(double):
+        for k in range(depth):
+            memcpy(strip + k * width, source + k * along, width * sizeof(double))
+        return
+    for k in range(depth):
+        for j in range(width):
+            strip[k * width + j] = (
+                (<const double*>(source + k * along + j * across))[0] if j < n_left else 0.0)
+
+
+cdef inline void add_tile(const double* left, const Doubles* right, int64_t depth, double* result,
                           int64_t stride) noexcept nogil:
-    cdef double[TILE_ROWS][TILE_COLUMNS] sums
+    cdef Doubles[TILE_ROWS][TILE_VECTORS] sums
     cdef int64_t i, j, k
     for i in range(TILE_ROWS):
-        for j in range(TILE_COLUMNS):
-            sums[i][j] = result[i * stride + j]
+        for j in range(TILE_VECTORS):
+            sums[i][j] = (<Doubles*>(result + i * stride))[j]
     for k in range(depth):
         for i in range(TILE_ROWS):
-            for j in range(TILE_COLUMNS):
-                sums[i][j] += left[k * TASK_ROWS + i] * right[k * TILE_COLUMNS + j]
+            for j in range(TILE_VECTORS):
+                sums[i][j] = sums[i][j] + right[k * TILE_VECTORS + j] * left[k * TILE_ROWS + i]
     for i in range(TILE_ROWS):
-        for j in range(TILE_COLUMNS):
-            result[i * stride + j] = sums[i][j]
+        for j in range(TILE_VECTORS):
+            (<Doubles*>(result + i * stride))[j] = sums[i][j]
 
 
 def solve(matrix, targets):

@@ -1,6 +1,6 @@
 from typing import Self
 
-def has_avx2() -> bool: ...
+def instruction_sets() -> list[str]: ...
 
 class Pool:
     @property

@@ -22,6 +22,7 @@ from cgboost.runtime.primitives cimport (
     atomic_replace,
     atomic_swap,
     cpu_has_avx2,
+    cpu_has_avx512,
     microseconds,
     yield_core,
 )
@@ -40,8 +41,9 @@ cdef int out_of_memory() except -1 nogil:
         raise MemoryError
 
 
-def has_avx2():
-    return cpu_has_avx2()
+def instruction_sets():
+    """Those that this CPU runs, from the narrowest to the widest."""
+    return ["baseline"] + ["avx2"] * bool(cpu_has_avx2()) + ["avx512"] * bool(cpu_has_avx512())
 
 
 cdef class Pool:

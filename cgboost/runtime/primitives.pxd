@@ -15,7 +15,20 @@ cdef extern from "machine.h" nogil:
     void ask_for_huge_pages(void* memory, size_t size)
     int lowest_bit(uint64_t word)
     bint cpu_has_avx2()
+    bint cpu_has_avx512()
     int64_t microseconds()
+
+
+cdef extern from "vectors.h" nogil:
+    # Cython takes these for plain numbers, and so hands their operators to the C compiler.
+    ctypedef double Doubles
+    ctypedef uint64_t Words
+
+    enum:
+        DOUBLE_LANES
+        WORD_LANES
+
+    void take_roots(Doubles* x)
 
 
 cdef extern from "lanes.h" nogil:
