@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import cgboost
-from benchmarks import compare, libraries, memory, predict, tables
+from benchmarks import calls, compare, libraries, memory, predict, tables
 from benchmarks.workloads import SUITES, WORKLOADS, Workload
 
 SCALE = 0.1
@@ -87,6 +87,21 @@ class Pickles:
 
     def time_pickle_and_back(self, model):
         pickle.loads(pickle.dumps(model))
+
+
+class Calls:
+    param_names = ("way", "rows")
+    params = (tuple(calls.WAYS), calls.SIZES)
+    timeout = 300
+
+    def setup(self, way, n_rows):
+        if not calls.is_timed(way, n_rows):
+            raise NotImplementedError  # asv skips the case
+        self.call = calls.WAYS[way](n_rows)
+        self.call()
+
+    def time_call(self, way, n_rows):
+        self.call()
 
 
 class Memory:

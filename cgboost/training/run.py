@@ -112,10 +112,8 @@ class Training:
         for index in range(n_searches):
             deadline, held = self.deadline, self.held
             if deadline is not None:
-                now, owed = (
-                    self.host.seconds(),
-                    sum(c.members[0][0].refit_seconds for c in choices),
-                )
+                now = self.host.seconds()
+                owed = sum(c.members[0][0].refit_seconds for c in choices)
                 deadline = now + (deadline - now - owed) / (n_searches - index)
             if n_searches > 1:
                 work = self.work.of_target(index)
@@ -136,9 +134,10 @@ class Training:
             on_folds = held_out.on_folds(
                 work, first.folds[: len(scores)], scores, self.split.groups
             )
-        if is_affordable or first.best_model is None:
-            if self._fit_teams(planned, trials, on_folds, leader) or first.best_model is None:
-                return
+        is_tried = is_affordable or first.best_model is None
+        is_done = is_tried and self._fit_teams(planned, trials, on_folds, leader)
+        if is_done or first.best_model is None:
+            return
         # There is no time for a final fit, so the model is the best trial's on its first fold.
         (model, log), leader = first.best_model, best_of(first.trials)
         raw = leader.record.best_scores[0]
@@ -158,10 +157,9 @@ class Training:
     ) -> bool:
         """Returns False if the clock cut it too short to beat the best trial."""
         settings = written(planned, self.work.model.schema, self.plan.has_trees) | self.handling
-        n_rounds: int
-        n_rounds = settings["n_estimators"] = self.defaults.given.get(
-            "n_estimators", settings["n_estimators"]
-        )
+        if "n_estimators" in self.defaults.given:
+            settings["n_estimators"] = self.defaults.given["n_estimators"]
+        n_rounds: int = settings["n_estimators"]
         shown = None if on_folds is None else held_out.figures(self.work, on_folds, "")["loss"]
         assembly = final.assemble(self.work, planned)
         fitted, errors = self._boost(assembly, Record(), settings, trials, shown)

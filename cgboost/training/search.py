@@ -62,13 +62,8 @@ class Search:
         as_given: Callable[[Rows], Any],
         span: Span,
     ) -> None:
-        self.work, self.split, self.held, self.as_given, self.span = (
-            work,
-            split,
-            held,
-            as_given,
-            span,
-        )
+        self.work, self.split, self.held = work, split, held
+        self.as_given, self.span = as_given, span
         self.defaults, self.runner = Defaults(work), Trials(work, split.folds, held, as_given)
         self.trials: list[Trial] = []
         self.best_model: Fitted | None = None
@@ -150,10 +145,8 @@ class Search:
         deadline, n_done = self.span.deadline, len(self.trials)
         if deadline is not None and self.trials:
             deadline -= best_of(self.trials).refit_seconds
-        stopping, number = (
-            self.defaults.stopping(candidate.settings),
-            self.span.first_number + n_done,
-        )
+        stopping = self.defaults.stopping(candidate.settings)
+        number = self.span.first_number + n_done
         trial, model = self.runner.run(number, candidate, stopping, self._outlook(), deadline)
         self.trials.append(trial)
         self.is_over = trial.was_stopped

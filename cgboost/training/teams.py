@@ -71,10 +71,8 @@ def _team(
     trial_rate = members[0][0].candidate.settings["learning_rate"]
     while True:
         trials = [trial for trial, _ in members]
-        rate, is_affordable = (
-            defaults.final_rate(trial_rate, *_size(trials), len(members) > 1),
-            True,
-        )
+        rate = defaults.final_rate(trial_rate, *_size(trials), len(members) > 1)
+        is_affordable = True
         if seconds is not None:
             needed = _least_rate(trials, growth, seconds)
             highest = (
