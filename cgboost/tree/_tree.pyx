@@ -16,8 +16,9 @@ The stages
                 (refine), and score those thresholds exactly (choose).
     shards/     What each of those stages adds on a cluster.
 
-Start reading at `Grower.grow` in grower.pxi, then grow.pxi, then search/choose.pxi. state.pxi lists
-the parts that hold the state.
+Start reading at `Grower.grow` in grower.pxi, then grow.pxi, then search/choose.pxi. `Growth`, which
+most functions take first, is the state of the tree that is growing; state.pxi lists its parts.
+`Grower` is the subclass of it that Python calls.
 
 Glossary: the table
     item        A row of a dense column, or a stored entry of a sparse one.
@@ -60,6 +61,10 @@ Glossary: histograms
 
 Glossary: the search
     edge        The threshold between one cell and the next.
+    rank        Of a threshold, the number of the node's rows below it, without NaN. It breaks ties
+                between thresholds whose values are not yet known. Of a cut between categories, its
+                place among the cuts. In the presort, a position in a column's order.
+    through     The sums of a node's rows up to a threshold, together with its rows that have NaN.
     score       Twice the fall in the approximate loss when some rows take their leaf value. A
                 split's gain is its children's scores less the node's.
     lead        How far the left child's gradient sum is from its share of the node's.
@@ -68,11 +73,15 @@ Glossary: the search
                 square of the lead; see search/bound.pxi.
     bound       The most excess that any split in a cell, or at its edge, can have.
     ceiling     The largest bound in a column.
-    hint        The edge of a column that looks best, with its rough excess.
+    hint        The edge of a column that looks best, with its rough excess. A node's search starts
+                from the best of its columns' hints.
     open        Said of a cell whose bound reaches what is needed to equal the best split so far.
-    gauge       A node's constants for computing bounds. They are in *narrow* units of 30 bits.
+    narrow      Said of a node's gradient or hessian sums once they are shifted right until all fit
+                in 30 bits, so that a vector holds eight. Only bounds use these coarser units.
+    gauge       A node's constants for computing bounds, in narrow units.
     sieve       A node's constants for ruling out one threshold without a division.
-    swing       The least and the most that a running sum moves from the start of a cell.
+    swing       The least and the most that a running sum moves from the start of a cell. The sum
+                is the lead or that of the gradients; see search/screen.pxi.
     slice       Neighbouring blocks within a cell, by which its rows are roughly ordered.
     trace       A record of a cell's swing, which the node's descendants can reuse.
     walk, scan  Two ways to find a node's rows in a cell: go along the column's order, or go through
@@ -86,12 +95,13 @@ Glossary: sharing the work
                 in the batch's tables.
     job         The description of one task for the thread pool.
     scratch     One thread's working memory.
-    branch      A grower with which one thread grows small subtrees. The *trunk* grows the rest.
+    branch      A Growth with which one thread grows small subtrees. The *trunk* grows the rest.
     shard       On a cluster, one worker's rows. All shards grow the same tree in step. Sums and
                 `all_rows` are the whole table's, while row lists and `n_rows` are the shard's.
     request     An open cell that all shards are to look into.
     run         A value, with the sums of one shard's rows that hold it.
-    span        A range of values within an open cell. It is narrowed by cutting it into *pieces*.
+    span        A range of values within an open cell. It is cut into *pieces*, and those that stay
+                open become smaller spans. This *narrowing* has nothing to do with narrow units.
 
 The files are included rather than imported so that they inline into each other, and so that the
 whole can be built once for each instruction set.

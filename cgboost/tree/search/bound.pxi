@@ -75,7 +75,9 @@ cdef Gauge gauge_for(Growth growth, const Node* node) noexcept nogil:
 
 cdef inline float excess_needed(const Gauge* gauge, double gain) noexcept nogil:
     # The result is kept finite as a float. It is also kept positive, so that a cell with no allowed
-    # split, whose bound is 0, is never open. Any other bound is above 1e-30 by its margin alone.
+    # split, whose bound is 0, is never open. Raising it to 1e-30 closes no other cell. Unless all
+    # gradients are 0, when no split gains, M is at least one narrow unit. Rounding leaves at least
+    # 2**-23 M of LEAD_MARGIN, and a bound is at least the square of that, which is over 1e-14.
     cdef double needed = (gain - gauge.floor) * gauge.per_gain
     return min(needed, 1e38) if needed > 1e-30 else 1e-30
 

@@ -122,15 +122,18 @@ cdef int scan_rows(Growth growth, Scratch* scratch, const Search* search, const 
     cdef Found* found = <Found*>reserve(&scratch.found, (n_wanted + 1) * sizeof(Found))
     cdef const row_t* rows = &growth.lists.rows[search.node.start]
     cdef int64_t i, n = 0, n_rows = search.node.stop - search.node.start
-    cdef const uint8_t* is_wanted = scratch.is_wanted + 1
+    cdef const uint8_t* is_wanted = scratch.is_wanted + 1  # MISSING, which is -1, may index it.
     want_cells(scratch, cells, n_cells, True)
     if growth.table.matrix.is_sparse:
+        # A sparse column's cells never merge blocks, so a code is also the number of its cell.
         for i in range(n_rows):
             found[n] = Found(rows[i], growth.table.sparse_code(rows[i], search.column))
             n += is_wanted[found[n].code]
     elif n_rows * CODES_PER_LINE < growth.table.n_rows:
-        # Rows this far apart cost a cache miss each either way, and a record's line will serve the
-        # scans of other columns too.
+        # A dense table has its codes twice: by column, and by row in the records. This node has
+        # less than one row for each cache line of a column's codes, so each row costs a miss in
+        # either copy. The records are then better, since the line that is fetched also holds the
+        # row's codes for other columns, which may be scanned next.
         n = scan_codes(growth, search, is_wanted, found, True)
     else:
         n = scan_codes(growth, search, is_wanted, found, False)

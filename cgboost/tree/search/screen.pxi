@@ -5,6 +5,11 @@
 # - Reuse the trace that an ancestor left.
 # - Walk the cell in order, adding up one byte of each row's gradient.
 # - After a scan, add the rows up by slices of the cell, within which alone the order is unknown.
+#
+# A Swing holds a lower and an upper limit on how far a running sum gets from its value at the start
+# of the cell. `tighten` needs the swing of the lead, which slices give directly. Traces and walks
+# give the swing of the gradients alone, which `swing_of_lead` converts. One Swing differs: the
+# `high` from `swing_of_marks` is measured from the cell's end, until `tighten_by_swing` moves it.
 
 cdef enum:
     MAX_SLICE_BITS = 6  # A cell has at most 2**6 slices.
@@ -110,7 +115,10 @@ cdef int swings_of_found(Growth growth, Scratch* scratch, const Search* search,
                         exponent_above(collector.n_found // n_cells))
     cdef int64_t i, code, n_slices = 1 << bits, shift = search.shift
     cdef Slice* slices = <Slice*>reserve(&scratch.slices, n_cells * n_slices * sizeof(Slice))
-    # For each cell, what turns a slice's number in the whole column into its place in `slices`.
+    # Numbered along the whole column, a row's slice is `code >> (shift - bits)`, and those of
+    # cell c start at c * n_slices. But `slices` has room only for the listed cells, and those of
+    # the i-th start at i * n_slices. `moves[c]` is the difference. It borrows `cell_ends`, which
+    # is free until `bucket_rows` fills it.
     cdef int64_t* moves = scratch.cell_ends
     cdef Strided pairs = growth.table.pairs
     cdef const Pair* pair

@@ -63,8 +63,13 @@ cdef class Layout:
         self.lay_out()
 
     cdef void lay_out(self) noexcept nogil:
-        # A shift never falls as the coarseness rises, so a child's cells are unions of its
-        # parent's. The second term of the surplus keeps a small node's cells fewer than its rows.
+        # The surplus is log2 of a column's blocks over the cells that it should have, and its whole
+        # part is the shift. With N rows in the table, the cells aimed for are the fewer of:
+        # - sqrt(N) * 2**(density - coarseness * FADE), which is what the density asks for;
+        # - sqrt(N) * 2**(densest - coarseness), which is about a quarter of N / 2**coarseness, the
+        #   most rows that such a node has. This keeps a small node from having many empty cells.
+        # Both fall as the coarseness rises. So a shift never falls, and a child's cells are unions
+        # of its parent's.
         cdef int64_t coarseness, column, shift, n_cells
         cdef double surplus, densest = exponent_above(self.table.all_rows) / 2.0 - 2
         for coarseness in range(self.n_coarsenesses):
