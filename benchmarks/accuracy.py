@@ -1,118 +1,133 @@
-"""Test loss and fit time at default settings, beside CatBoost, LightGBM and XGBoost.
+"""Test loss and costs at default settings, as ratios to CatBoost's.
 
-    python -m benchmarks.accuracy ames.parquet:regression adult.parquet:classes bike.parquet:counts
+    OMP_NUM_THREADS=1 python -m benchmarks.accuracy adult.parquet:classes bike.parquet:counts
 
 Each table has its target in a column called `target`. A quarter of the shuffled rows is the test
-set; under 5,000 rows, three such quarters are averaged. Each loss is also given as a ratio to
-CatBoost's. For regression, each interval's coverage is shown too, with the ratio of its interval
-score to that of a constant width that covers exactly as asked.
+set; under 5,000 rows, three such quarters are averaged. A task that ends in `-later` is tested on
+the last quarter of its rows. Times are CPU times, with one thread.
 """
 
 import argparse
+import importlib
+import pickle
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-import cgboost
+TASKS = ("regression", "classes", "counts")
+COVERAGE = 0.9
+LEAST_RATIO = 0.7  # in the mean, so that one nearly solved table cannot carry it
+CALENDAR = ("month", "day", "weekday", "hour", "day_of_year")
+# Each library's prefix for its estimators, their quiet settings, and its Poisson loss.
+LIBRARIES: dict[str, tuple[str, dict[str, Any], dict[str, str]]] = {
+    "catboost": (
+        "CatBoost",
+        {"verbose": 0, "allow_writing_files": False, "thread_count": 1},
+        {"loss_function": "Poisson"},
+    ),
+    "cgboost": ("CGBoost", {"verbose": False, "random_state": 0, "n_jobs": 1}, {"loss": "poisson"}),
+    "chimeraboost": ("ChimeraBoost", {"random_state": 0}, {"loss": "Poisson"}),
+    "lightgbm": ("LGBM", {"verbose": -1, "n_jobs": 1}, {"objective": "poisson"}),
+    "xgboost": ("XGB", {"enable_categorical": True, "n_jobs": 1}, {"objective": "count:poisson"}),
+}
 
-COVERAGES = (0.5, 0.8, 0.9)
-LIBRARIES = ("cgboost", "catboost", "lightgbm", "xgboost")
-POISSON = (  # each library's name for that loss
-    {"loss": "poisson"},
-    {"loss_function": "Poisson"},
-    {"objective": "poisson"},
-    {"objective": "count:poisson"},
-)
 
-
-def quarters(n_rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def quarters(n_rows: int, is_later: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    if is_later:
+        yield tuple(np.split(np.arange(n_rows), [n_rows * 3 // 4]))
+        return
     parts = np.array_split(np.random.RandomState(0).permutation(n_rows), 4)
     for held in range(3 if n_rows < 5000 else 1):
         yield np.concatenate([part for k, part in enumerate(parts) if k != held]), parts[held]
 
 
-def contenders(task: str, X: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
-    """A model for each of LIBRARIES, with the table in the form that it takes."""
-    import catboost  # here, because asv imports every module in this folder
-    import lightgbm
-    import xgboost
+def for_peers(X: pd.DataFrame) -> pd.DataFrame:
+    """What a careful user would give them: typed categories, and times as their calendar parts."""
+    columns, parts = [], []
+    for _, column in X.items():
+        if column.dtype.kind == "M":
+            parts += [getattr(column.dt, part).astype(float) for part in CALENDAR]
+            column = (column - pd.Timestamp(0)).dt.total_seconds()
+        columns.append(column.astype(float if column.dtype.kind in "biuf" else "category"))
+    columns += [part for part in parts if part.nunique() > 1]
+    return pd.DataFrame({f"x{i}": column for i, column in enumerate(columns)})
 
-    text = list(X.select_dtypes(exclude=["number", "bool"]))
-    X = X.astype({name: "category" if name in text else float for name in X})
+
+def contender(library: str, task: str, X: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
+    """The library's model, with the table in the form that it takes."""
+    prefix, settings, poisson = LIBRARIES[library]
+    if library != "cgboost":
+        X = for_peers(X)
+    if library in ("catboost", "chimeraboost"):  # they take codes, since they refuse nulls
+        places = [i for i, dtype in enumerate(X.dtypes) if dtype == "category"]
+        X = X.assign(**{f"x{i}": X[f"x{i}"].cat.codes for i in places})
+        settings = settings | {"cat_features": places or None}
     kind = "Classifier" if task == "classes" else "Regressor"
-    quiet = {"cat_features": text, "verbose": 0, "allow_writing_files": False}
-    models = [
-        getattr(cgboost, f"CGBoost{kind}")(verbose=False),
-        getattr(catboost, f"CatBoost{kind}")(**quiet),
-        getattr(lightgbm, f"LGBM{kind}")(verbose=-1),
-        getattr(xgboost, f"XGB{kind}")(enable_categorical=True),
-    ]
-    if task == "counts":
-        for model, loss in zip(models, POISSON, strict=True):
-            model.set_params(**loss)
-    codes = X.assign(**{name: X[name].cat.codes for name in text})  # CatBoost refuses nulls
-    renamed = X.set_axis([f"x{i}" for i in range(X.shape[1])], axis=1)  # the others refuse "["
-    return list(zip(models, [X, codes, renamed, renamed], strict=True))
+    estimator = getattr(importlib.import_module(library), prefix + kind)
+    return estimator(**settings, **(poisson if task == "counts" else {})), X
 
 
-def held_out_loss(model: Any, task: str, X: pd.DataFrame, y: np.ndarray) -> float:
+def figures(model: Any, task: str, X: pd.DataFrame, y: np.ndarray, rows: tuple) -> list[float]:
+    """Test loss, seconds to fit, seconds to predict, pickled bytes and the intervals' coverage."""
+    (known, new), (y_known, y_new) = ([X.iloc[each] for each in rows], [y[each] for each in rows])
+    start = process_time()
+    model.fit(known, y_known)
+    fit_seconds = process_time() - start
+    predict = model.predict_proba if task == "classes" else model.predict
+    predict(new[:2])
+    start = process_time()
+    predicted = predict(new)
+    costs, covered = [fit_seconds, process_time() - start, len(pickle.dumps(model))], np.nan
     if task == "classes":
-        return metrics.log_loss(y, model.predict_proba(X), labels=model.classes_)
+        return [metrics.log_loss(y_new, predicted, labels=model.classes_), *costs, covered]
+    if task == "regression" and type(model).__name__ == "CGBoostRegressor":
+        low, high = model.predict_interval(new, COVERAGE).T
+        covered = np.mean((low <= y_new) & (y_new <= high))
     loss = metrics.mean_poisson_deviance if task == "counts" else metrics.root_mean_squared_error
-    return loss(y, model.predict(X))
+    return [loss(y_new, predicted), *costs, covered]
 
 
-def interval_figures(model: Any, X: pd.DataFrame, y: np.ndarray, coverage: float) -> list[float]:
-    def score(low: np.ndarray, high: np.ndarray) -> float:
-        return np.mean(high - low + 2 / (1 - coverage) * np.abs(y - np.clip(y, low, high)))
-
-    (low, high), middle = model.predict_interval(X, coverage).T, model.predict(X)
-    half = np.quantile(np.abs(y - middle), coverage)
-    covered = np.mean((low <= y) & (y <= high))
-    return [covered, score(low, high) / score(middle - half, middle + half)]
-
-
-def measure(path: Path, task: str) -> np.ndarray:
-    """Print a table's figures, and return each library's loss and seconds."""
+def measure(path: Path, task: str, is_later: bool, libraries: list[str]) -> np.ndarray:
+    """Print a table's figures, and return each library's as ratios to the first's."""
     X = pd.read_parquet(path)
     target = X.pop("target")
     y = pd.factorize(target, sort=True)[0] if task == "classes" else target.to_numpy(float)
-    results, intervals = [], []
-    for train, test in quarters(len(y)):
-        for model, frame in contenders(task, X):
-            start = perf_counter()
-            model.fit(frame.iloc[train], y[train])
-            seconds = perf_counter() - start
-            results.append([held_out_loss(model, task, frame.iloc[test], y[test]), seconds])
-            if task == "regression" and isinstance(model, cgboost.CGBoostRegressor):
-                rows = frame.iloc[test], y[test]
-                intervals.append([interval_figures(model, *rows, each) for each in COVERAGES])
-    means = np.reshape(results, (-1, len(LIBRARIES), 2)).mean(axis=0)
-    print(path.stem, np.mean(intervals, axis=0).round(3).tolist() if intervals else "")
-    for library, (loss, seconds) in zip(LIBRARIES, means, strict=True):
-        ratio = loss / means[1, 0]
-        print(f"  {library:9} loss {loss:<10.5g} ratio {ratio:.3f} {seconds:7.1f} s", flush=True)
-    return means
+    results = []
+    for rows in quarters(len(y), is_later):
+        models = (contender(library, task, X) for library in libraries)
+        results.append([figures(model, task, frame, y, rows) for model, frame in models])
+    means = np.mean(results, axis=0)
+    print(path.stem)
+    for library, (loss, seconds, _, _, covered) in zip(libraries, means, strict=True):
+        shown = "" if np.isnan(covered) else f", covers {covered:.1%}"
+        print(f"  {library:12} {loss / means[0, 0]:.3f}, {seconds:.1f} s{shown}", flush=True)
+    return means[:, :4] / means[0, :4]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", metavar="FILE:TASK")
-    tables = [table.rpartition(":")[::2] for table in parser.parse_args().tables]
-    if any(task not in ("regression", "classes", "counts") for _, task in tables):
-        parser.error("TASK is regression, classes or counts")
-    means = np.array([measure(Path(path), task) for path, task in tables])
-    losses, times = means.T  # each shaped (libraries, tables)
-    for library, ratios, seconds in zip(LIBRARIES, losses / losses[1], times, strict=True):
+    parser.add_argument("--peers", nargs="*", choices=list(LIBRARIES), default=list(LIBRARIES))
+    arguments = parser.parse_args()
+    libraries = list(dict.fromkeys(["catboost", "cgboost", *arguments.peers]))
+    tables = [
+        (Path(path), task.removesuffix("-later"), task.endswith("-later"))
+        for path, _, task in (table.rpartition(":") for table in arguments.tables)
+    ]
+    if any(task not in TASKS for _, task, _ in tables):
+        parser.error("TASK is regression, classes or counts, and may end in -later")
+    ratios = np.array([measure(*table, libraries) for table in tables]).transpose(1, 2, 0)
+    for library, (losses, *costs) in zip(libraries, ratios, strict=True):
         print(
-            f"{library:9} geometric mean {geometric_mean(ratios):.3f}, worst {ratios.max():.3f}, "
-            f"{seconds.sum():.0f} s in all"
+            f"{library:12} loss: mean {geometric_mean(np.maximum(losses, LEAST_RATIO)):.3f}, "
+            f"median {np.median(losses):.3f}, worst {losses.max():.3f}; "
+            "fit {:.2f}, predict {:.2f}, size {:.2f}".format(*map(geometric_mean, costs))
         )
 
 
