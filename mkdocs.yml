@@ -12,7 +12,9 @@ nav:
   - tutorial.md
   - input.md
   - defaults.md
+  - derived-features.md
   - intervals.md
+  - forecasting.md
   - training.md
   - losses.md
   - ranking.md
@@ -42,6 +44,7 @@ plugins:
       handlers:
         python:
           options:
+            allow_inspection: false # it would import kernels that this CPU may be unable to run
             extensions: [docs/live_docstrings.py]
             docstring_options:
               warn_missing_types: false
