@@ -83,7 +83,7 @@ def assert_refused(path, content, message):
         ("derived", f"{DERIVED}.-1.values", [[1.0]], "values must be of type ndarray"),
         ("regressor", "fitted.model.link", "logit", "link must be one of"),
         ("regressor", "fitted.target_shape", [2**31], "start must have"),
-        ("regressor", "fitted.settings", {}, "learning_rate must have a value"),
+        ("regressor", "fitted.settings", {}, "n_estimators must have a value"),
         ("automatic", "fitted.calibration.errors.0", 1e9, "ascending order"),
         ("automatic", "fitted.calibration.spread.trees.feature.0", 7, "from 0 to 6"),
         ("multiclass", "fitted.model.start", [0, 0], "rounds of 2"),

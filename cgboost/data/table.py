@@ -10,7 +10,7 @@ import numpy as np
 from cgboost.data.cells import Cells
 from cgboost.data.entries import EntryTable
 from cgboost.runtime._matrix import Matrix
-from cgboost.runtime.arrays import Array
+from cgboost.runtime.arrays import Array, Floats
 
 
 class Table:
@@ -25,6 +25,11 @@ class Table:
         self.matrix = Matrix(values)
         self.n_rows = self.matrix.n_rows
         self._indicated: Table | None = None
+
+    def finite(self, position: int) -> Floats:
+        """One column, with NaN in place of its infinities."""
+        column = dense(self.values[:, [position]])[:, 0].astype(np.float64)
+        return np.where(np.isfinite(column), column, np.nan)
 
     def take(self, rows: Any) -> Table:
         """`rows` are row numbers, or a slice."""

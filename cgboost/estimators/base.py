@@ -321,7 +321,7 @@ class Boosting(Estimator, ABC):
     def to_treelite(self, *, offset: float | None = None) -> treelite.Model:
         """The model in Treelite's form, in float64. Needs the `treelite` extra.
 
-        It reads the matrix that `treelite_input` gives; an array of numbers can go in as it is.
+        It reads the matrix that `treelite_input` gives, which includes any derived features.
         With two classes it predicts the second's probability. Treelite cannot add an offset, so a
         model that has one is exported only with `offset=0`, and then predicts without it.
         """

@@ -94,7 +94,7 @@ class Objective:
         return np.ascontiguousarray(np.asarray(result).T, np.float64).reshape(raw.shape)
 
     def first_guess(self) -> Floats:
-        """Where `best_start` begins. For a compiled loss with no offset, it is the final answer."""
+        """Where `best_start` begins. With `guesses_exactly` and no offset, it ends there too."""
         return np.zeros(self.n_outputs)
 
     def best_start(self, offset: Floats | None) -> Floats:

@@ -24,7 +24,7 @@ from cgboost.plot._text import shown
 _CURVES = {
     "train_loss": ("training", BLUE, "-"),
     "validation_loss": ("validation", RED, "-"),
-    "trial_validation_loss": ("validation, in the best trial", RED, "--"),
+    "trial_validation_loss": ("validation, in the leading trial", RED, "--"),
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from cgboost.data.schema import Schema
 from cgboost.model.fitted import Settings
+from cgboost.model.tasks import RegressionTask
 from cgboost.training.derivation import specs
 from cgboost.training.derivation.proposals import Proposals
 from cgboost.training.derivation.specs import Spec
@@ -35,8 +36,10 @@ def written(teams: list[Team], schema: Schema, has_trees: bool) -> Settings:
                 member["dropped"] = [specs.key(schema, column) for column in candidate.dropped]
             if candidate.trend is not None:
                 member["trend"] = specs.key(schema, candidate.trend)
+            if candidate.opening is not None:
+                member["opening"] = places[candidate.opening]
             members.append(member | ({"target": target} if len(teams) > 1 else {}))
-    is_plain = len(members) == 1 and not leader.dropped and leader.trend is None
+    is_plain = len(members) == 1 and not members[0].keys() & {"dropped", "trend", "opening"}
     derived = [spec.written(schema) for spec in used]
     return settings | {"derived_features": derived or None, "blend": None if is_plain else members}
 
@@ -55,21 +58,23 @@ def read(
     for member in members:
         weight, places = member.get("weight", 1.0), member.get("derived", range(len(derived)))
         is_valid = (
-            member.keys() <= {*defaults, "weight", "derived", "dropped", "trend", "target"}
+            member.keys()
+            <= {*defaults, "weight", "derived", "dropped", "trend", "opening", "target"}
             and not any(isinstance(member.get(name), str) for name in defaults)
             and isinstance(weight, Real)
             and 0 < float(weight) < 1e100
             and isinstance(places, list | tuple | range)
             and all(type(place) is int and place >= 0 for place in places)
             and isinstance(member.get("dropped", []), list | tuple)
-            and type(member.get("target", 0)) is int
+            and type(member.get("target", 0)) is type(member.get("opening", 0)) is int
+            and ("opening" not in member or member["opening"] in places)
         )
         if not is_valid:
             raise ValueError(f"blend has {member!r}, which is not a member as settings_ lists them")
         # Without its derived features, a member needs the columns that they stood in for.
         has_derived = all(place < len(derived) for place in places)
         dropped = member.get("dropped", []) if has_derived else []
-        trend = member.get("trend")
+        trend, opening = member.get("trend"), member.get("opening") if has_derived else None
         candidate = Candidate(
             {name: member.get(name, value) for name, value in defaults.items()} | changed,
             tuple(dict.fromkeys(derived[place] for place in places))
@@ -77,6 +82,7 @@ def read(
             else tuple(derived),
             tuple(schema.position(column, "blend") for column in dropped),
             None if trend is None else schema.position(trend, "blend"),
+            None if opening is None or "max_depth" in changed else derived[opening],
         )
         teams.setdefault(member.get("target", 0), []).append((candidate, float(weight)))
     if sorted(teams) != list(range(len(teams))):
@@ -88,6 +94,10 @@ def check(candidate: Candidate, work: Workspace, proposals: Proposals) -> None:
     features, trend = work.model.features, candidate.trend
     if len({*features.inputs.tolist()} - {*candidate.dropped}) + len(candidate.derived) == 0:
         raise ValueError("blend has a member that drops every column")
+    if candidate.opening and not (
+        candidate.opening.is_score and isinstance(work.model.task, RegressionTask)
+    ):
+        raise ValueError("in blend, an opening must be a regressor's linear or kernel score")
     if trend is not None and (
         not proposals.is_free[trend]
         or trend in candidate.dropped

@@ -49,6 +49,9 @@ class Candidates:
         self.proposals = Proposals(
             work.plan, work.model, work.columns, host.peers, host.is_cluster, split.order
         )
+        # A staircase is a deep tree, which a user's limit on the trees rules out.
+        is_limited = "max_depth" in defaults.given or work.plan.parameters.get("max_leaf_nodes")
+        self.may_open = isinstance(work.model.task, RegressionTask) and not is_limited
         self.always = tuple(dict.fromkeys([*self.proposals.given, *self.proposals.calendar()]))
 
     def first(self, settings: Settings) -> Candidate:
@@ -80,9 +83,7 @@ class Candidates:
             return
         if self.proposals.is_free[time] and features.count + len(first.derived) > 1:
             yield first._replace(dropped=(time,))
-        is_limited = "max_depth" in self.defaults.given or self.work.plan["max_leaf_nodes"]
-        may_rise = "trend" in self.proposals.families and self.proposals.is_free[time]
-        if may_rise and isinstance(self.work.model.task, RegressionTask) and not is_limited:
+        if self.may_open and "trend" in self.proposals.families and self.proposals.is_free[time]:
             yield first._replace(trend=time)
 
     def derived(self, folds: list[Fold]) -> Iterator[Candidate]:
@@ -153,7 +154,10 @@ class Candidates:
             plain.count - len({*dropped}) + sum(widths)
         )
         settings = self.defaults.complete(base.settings | changes)
-        return Candidate(settings, derived, tuple(dict.fromkeys(dropped)), base.trend)
+        # A score is in the target's units, and so in a raw score's only under the identity link.
+        scores = [spec for spec in specs if spec.is_score and self.work.model.link == "identity"]
+        opening = scores[-1] if scores and self.may_open and base.trend is None else None
+        return Candidate(settings, derived, tuple(dict.fromkeys(dropped)), base.trend, opening)
 
     def tuned(self) -> Iterator[Candidate]:
         """Change one setting of the best trial at a time, and repeat a change that helps."""
@@ -166,5 +170,8 @@ class Candidates:
                 for _ in range(_MAX_REPEATS):
                     if best is not best_of(self.trials):
                         break
-                    yield best.candidate.changed(**{name: move(best.candidate.settings[name])})
+                    moved = best.candidate.changed(**{name: move(best.candidate.settings[name])})
+                    if any(moved == trial.candidate for trial in self.trials):
+                        break
+                    yield moved
                     best = self.trials[-1]

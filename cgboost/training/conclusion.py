@@ -9,7 +9,7 @@ import numpy as np
 
 from cgboost.model.fitted import Fitted, Model
 from cgboost.runtime.arrays import Floats
-from cgboost.training import clock, dependence, held_out, splitting, spread
+from cgboost.training import clock, held_out, splitting, spread
 from cgboost.training.held_out import Errors
 from cgboost.training.plan import is_auto
 from cgboost.training.splitting import Split
@@ -90,7 +90,7 @@ class Conclusion:
                 :_FOLDS_THE_OTHER_WAY
             ]
         else:
-            times = dependence.times_in(work.columns, time)
+            times = work.columns.finite(time)
             folds = splitting.forward(work.host, work.data, None, times, "auto")
         if not folds:
             return None

@@ -15,10 +15,11 @@ from cgboost.data.table import Table
 from cgboost.runtime._random import mixed
 from cgboost.runtime.arrays import Array, Floats
 
-_LEAST_ROWS = 20
+_LEAST_ROWS, _LEAST_IN_A_CLASS = 20, 5
 _LEAST_SHARE = 0.25  # of the distinct rows; a bootstrap sample repeats 42% of its own
 _MOST_BY_CHANCE = 0.2  # expected twins of a row, if its columns were independent
 _MOST_MIXED = 0.2  # of the repeated rows of X, the share whose targets may differ
+_MOST_IN_A_CLASS = 0.5  # the same share, among one class's rows
 _MOST_COPIES = 12  # of a typical row; with more, the table lists all the cases that there are
 
 
@@ -64,7 +65,13 @@ def find(table: Table, data: Dataset, classes: Array | None, n_rows: int) -> Arr
     if not are_copied.any() or (n_targets[alike] > 1)[are_copied].mean() > _MOST_MIXED:
         return None
     is_common = are_copied.mean() > _LEAST_SHARE and np.median(counts) <= _MOST_COPIES
-    if not is_common and (classes is None or not _is_balancing(are_copied, classes[first])):
+    if classes is not None:
+        labels, is_mixed = classes[first].astype(np.intp), n_targets[alike] > 1
+        # Chance repeats of a common class agree with each other anyway, so each class is asked.
+        repeats = (counts > 1) | is_mixed
+        is_common &= _shares(is_mixed[repeats], labels[repeats]).max(initial=0) < _MOST_IN_A_CLASS
+        is_common |= _is_balancing(are_copied, labels)
+    if not is_common:
         return None
     return np.where(are_copied[places], first[places], np.arange(len(places)))
 
@@ -83,9 +90,15 @@ def _chances(table: Table, data: Dataset, rows: Array) -> Floats:
     return chances
 
 
-def _is_balancing(are_copied: Array, classes: Array) -> bool:
-    """Whether some class is mostly copied while another is not."""
-    labels = classes.astype(np.intp)
+def _shares(is_so: Array, labels: Array) -> Floats:
+    """Of the rows of each class that has enough of them, from the rarest class up."""
     counts = np.bincount(labels)
-    shares = (np.bincount(labels, are_copied) / np.maximum(counts, 1))[counts >= 5]
-    return bool(len(shares) and shares.max() > 2 * _LEAST_SHARE > 2 * shares.min())
+    order = np.argsort(counts, kind="stable")
+    order = order[counts[order] >= _LEAST_IN_A_CLASS]
+    return np.asarray(np.bincount(labels, is_so)[order] / counts[order])
+
+
+def _is_balancing(are_copied: Array, labels: Array) -> bool:
+    """Whether some class is mostly copied while the commonest is not."""
+    shares = _shares(are_copied, labels)
+    return bool(len(shares) and shares.max() > 2 * _LEAST_SHARE > 2 * shares[-1])

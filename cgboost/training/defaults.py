@@ -61,15 +61,16 @@ class Defaults:
     def first_trial(self, least_rate: float = 0.0) -> Settings:
         rate = max(TRIAL_RATE, least_rate)
         rate = self.given.get("learning_rate", rate)
+        # Each output has trees of its own, and many classes may go on improving a little for ever.
+        n_rounds = _MAX_TRIAL_ROUNDS * min(2 / math.sqrt(self.n_outputs), 1)
         return self.complete(
             self.plain()
             | {
-                "n_estimators": math.ceil(_MAX_TRIAL_ROUNDS * min(max(TRIAL_RATE / rate, 0.5), 20)),
+                "n_estimators": math.ceil(n_rounds * min(max(TRIAL_RATE / rate, 0.5), 20)),
                 "learning_rate": rate,
                 "subsample": 0.85,
                 "max_depth": 6 if self.n_rows < 100_000 else 9,
                 "min_samples_leaf": max(1, min(10, self.n_rows // 20)),
-                "max_features": self.share_of_features(self.n_columns),
             }
         )
 

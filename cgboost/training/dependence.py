@@ -21,11 +21,6 @@ _LEAST_ROWS_FOR_RUNS, _ROWS_SURVEYED, _COLUMNS_SURVEYED = 100, 50_000, 64
 _ROWS_IN_A_RUN, _MOST_RUNS = 60, 25
 
 
-def times_in(columns: Table, position: int) -> Floats:
-    times = dense(columns.values[:, [position]])[:, 0].astype(np.float64)
-    return np.where(np.isfinite(times), times, np.nan)
-
-
 def time_column(
     plan: Plan, features: Features, columns: Table, peers: Peers
 ) -> tuple[int | None, bool]:
@@ -45,7 +40,7 @@ def time_column(
     found = []
     for position in features.inputs.tolist() if not schema.is_numeric else ():
         if schema.columns[position].kind in DATE_KINDS and not schema.n_levels[position]:
-            times = times_in(columns, position)
+            times = columns.finite(position)
             steps = np.diff(times := times[~np.isnan(times)])
             n_up, n_down = peers.sum(np.array([(steps > 0).sum(), (steps < 0).sum()])).tolist()
             if (n_steps := n_up + n_down) >= _LEAST_STEPS:

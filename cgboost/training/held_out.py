@@ -18,7 +18,7 @@ from cgboost.model.tasks import RankingTask, RegressionTask
 from cgboost.runtime._elementary import exp, log
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.weights import reduce
-from cgboost.training import dependence, metrics, spread
+from cgboost.training import metrics, spread
 from cgboost.training.folds import Fold
 from cgboost.training.workspace import Workspace
 
@@ -90,9 +90,13 @@ def has_intervals(model: Model[Any]) -> bool:
     return isinstance(model.task, RegressionTask) and model.task.n_outputs == 1
 
 
-def calibration(work: Workspace, errors: Errors, may_grow_trees: bool = True) -> Calibration:
+def calibration(
+    work: Workspace, errors: Errors, may_grow_trees: bool = True, has_periods: bool = False
+) -> Calibration:
     n_levels, link = work.model.features.plain.n_levels, work.model.link
-    return spread.calibrate(*errors, link, n_levels, work.key, work.pool, may_grow_trees)
+    return spread.calibrate(
+        *errors, link, n_levels, work.key, work.pool, may_grow_trees, has_periods
+    )
 
 
 def forecast(work: Workspace, errors: Errors, time: int, may_grow_trees: bool) -> Forecast:
@@ -102,12 +106,13 @@ def forecast(work: Workspace, errors: Errors, time: int, may_grow_trees: bool) -
     validated on whole periods.
     """
     held, feature = errors.held, work.model.features.plain.inputs.tolist().index(time)
-    ranks = np.argsort(np.argsort(dependence.times_in(held.table, feature), kind="stable"))
+    ranks = np.argsort(np.argsort(held.table.finite(feature), kind="stable"))
     held = held._replace(groups=ranks * _PERIODS // len(ranks))
     if isinstance(held.table.values, np.ndarray):
         values = held.table.values.copy()
         values[:, feature] = 0
         held = held._replace(table=Table(values))
-    own_last = np.nanmax(dependence.times_in(work.columns, time), initial=-np.inf)
+    own_last = np.nanmax(work.columns.finite(time), initial=-np.inf)
     last = float(work.host.peers.max(own_last))
-    return Forecast(time, last, calibration(work, Errors(held, errors.raw), may_grow_trees))
+    ahead = calibration(work, Errors(held, errors.raw), may_grow_trees, has_periods=True)
+    return Forecast(time, last, ahead)

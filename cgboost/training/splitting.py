@@ -56,8 +56,8 @@ def without_folds(plan: Plan, host: Host, examples: Examples, held: Table | None
     )
     if time is None or held is None:
         return Split([], "X_val", time, is_forward)
-    first = -host.peers.max(-np.nanmin(dependence.times_in(held, time), initial=np.inf))
-    n_later = host.peers.sum(int((dependence.times_in(examples.columns, time) > first).sum()))
+    first = -host.peers.max(-np.nanmin(held.finite(time), initial=np.inf))
+    n_later = host.peers.sum(int((examples.columns.finite(time) > first).sum()))
     return Split([], "X_val", time, 20 * n_later < host.peers.sum(examples.columns.n_rows))
 
 
@@ -69,7 +69,7 @@ def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
         by_time = any(cls.__name__ == "TimeSeriesSplit" for cls in type(wanted).__mro__)
         if is_forward := by_time and is_forward:
             assert time is not None
-            made = folds.splitter_folds_by_time(wanted, dependence.times_in(columns, time))
+            made = folds.splitter_folds_by_time(wanted, columns.finite(time))
         else:
             made = folds.splitter_folds(wanted, given, is_kept)
         made = _required(folds.usable(made, classes, peers), wanted)
@@ -81,7 +81,7 @@ def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
         and is_forward
         and (data.groups is None or not is_auto(plan["time_column"]))
     ):
-        if made := forward(host, data, classes, dependence.times_in(columns, time), wanted):
+        if made := forward(host, data, classes, columns.finite(time), wanted):
             name = model.schema.shown_names[time]
             return Split(made, f"{_counted(made, 'forward')} by {name!r}", time, True)
         if not is_auto(plan["time_column"]):

@@ -41,10 +41,12 @@ def calibrate(
     key: int,
     pool: Pool,
     may_grow_trees: bool,
+    has_periods: bool,
 ) -> Calibration:
     """`raw` is shaped (1, rows), from models that never learned from those rows.
 
-    Without trees, as when time is short, every row gets the same spread.
+    Without trees, as when time is short, every row gets the same spread. `has_periods` says that
+    the groups of `held` are periods of time.
     """
     n_rows, y = held.table.n_rows, held.y[0]
     held = held._replace(weights=normalised(held.weights.values, n_rows, always=True))
@@ -64,6 +66,11 @@ def calibrate(
                 np.append(n_levels, 0),
             )
         errors = errors / exp(_fit_spread(spread, data, n_levels, key, pool))
+    if has_periods:
+        # The next period may be off in either direction, so half of the rows mirror their period's.
+        assert held.groups is not None
+        biases = np.bincount(held.groups, errors) / np.maximum(np.bincount(held.groups), 1)
+        errors[1::2] -= 2 * biases[held.groups[1::2]]
     weights = np.ones(n_rows) if held.weights.values is None else held.weights.values
     order = np.lexsort((weights, errors))
     weights = weights[order] * (n_rows / held.weights.total)

@@ -19,7 +19,7 @@ from cgboost.model.fitted import Model, Settings
 from cgboost.model.tasks import RegressionTask
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
-from cgboost.training import dependence, trend
+from cgboost.training import staircase
 from cgboost.training.derivation import learning
 from cgboost.training.derivation.material import Learned, Material
 from cgboost.training.derivation.specs import Spec
@@ -35,6 +35,7 @@ class Candidate(NamedTuple):
     derived: tuple[Spec, ...] = ()
     dropped: tuple[int, ...] = ()  # columns that the trees do not split on themselves
     trend: int | None = None  # the time column, if the first round is a trend along it
+    opening: Spec | None = None  # or else one of `derived`, if the first round follows that score
 
     def changed(self, **settings: Any) -> Candidate:
         return self._replace(settings=self.settings | settings)
@@ -111,10 +112,8 @@ class Workspace:
                 learned = self.learned(specs, rows)
                 derived = [each.derived for each in learned]
                 features = Features(model.schema, model.features.roles, candidate.dropped, derived)
-                model, table = (
-                    replace(model, features=features),
-                    features.table(self.columns, self.pool),
-                )
+                model = replace(model, features=features)
+                table = features.table(self.columns, self.pool)
                 for each, (_, span) in zip(learned, features.spans, strict=True):
                     if each.values is not None:
                         table.values.T[span, each.rows] = each.values
@@ -139,16 +138,20 @@ class Workspace:
             booster = self.host.booster(
                 ensemble, learner_of(view), recipe, view.data, self.pool, rows
             )
-            if candidate.trend is not None:
-                self._open_with_trend(booster, view.model.features, candidate.trend)
+            booster.opening = self._opening(candidate, booster, view.model.features)
             made.append((replace(view.model, ensemble=ensemble), booster))
         return made
 
-    def _open_with_trend(self, booster: Booster[Any], features: Features, time: int) -> None:
-        feature = features.inputs.tolist().index(time)
-        booster.opening = trend.trend_trees(
-            booster, feature, dependence.times_in(self.columns, time)
-        )
+    def _opening(
+        self, candidate: Candidate, booster: Booster[Any], features: Features
+    ) -> list[Any] | None:
+        if (time := candidate.trend) is not None:
+            feature, times = features.inputs.tolist().index(time), self.columns.finite(time)
+            return staircase.trees(booster, feature, times, staircase.TREND)
+        if candidate.opening is None:
+            return None
+        feature = features.spans[candidate.derived.index(candidate.opening)][1].start
+        return staircase.trees(booster, feature, booster.table.finite(feature), staircase.SCORE)
 
     def bind(self, data: Dataset) -> list[BoundHead]:
         """The losses on other rows."""

@@ -56,7 +56,8 @@ def columns_read_whole(plan: Plan, schema: Schema) -> list[int]:
     """Those whose own values some feature may need, beside their codes."""
     if (wanted := plan.parameters.get("derived_features")) is None:
         return []
-    given = [specs.read(each, schema) for each in wanted if isinstance(each, Mapping)]
+    entries = () if is_auto(wanted) else wanted
+    given = [specs.read(each, schema) for each in entries if isinstance(each, Mapping)]
     words = [spec.columns[0] for spec in given if spec.kind == "words"]
     full = np.flatnonzero(schema.n_levels == MAX_LEVELS).tolist()
     return sorted({*text_columns(plan, schema), *words, *full})

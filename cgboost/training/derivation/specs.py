@@ -43,6 +43,10 @@ class Spec(NamedTuple):
     def uses_target(self) -> bool:
         return self.family not in ("calendar", "arithmetic")
 
+    @property
+    def is_score(self) -> bool:
+        return self.kind in ("linear", "kernel")
+
     def written(self, schema: Schema) -> dict[str, Any]:
         entry: dict[str, Any] = {
             "kind": self.kind,
