@@ -44,7 +44,7 @@ plugins:
       handlers:
         python:
           options:
-            allow_inspection: false # it would import kernels that this CPU may be unable to run
+            allow_inspection: false # the compiled modules are no part of the API
             extensions: [docs/live_docstrings.py]
             docstring_options:
               warn_missing_types: false

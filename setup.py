@@ -7,16 +7,15 @@ from glob import glob
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# Built once for each instruction set; runtime/dispatch.py picks one at import. Only the wide ones,
-# whose time goes on arithmetic in whole vectors, are built for AVX-512.
-WIDE = ["cgboost/data/_derive.pyx", "cgboost/runtime/_algebra.pyx"]
+# Built once for each instruction set; runtime/dispatch.py picks one at import.
 VECTORISED = [
     "cgboost/tree/_tree.pyx",
     "cgboost/losses/_loops.pyx",
     "cgboost/model/_masked.pyx",
     "cgboost/model/_shap.pyx",
     "cgboost/runtime/_reduce.pyx",
-    *WIDE,
+    "cgboost/data/_derive.pyx",
+    "cgboost/runtime/_algebra.pyx",
 ]
 PLAIN = sorted({path.replace(os.sep, "/") for path in glob("cgboost/*/*.pyx")} - {*VECTORISED})
 
@@ -34,10 +33,8 @@ FLAGS = ["/O2", "/fp:precise"] if MSVC else [
     "-funroll-loops",
 ]  # fmt: skip
 AVX2 = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi2"]
-AVX512 = ["/arch:AVX512"] if MSVC else [*AVX2, "-mavx512f"]
 if X86 and "arm64" in TARGET:  # one clang command compiles both halves of a universal binary
     AVX2 = [word for flag in AVX2 for word in ("-Xarch_x86_64", flag)]
-    AVX512 = [word for flag in AVX512 for word in ("-Xarch_x86_64", flag)]
 # This module spells out its vectors. Its other loops look up tables, and are slower vectorised.
 OWN_FLAGS = {} if MSVC else {
     "cgboost/model/_masked.pyx": ["-fno-tree-vectorize", "-fno-tree-slp-vectorize"]
@@ -45,12 +42,10 @@ OWN_FLAGS = {} if MSVC else {
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 DEBUG_FLAGS = ["-Og", "-g1", "-fno-omit-frame-pointer", *SANITIZERS] if DEBUG else []
 
-BUILDS = {"baseline": (VECTORISED, [])}
-if X86:
-    BUILDS |= {"avx2": (VECTORISED, AVX2), "avx512": (WIDE, AVX512)}
+BUILDS = {"baseline": [], "avx2": AVX2} if X86 else {"baseline": []}
 # A sanitized build is slow to make, so it leaves out the kernels that would not be loaded.
 if DEBUG and (forced := os.environ.get("CGBOOST_ISA")):
-    BUILDS = {name: BUILDS[name] for name in ([forced, "avx2"] if forced == "avx512" else [forced])}
+    BUILDS = {forced: BUILDS[forced]}
 
 
 def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extension]:
@@ -81,9 +76,7 @@ def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extens
 
 
 vectorised = [
-    module
-    for name, (sources, flags) in BUILDS.items()
-    for module in extensions(sources, f"_{name}", flags)
+    module for name, flags in BUILDS.items() for module in extensions(VECTORISED, f"_{name}", flags)
 ]
 setup(
     ext_modules=vectorised + extensions(PLAIN, "", []),  # the slowest to compile start first

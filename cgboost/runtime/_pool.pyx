@@ -22,7 +22,6 @@ from cgboost.runtime.primitives cimport (
     atomic_replace,
     atomic_swap,
     cpu_has_avx2,
-    cpu_has_avx512,
     microseconds,
     yield_core,
 )
@@ -43,7 +42,7 @@ cdef int out_of_memory() except -1 nogil:
 
 def instruction_sets():
     """Those that this CPU runs, from the narrowest to the widest."""
-    return ["baseline"] + ["avx2"] * bool(cpu_has_avx2()) + ["avx512"] * bool(cpu_has_avx512())
+    return ["baseline"] + ["avx2"] * bool(cpu_has_avx2())
 
 
 cdef class Pool:

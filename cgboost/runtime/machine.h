@@ -34,16 +34,9 @@ static inline int cpu_has_avx2(void) {
     __cpuidex(info, 7, 0);
     return (info[1] & (1 << 5)) && (info[1] & (1 << 8));
 }
-static inline int cpu_has_avx512(void) {
-    int info[4];
-    if (!cpu_has_avx2() || (_xgetbv(0) & 0xE0) != 0xE0) return 0;
-    __cpuidex(info, 7, 0);
-    return ((unsigned)info[1] & 0xD0030000u) == 0xD0030000u; /* F, DQ, CD, BW and VL */
-}
 #else
 #define prefetch(address) __prefetch(address)
 static inline int cpu_has_avx2(void) { return 0; }
-static inline int cpu_has_avx512(void) { return 0; }
 #endif
 
 #else
@@ -65,13 +58,6 @@ static inline int lowest_bit(uint64_t word) { return __builtin_ctzll(word); }
 static inline int cpu_has_avx2(void) {
 #ifdef __x86_64__
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
-#else
-    return 0;
-#endif
-}
-static inline int cpu_has_avx512(void) {
-#ifdef __x86_64__
-    return cpu_has_avx2() && __builtin_cpu_supports("avx512f");
 #else
     return 0;
 #endif

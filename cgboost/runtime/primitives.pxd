@@ -15,7 +15,6 @@ cdef extern from "machine.h" nogil:
     void ask_for_huge_pages(void* memory, size_t size)
     int lowest_bit(uint64_t word)
     bint cpu_has_avx2()
-    bint cpu_has_avx512()
     int64_t microseconds()
 
 
