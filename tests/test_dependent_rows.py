@@ -128,3 +128,12 @@ def test_a_group_column_gives_a_ranker_its_queries():
     model = CGBoostRanker(n_estimators=5, group_column=4).fit(np.c_[X, qid], relevance)
     twin = CGBoostRanker(n_estimators=5).fit(X, relevance, qid=qid)
     assert model.score(np.c_[X, qid], relevance) == twin.score(X, relevance, qid=qid)
+
+
+def test_a_common_class_that_repeats_by_chance_is_not_copied():
+    rng = np.random.default_rng(0)
+    products = rng.normal(size=(3000, 4))
+    popularity = 1 / np.arange(10, 3010)
+    X = products[rng.choice(3000, 12_000, p=popularity / popularity.sum())]
+    model = CGBoostClassifier(**QUICK).fit(X, rng.random(12_000) < 0.015)
+    assert not model.settings_["merge_copies"]

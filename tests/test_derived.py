@@ -284,3 +284,15 @@ def test_every_instruction_set_derives_the_same_bits():
 def test_bad_settings_are_named(parameters, message):
     with pytest.raises(ValueError, match=message):
         CGBoostRegressor(n_estimators=2, **parameters).fit(X, Y)
+
+
+def test_an_opening_follows_its_score_in_one_round():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 6))
+    y = X @ np.arange(1, 7) + rng.normal(0, 0.1, 1000)
+    settings = {"n_estimators": 1, "derived_features": ["linear"], "blend": [{"opening": 0}]}
+    model = CGBoostRegressor(**settings).fit(X, y)
+    least_squares = X @ np.linalg.lstsq(X, y)[0]
+    assert model.score(X, least_squares) > 0.99  # not 1, since a score tames its outlying terms
+    with pytest.raises(ValueError, match="opening must be a regressor's"):
+        CGBoostClassifier(**settings).fit(X, y > 0)

@@ -120,3 +120,13 @@ def test_a_bad_time_column_is_named(column, message):
     X, y = series(n_days=50)
     with pytest.raises(ValueError, match=f"time_column has .*{column}.*{message}"):
         CGBoostRegressor(time_column=column).fit(X.assign(town="Oslo", one=1), y)
+
+
+@pytest.mark.parametrize(("wander", "least", "most"), [(0.0, 1.0, 1.15), (0.4, 1.5, 10)])
+def test_intervals_widen_with_the_distance_as_far_as_the_errors_drift(wander, least, most):
+    X, y = series(wander=wander)
+    model = CGBoostRegressor(**QUICK).fit(X[:750], y[:750])
+    [time] = X.select_dtypes("datetime")
+    later = X[750:].assign(**{time: X[time][750:] + pd.Timedelta(days=364)})
+    near, far = (np.diff(model.predict_interval(each[:50])).mean() for each in (X[750:], later))
+    assert least * 0.95 < far / near < most

@@ -56,6 +56,8 @@ def _write_forecast(forecast: Forecast, writer: Writer) -> dict[str, Any]:
         "column": forecast.column,
         "last_time": writer.write(forecast.last_time),
         "calibration": ensembles.write_calibration(forecast.calibration),
+        "horizon": writer.write(forecast.horizon),
+        "drift": writer.write(forecast.drift),
     }
 
 
@@ -130,9 +132,13 @@ def _read_errors(
         column = content.get("column", int)
         content.require("column", 0 <= column < plain.schema.n_columns, "be a column's position")
         ahead = ensembles.read_calibration(content.part("calibration"), plain.n_levels, reader)
-        last_time = reader.field(content, "last_time")
+        last_time, horizon, drift = (
+            reader.field(content, name) for name in ("last_time", "horizon", "drift")
+        )
         content.require("last_time", type(last_time) is float, "be a float")
-        forecast = Forecast(column, last_time, ahead)
+        content.require("horizon", type(horizon) is float and horizon > 0, "be a positive float")
+        content.require("drift", type(drift) is float and 0 <= drift <= 1, "be a share")
+        forecast = Forecast(column, last_time, ahead, horizon, drift)
     return calibration, forecast
 
 

@@ -59,9 +59,18 @@ class Forecast(NamedTuple):
     column: int
     last_time: float
     calibration: Calibration
+    horizon: float  # how far ahead those errors were made, on average
+    drift: float  # the share of their variance that whole periods had in common
 
-    def later_rows(self, columns: Table) -> Array:
-        return np.flatnonzero(dense(columns.values[:, [self.column]])[:, 0] > self.last_time)
+    def later_rows(self, columns: Table) -> tuple[Array, Floats]:
+        """The rows, and how much wider each one's interval is, shaped (rows, 1).
+
+        Beyond the horizon, the drift's variance grows with the distance, as a random walk's does.
+        """
+        distances = columns.finite(self.column) - self.last_time
+        rows = np.flatnonzero(distances > 0)
+        beyond = np.maximum(distances[rows, None] / self.horizon - 1, 0)
+        return rows, np.sqrt(1 + self.drift * beyond)
 
 
 def with_score(table: Table, raw: Floats) -> Table:

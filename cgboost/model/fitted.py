@@ -147,9 +147,12 @@ class Model(Generic[AnyTask]):
             raw, plain = self.scores(columns, offsets, pool).T, self.features.plain.table(columns)
             margins = self._margins(self.calibration, coverage)
             ends = self.calibration.ends(plain, raw, self.link, margins, pool)
-            if self.forecast is not None and len(later := self.forecast.later_rows(columns)):
+            if self.forecast is None:
+                return ends
+            later, widening = self.forecast.later_rows(columns)
+            if len(later):
                 ahead = self.forecast.calibration
-                margins = self._margins(ahead, coverage)
+                margins = self._margins(ahead, coverage) * widening
                 ends[later] = ahead.ends(plain.take(later), raw[later], self.link, margins, pool)
         return ends
 

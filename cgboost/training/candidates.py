@@ -27,6 +27,7 @@ from cgboost.training.trials import Trial, best_of
 from cgboost.training.workspace import Candidate, Workspace
 
 _LEAST_ROWS_TO_DERIVE = 100
+_LEAST_ROWS_FOR_A_KERNEL = 500  # its axes see every row's target, and would overfit fewer
 _ROWS_TO_CHOOSE = 2_500
 _MAX_REPEATS = 2
 # For each setting that trials vary: a change, and its opposite, tried if the first does not help.
@@ -97,7 +98,8 @@ class Candidates:
 
         @functools.cache
         def family(name: str) -> tuple[Spec, ...]:
-            if name not in self.proposals.families or self.defaults.n_rows < _LEAST_ROWS_TO_DERIVE:
+            least_rows = _LEAST_ROWS_FOR_A_KERNEL if name == "kernel" else _LEAST_ROWS_TO_DERIVE
+            if name not in self.proposals.families or self.defaults.n_rows < least_rows:
                 return ()
             if name == "arithmetic":
                 return self._formulas(folds, gains)

@@ -10,6 +10,7 @@ import numpy as np
 from cgboost.model.fitted import Fitted, Model
 from cgboost.runtime.arrays import Floats
 from cgboost.training import clock, held_out, splitting, spread
+from cgboost.training.folds import Fold
 from cgboost.training.held_out import Errors
 from cgboost.training.plan import is_auto
 from cgboost.training.splitting import Split
@@ -64,10 +65,12 @@ class Conclusion:
                 model, calibration=held_out.calibration(work, errors, self._may_grow_trees())
             )
         # A row inside the training period needs shuffled errors, and a later row forward ones.
-        other = self._errors_the_other_way(time)
+        folds = self._folds_the_other_way(time)
+        other = self._leaders_errors(folds)
+        n_forward = len(self.split.folds if self.split.is_forward or other is None else folds)
         other = errors if other is None else other.shifted(shift)
         inside, ahead = (other, errors) if self.split.is_forward else (errors, other)
-        forecast = held_out.forecast(work, ahead, time, self._may_grow_trees())
+        forecast = held_out.forecast(work, ahead, time, n_forward, self._may_grow_trees())
         calibration = held_out.calibration(work, inside, self._may_grow_trees())
         return replace(model, calibration=calibration, forecast=forecast)
 
@@ -80,24 +83,20 @@ class Conclusion:
         each = 0.0 if self.leader is None else self.leader.pace.round
         return self.work.host.seconds() + n_rounds * each < end
 
-    def _errors_the_other_way(self, time: int) -> Errors | None:
-        """The leading forest's errors on shuffled folds after a forward search, or the reverse."""
-        work, leader = self.work, self.leader
-        if leader is None or not self._has_time_for(3 * (leader.n_rounds + _SPREAD_ROUNDS)):
-            return None
+    def _folds_the_other_way(self, time: int) -> list[Fold]:
+        """Shuffled folds after a forward search, or the reverse."""
+        work = self.work
         if self.split.is_forward:
-            folds = splitting.shuffled(work.host, work.data, None, 1, work.key)[
-                :_FOLDS_THE_OTHER_WAY
-            ]
-        else:
-            times = work.columns.finite(time)
-            folds = splitting.forward(work.host, work.data, None, times, "auto")
-        if not folds:
+            folds = splitting.shuffled(work.host, work.data, None, 1, work.key)
+            return folds[:_FOLDS_THE_OTHER_WAY]
+        return splitting.forward(work.host, work.data, None, work.columns.finite(time), "auto")
+
+    def _leaders_errors(self, folds: list[Fold]) -> Errors | None:
+        work, leader = self.work, self.leader
+        if not (folds and leader and self._has_time_for(3 * (leader.n_rounds + _SPREAD_ROUNDS))):
             return None
+        unscored = replace(work, plan=replace(work.plan, scorer=None))
+        runner = Trials(unscored, folds, [], lambda _: None)
         # The forest gets the rounds that the final model has, even where fewer would do better.
-        runner = Trials(
-            replace(work, plan=replace(work.plan, scorer=None)), folds, [], lambda _: None
-        )
-        return held_out.on_folds(
-            work, folds, runner.scores_after(leader.candidate, leader.n_rounds)
-        )
+        scores = runner.scores_after(leader.candidate, leader.n_rounds)
+        return held_out.on_folds(work, folds, scores)

@@ -99,15 +99,18 @@ def calibration(
     )
 
 
-def forecast(work: Workspace, errors: Errors, time: int, may_grow_trees: bool) -> Forecast:
+def forecast(
+    work: Workspace, errors: Errors, time: int, n_folds: int, may_grow_trees: bool
+) -> Forecast:
     """From the errors of forward validation.
 
     The size of the error comes in spells. So the spread may not split on the time, and is itself
     validated on whole periods.
     """
     held, feature = errors.held, work.model.features.plain.inputs.tolist().index(time)
-    ranks = np.argsort(np.argsort(held.table.finite(feature), kind="stable"))
-    held = held._replace(groups=ranks * _PERIODS // len(ranks))
+    times = held.table.finite(feature)
+    periods = np.argsort(np.argsort(times, kind="stable")) * _PERIODS // len(times)
+    held = held._replace(groups=periods)
     if isinstance(held.table.values, np.ndarray):
         values = held.table.values.copy()
         values[:, feature] = 0
@@ -115,4 +118,15 @@ def forecast(work: Workspace, errors: Errors, time: int, may_grow_trees: bool) -
     own_last = np.nanmax(work.columns.finite(time), initial=-np.inf)
     last = float(work.host.peers.max(own_last))
     ahead = calibration(work, Errors(held, errors.raw), may_grow_trees, has_periods=True)
-    return Forecast(time, last, ahead)
+    # The folds hold out one stretch after another, and a row is halfway through its own on average.
+    horizon = (last - float(np.nanmin(times, initial=last))) / (2 * n_folds)
+    predicted = exp(errors.raw[0]) if work.model.link == "log" else errors.raw[0]
+    drift = _share_between(held.y[0] - predicted, periods)
+    return Forecast(time, last, ahead, horizon if horizon > 0 else np.inf, drift)
+
+
+def _share_between(errors: Floats, periods: Array) -> float:
+    """Of the squared errors, the share that their periods' means account for."""
+    errors = errors / (np.abs(errors).max() or 1.0)
+    between = np.square(np.bincount(periods, errors)) / np.maximum(np.bincount(periods), 1)
+    return min(float(between.sum() / (np.square(errors).sum() or 1.0)), 1.0)
