@@ -113,7 +113,7 @@ class Training:
             deadline, held = self.deadline, self.held
             if deadline is not None:
                 now = self.host.seconds()
-                owed = sum(c.members[0][0].refit_seconds for c in choices)
+                owed = sum(c.members[0][0].refit_seconds() for c in choices)
                 deadline = now + (deadline - now - owed) / (n_searches - index)
             if n_searches > 1:
                 work = self.work.of_target(index)

@@ -30,6 +30,7 @@ _SAMPLE_ROWS = 50_000  # a table of over twice as many is searched on a sample o
 _CELLS_FOR_A_BLEND = 20_000_000  # each member holds a table, so more cells allow fewer members
 _SAMPLE = 4  # a stream of random numbers
 _TIMED_ROUNDS = 4
+_GOOD_RATE = 0.12  # for a final fit under a time limit
 _ROUNDS_FOR_A_FOLD = 2_000  # that a time limit must allow, for a search to use one more fold
 
 
@@ -111,7 +112,7 @@ class Search:
             self.trials.append(timed)
             return first
         self.runner.keep_folds(max(int(n_rounds // _ROUNDS_FOR_A_FOLD), 1))
-        rate = min(round(TRIAL_RATE * math.sqrt(_ROUNDS_FOR_A_FOLD / n_rounds), 2), 0.5)
+        rate = min(round(TRIAL_RATE * (_ROUNDS_FOR_A_FOLD / n_rounds) ** 0.25, 2), 0.5)
         return candidates.first(self.defaults.first_trial(rate))
 
     def _try_each(self, candidates: Iterator[Candidate], least_trials: int) -> None:
@@ -126,10 +127,13 @@ class Search:
         if self.span.deadline is None:
             return True
         last, n_folds = self.trials[-1], len(self.runner.held)
-        needed = (
-            n_folds * last.pace.for_rounds(len(last.record.steps))
-            + best_of(self.trials).refit_seconds
-        )
+        needed = n_folds * last.pace.for_rounds(len(last.record.steps))
+        # The second trial brings the derived features. Later ones must leave time for a good blend.
+        ranked = sorted(self.trials, key=lambda trial: trial.cost)
+        if len(ranked) == 1:
+            needed += ranked[0].refit_seconds()
+        else:
+            needed += sum(trial.refit_seconds(_GOOD_RATE) for trial in ranked[:2])
         return self.work.host.seconds() + clock.NEXT_TRIAL * needed < self.span.deadline
 
     def _share_spent(self) -> float:
@@ -144,7 +148,7 @@ class Search:
     def _try(self, candidate: Candidate) -> None:
         deadline, n_done = self.span.deadline, len(self.trials)
         if deadline is not None and self.trials:
-            deadline -= best_of(self.trials).refit_seconds
+            deadline -= best_of(self.trials).refit_seconds()
         stopping = self.defaults.stopping(candidate.settings)
         number = self.span.first_number + n_done
         trial, model = self.runner.run(number, candidate, stopping, self._outlook(), deadline)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -38,10 +39,10 @@ class Trial(NamedTuple):
     def cost(self) -> float:
         return self.record.best_cost
 
-    @property
-    def refit_seconds(self) -> float:
-        """About how long its forest takes on all the rows, at the same rate."""
-        return clock.ALL_ROWS * self.pace.for_rounds(1.1 * self.n_rounds)
+    def refit_seconds(self, most_rate: float = math.inf) -> float:
+        """About how long its forest takes on all the rows, at its own rate or this lower one."""
+        stretch = max(self.candidate.settings["learning_rate"] / most_rate, 1)
+        return clock.ALL_ROWS * self.pace.for_rounds(1.1 * self.n_rounds * stretch)
 
     def summary(self) -> dict[str, Any]:
         figures = {name: past[self.n_rounds - 1] for name, past in self.record.history.items()}
