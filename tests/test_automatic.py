@@ -17,7 +17,7 @@ from cgboost import (
     GenericBoostingClassifier,
     load,
 )
-from cgboost.training.folds import Deck, automatic_folds
+from cgboost.training.validation.folds import Deck, automatic_folds
 from cgboost.tree import kernels
 
 # With the shape given there is one trial, which keeps these tests quick.

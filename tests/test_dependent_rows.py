@@ -137,3 +137,14 @@ def test_a_common_class_that_repeats_by_chance_is_not_copied():
     X = products[rng.choice(3000, 12_000, p=popularity / popularity.sum())]
     model = CGBoostClassifier(**QUICK).fit(X, rng.random(12_000) < 0.015)
     assert not model.settings_["merge_copies"]
+
+
+@pytest.mark.parametrize("identify", [int, "order {}".format])
+def test_copies_are_found_though_each_row_has_an_identifier(identify):
+    (X, y), (new, truth) = noisy(500, 0), noisy(3000, 1)
+    table = pd.DataFrame(np.tile(X, (3, 1))).assign(id=list(map(identify, range(1500))))
+    with pytest.warns(UserWarning, match="'id'"):
+        model = CGBoostRegressor(**QUICK).fit(table.rename(columns=str), np.tile(y, 3))
+    assert (
+        coverage(model, pd.DataFrame(new).rename(columns=str).assign(id=identify(0)), truth) > 0.86
+    )

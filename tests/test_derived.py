@@ -132,13 +132,36 @@ def test_explanations_speak_of_the_users_columns(fitted):
     assert set(model.dump()["feature_name"]) <= {*by_feature.feature_names, None}
 
 
-def test_a_ratio_is_found_named_and_shared_equally():
+def test_a_ratio_is_found_named_and_shared_with_each_columns_sign():
     numbers = X[["a", "b"]]
     model = CGBoostRegressor(n_estimators=30, derived_features=["arithmetic"])
     model.fit(numbers, X["a"] / X["b"])
     assert model.derived_features_[0] in ("a / b", "b / a")
-    exact, shared = model.explain(numbers, derived=True).values, model.explain(numbers).values
-    assert_allclose(shared, exact[:, :2] + exact[:, 2:].sum(axis=1, keepdims=True) / 2, atol=1e-12)
+    values = model.explain(numbers).values
+    assert (
+        np.corrcoef(values[:, 0], X["a"])[0, 1]
+        > 0.8
+        > -0.6
+        > np.corrcoef(values[:, 1], X["b"])[0, 1]
+    )
+
+
+@pytest.mark.parametrize("features", ["auto", ["linear"], ["kernel"], ["arithmetic"]])
+def test_columns_that_pull_against_each_other_keep_their_own_values(features):
+    rng = np.random.default_rng(0)
+    numbers, slopes = rng.normal(size=(1500, 4)), np.array([10, 5, 0, 0])
+    model = CGBoostRegressor(derived_features=features, validation=0.2)
+    model.fit(numbers, numbers @ slopes + rng.normal(size=1500))
+    rows, others = numbers[:200], numbers[numbers[:, 1] > 0.5][:50]
+    for background, centre in (None, numbers), (others, others):
+        values = model.explain(rows, background=background).values
+        assert np.abs(values - (rows - centre.mean(axis=0)) * slopes).mean(axis=0).max() < 1
+        pairs = model.explain(rows, background=background, interactions=True).values
+        assert_allclose(pairs.sum(axis=2), values, atol=1e-9)
+        assert np.abs(pairs[:, 0, 1]).mean() < 0.7
+    assert_allclose(
+        model.feature_importances_, [0.8, 0.2, 0, 0], atol=0.2 if "arithmetic" in features else 0.1
+    )
 
 
 def test_a_default_fit_beats_one_forest_on_the_raw_columns():
@@ -296,3 +319,15 @@ def test_an_opening_follows_its_score_in_one_round():
     assert model.score(X, least_squares) > 0.99  # not 1, since a score tames its outlying terms
     with pytest.raises(ValueError, match="opening must be a regressor's"):
         CGBoostClassifier(**settings).fit(X, y > 0)
+
+
+@pytest.mark.parametrize(
+    "limit", [{"min_samples_leaf": 100}, {"max_leaf_nodes": 4}, {"min_gain": 1e30}]
+)
+def test_a_limit_on_the_trees_rules_out_an_opening(limit):
+    numbers = np.random.default_rng(0).normal(size=(600, 4))
+    model = CGBoostRegressor(validation=0.3).fit(numbers, numbers.sum(axis=1))
+    assert any("opening" in member for member in model.settings_["blend"])
+    for settings in {"validation": 0.3}, model.settings_:
+        limited = CGBoostRegressor(**settings | limit).fit(numbers, numbers.sum(axis=1))
+        assert np.bincount(limited.dump()["tree"]).max() < 20

@@ -110,19 +110,16 @@ def derived():
 def test_derived_features_are_shared_out_on_both_axes(derived, n_others, monkeypatch):
     monkeypatch.setattr(explainer, "_CELLS_AT_A_TIME", 1000)
     model, X = derived
-    features, background = model._model.features, X[:n_others] if n_others else None
-    shares = np.zeros((features.count, 5))
-    shares[range(len(features.inputs)), features.inputs] = 1
-    for each, span in features.spans:
-        shares[span] = np.bincount(each.columns, each.shares, 5)
-    assert (np.count_nonzero(shares, axis=1) > 1).any()
+    background = X[:n_others] if n_others else None
     exact, exact_pairs, single, pairs = (
         model.explain(X, derived=by_feature, interactions=interactions, background=background)
         for by_feature in (True, False)
         for interactions in (False, True)
     )
-    assert_allclose(single.values, exact.values @ shares, atol=1e-13)
-    assert_allclose(pairs.values, shares.T @ exact_pairs.values @ shares, atol=1e-13)
+    assert_allclose(single.values.sum(axis=1), exact.values.sum(axis=1), atol=1e-13)
+    assert_allclose(
+        model.explain(X[:3], background=background).values, single.values[:3], atol=1e-13
+    )
     assert_allclose(pairs.values.sum(axis=2), single.values, atol=1e-13)
     assert not pairs.values[:, 0].any()
     for each in exact_pairs, pairs:
@@ -130,6 +127,23 @@ def test_derived_features_are_shared_out_on_both_axes(derived, n_others, monkeyp
         assert each.data.shape == each.values.shape[:2] == (600, len(each.feature_names))
         assert_allclose(each.values.sum(axis=(1, 2)) + each.base_values, np.log(model.predict(X)))
     assert model.explain(X[:0], interactions=True, background=background).values.shape == (0, 5, 5)
+
+
+@pytest.mark.parametrize("factor", [1.0, -2.0])
+def test_a_lone_sum_gives_its_columns_their_exact_values_against_one_row(factor):
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    formula = {"kind": "sum", "columns": [0, 1], "factor": factor}
+    model = CGBoostRegressor(
+        n_estimators=30, derived_features=[formula], blend=[{"dropped": [0, 1]}]
+    )
+    model.fit(X, np.sin(X @ [1, factor]))
+    other = X[:1]
+    rows = X[(X - other).prod(axis=1) * factor < 0]  # where the two pulls are opposed
+    both, first, second, neither = (
+        model.predict(np.where(is_own, rows, other)) for is_own in ([1, 1], [1, 0], [0, 1], [0, 0])
+    )
+    expected = np.column_stack([first - second, second - first]) + (both - neither)[:, None]
+    assert_allclose(model.explain(rows, background=other).values, expected / 2, atol=1e-12)
 
 
 def test_a_row_keeps_its_own_offset_against_a_background(derived, frame):

@@ -130,3 +130,15 @@ def test_intervals_widen_with_the_distance_as_far_as_the_errors_drift(wander, le
     later = X[750:].assign(**{time: X[time][750:] + pd.Timedelta(days=364)})
     near, far = (np.diff(model.predict_interval(each[:50])).mean() for each in (X[750:], later))
     assert least * 0.95 < far / near < most
+
+
+def test_a_trend_counts_towards_the_times_importance():
+    noise = np.random.default_rng(0).normal(size=1000)
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=1000), "noise": noise})
+    assert CGBoostRegressor().fit(X, np.arange(1000) + noise).feature_importances_[0] > 0.99
+
+
+def test_groups_that_all_last_to_the_end_cannot_be_validated_forward():
+    X = pd.DataFrame({"day": np.repeat(np.arange(50), 4), "shop": np.tile(np.arange(4), 50)})
+    with pytest.raises(ValueError, match=r"groups stay whole.*leave out groups"):
+        CGBoostRegressor(time_column="day", group_column="shop").fit(X, np.arange(200.0))

@@ -28,6 +28,7 @@ class BlendMember(NamedTuple):
         trees = [tree.renumbered(self.features) for tree in self.booster.model.rounds[-1]]
         for tree in trees:
             tree.nodes["value"] *= self.weight
+            tree.nodes["gain"] *= self.weight
         return trees, steps
 
     @property

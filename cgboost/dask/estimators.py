@@ -19,9 +19,9 @@ from cgboost.dask.shard import Order, Outcome
 from cgboost.data.messages import warn
 from cgboost.estimators.keywords import advising
 from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor, TreeBoosting
-from cgboost.training.folds import is_splitter
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan
+from cgboost.training.validation.folds import is_splitter
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)

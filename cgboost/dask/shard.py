@@ -22,11 +22,11 @@ from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import words_at
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.weights import Weights
-from cgboost.training.folds import Deck
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan
 from cgboost.training.run import Training
 from cgboost.training.stage import Stage
+from cgboost.training.validation.folds import Deck
 
 
 class Shard(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 
 from cgboost.data.cells import Cells
 from cgboost.data.scalars import Plain
+from cgboost.data.table import Table
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.dispatch import load_kernels
 
@@ -22,6 +23,7 @@ else:
 __all__ = ["Arithmetic", "Calendar", "Derived", "Score", "Statistics", "TextScore", "loops"]
 
 _MOST_NAMED = 3  # columns in the name of a feature that reads more
+_PATH = (0.1127, 5 / 18), (0.5, 8 / 18), (0.8873, 5 / 18)  # Gauss's points on a line, and weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +46,20 @@ class Derived(ABC):
 
     @property
     def shares(self) -> Floats:
-        """How an importance or a SHAP value is divided among `columns`."""
+        """How an importance is divided among `columns`."""
         return np.full(len(self.columns), 1 / len(self.columns))
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it stands for an interaction of its columns, and not for their separate parts."""
+        return True
+
+    def pulls(self, columns: Table) -> Floats | None:
+        """How far each of `columns` moves it from its value at their means, if that can be said.
+
+        The result is shaped (features, rows, columns).
+        """
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +77,31 @@ class Arithmetic(Derived):
     """Its caption is the operation. `factor` multiplies the second column first."""
 
     factor: float
+    means: Floats  # of the two columns, in the training rows
 
     uses_target = False
 
     def step(self) -> loops.Step:
         [operation] = self.captions
+        if self.means.shape != (2,):
+            raise ValueError("a formula needs two means")
         return loops.Arithmetic(self.columns, operation, self.factor)
+
+    @property
+    def is_joint(self) -> bool:
+        return self.captions != ("sum",)
+
+    def pulls(self, columns: Table) -> Floats:
+        """The two columns' Shapley values in the formula."""
+        program = loops.Program([loops.Arithmetic((0, 1), self.captions[0], self.factor)], 2)
+        values = columns.values[:, self.columns]
+        both, first, second, neither = (
+            program.run(Table(np.where(is_own, values, self.means)).matrix)
+            for is_own in ([True, True], [True, False], [False, True], [False, False])
+        )
+        return (
+            np.stack([first - second, second - first], axis=2) / 2 + (both - neither)[..., None] / 2
+        )
 
     def names(self, column_names: list[str]) -> list[str]:
         first, second = (column_names[column] for column in self.columns)
@@ -97,11 +130,14 @@ class Score(Derived):
 
     origins: Floats
     scales: Floats
+    means: Floats  # of the terms, in the training rows
     weights: Floats
     centres: Floats | None = None
     coefficients: Floats | None = None
 
     def step(self) -> loops.Step:
+        if self.means.shape != (len(self.columns),) or not (np.abs(self.means) <= 3).all():
+            raise ValueError("a score needs a mean for each term, from -3 to 3")
         projection = self.columns, self.origins, self.scales, self.weights
         if self.centres is None or self.coefficients is None:
             return loops.Projection(*projection)
@@ -109,9 +145,32 @@ class Score(Derived):
 
     @property
     def shares(self) -> Floats:
-        sizes = np.sqrt(np.square(self.weights).sum(axis=1))
-        sizes = np.where(self.scales == 0, sizes / 4, sizes)  # an indicator varies much less
+        # A number is scaled by the range between its quartiles, which leaves it a variance of 1/2.
+        variances = np.where(self.scales == 0, np.abs(self.means * (1 - self.means)), 0.5)
+        sizes = np.square(self.weights).sum(axis=1) * variances
         return np.asarray(sizes / sizes.sum()) if sizes.any() else super().shares
+
+    @property
+    def is_joint(self) -> bool:
+        return False
+
+    def pulls(self, columns: Table) -> Floats:
+        """Each term's distance from its mean, times the score's mean slope along the way."""
+        step = loops.Terms(self.columns, self.origins, self.scales)
+        moves = loops.Program([step], columns.matrix.n_columns).run(columns.matrix).T - self.means
+        if self.centres is None or self.coefficients is None:
+            return np.asarray(self.weights.T[:, None] * moves)
+        slopes = np.zeros((len(self.captions), len(moves), self.centres.shape[1]))
+        lengths = np.square(self.centres).sum(axis=1) + loops.KERNEL_FLOOR
+        for share, weight in _PATH:
+            points = (self.means + share * moves) @ self.weights
+            squares = np.square(points).sum(axis=1)[:, None] - 2 * points @ self.centres.T + lengths
+            nearness = weight / np.sqrt(squares)
+            for slope, own in zip(slopes, self.coefficients.T, strict=True):
+                slope += points * (nearness @ own)[:, None] - nearness @ (
+                    own[:, None] * self.centres
+                )
+        return np.asarray(slopes @ self.weights.T * moves)
 
 
 @dataclass(frozen=True, eq=False)

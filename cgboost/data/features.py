@@ -13,7 +13,7 @@ from cgboost.data.derived import Derived, TextScore, loops
 from cgboost.data.schema import Schema
 from cgboost.data.table import Table
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Array
+from cgboost.runtime.arrays import Array, Floats
 
 
 class Features:
@@ -89,15 +89,10 @@ class Features:
                 values[span] = each.of(columns.cells[each.columns[0]])
         return Table(values.T)
 
-    def by_column(self, values: Array, axis: int) -> Array:
-        """Shares out a figure for each feature among the user's columns."""
-        if self.are_the_columns:
-            return values
-        result = np.zeros((*values.shape[:axis], self.schema.n_columns, *values.shape[axis + 1 :]))
-        of_columns, of_features = np.moveaxis(result, axis, 0), np.moveaxis(values, axis, 0)
-        of_columns[self.inputs] = of_features[: len(self.inputs)]
+    def by_column(self, importances: Floats) -> Floats:
+        """Shares out each feature's importance among the user's columns."""
+        result = np.zeros(self.schema.n_columns)
+        result[self.inputs] = importances[: len(self.inputs)]
         for each, span in self.spans:
-            total = of_features[span].sum(axis=0)
-            for column, share in zip(each.columns, each.shares, strict=True):
-                of_columns[column] += share * total
+            np.add.at(result, list(each.columns), each.shares * importances[span].sum())
         return result

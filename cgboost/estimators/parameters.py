@@ -87,7 +87,9 @@ ESTIMATOR = with_methods("fit", "predict")
 class Parameter(NamedTuple):
     rule: Rule  # an estimator may replace it, in `_rules`
     meaning: str
-    is_chosen: bool = False  # a setting of one forest, whose "auto" `training/defaults.py` resolves
+    is_chosen: bool = (
+        False  # a setting of one forest, whose "auto" `training/tuning/defaults.py` resolves
+    )
 
 
 PARAMETERS = {

@@ -46,7 +46,7 @@ class TreeBoosting(Boosting, ABC):
     def feature_importances_(self) -> Floats:
         """Each column's share of the gain of all splits."""
         model = self._model
-        return model.features.by_column(dump.gain_shares(model.forest, model.features.count), 0)
+        return model.features.by_column(dump.gain_shares(model.forest, model.features.count))
 
     def explain(
         self,

@@ -14,11 +14,13 @@ from cgboost.data.table import Table, dense
 from cgboost.model.explanation import Explanation
 from cgboost.model.fitted import Model
 from cgboost.model.shapley import expected_scores, shap_values
+from cgboost.model.sharing import Sharing
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.cpus import thread_count
 
 _CELLS_AT_A_TIME = 2**22
+_LEAST_ROW_SIZE = 512  # cells, which sharing out a kernel score takes
 _ASSUMED_MEMORY = 2**37  # on Windows, which itself refuses at once what it cannot provide
 
 
@@ -27,13 +29,15 @@ class Explainer:
 
     def __init__(self, model: Model[Any], background: Any, n_jobs: int | None) -> None:
         self.model, self.n_jobs = model, n_jobs
+        columns = None if background is None else self._read_background(background)
         # The background's features are kept as bare values, which can be pickled.
-        self._background = None if background is None else self._read_background(background)
+        self._background = None if columns is None else model.features.table(columns).values
+        self._sharing = Sharing(model, columns)
         others = self._background_table()
         with self._pool(0) as pool:
             self.expected_scores = expected_scores(model.forest, others, pool)
 
-    def _read_background(self, background: Any) -> Any:
+    def _read_background(self, background: Any) -> Table:
         try:
             columns = self.model.columns(background)
         except (TypeError, ValueError) as error:
@@ -42,7 +46,7 @@ class Explainer:
         if not columns.n_rows:
             raise ValueError("background has no rows; give it at least one, or leave it out")
         # A copy, since the table may be the user's own array.
-        return self.model.features.table(columns.take(np.arange(columns.n_rows))).values
+        return columns.take(np.arange(columns.n_rows))
 
     def _background_table(self) -> Table | None:
         return None if self._background is None else Table(self._background)
@@ -108,16 +112,14 @@ class Explainer:
         result = np.empty((n_rows, *axes, self.model.forest.n_outputs))
         # Features may far outnumber columns, so theirs are found for a part of the rows at a time.
         # The parts grow with the result, since each reads the background again.
-        row_size = self._row_size(max(features.count, axes[0]), interactions)
+        row_size = max(self._row_size(max(features.count, axes[0]), interactions), _LEAST_ROW_SIZE)
         size = max(max(_CELLS_AT_A_TIME, result.size // 8) // row_size, 1)
         for start in range(0, n_rows, size):
             rows = slice(start, start + size)
-            table = features.table(columns.take(rows) if size < n_rows else columns, pool)
-            values = features.by_column(self._by_feature(table, interactions, pool), 1)
-            if interactions:
-                values = features.by_column(values, 2)
-                values = (values + values.swapaxes(1, 2)) / 2  # They differed by rounding.
-            result[rows] = values
+            part = columns.take(rows) if size < n_rows else columns
+            table = features.table(part, pool)
+            values = self._by_feature(table, interactions, pool)
+            result[rows] = self._sharing.by_column(values, part, table, interactions, pool)
         return result
 
 

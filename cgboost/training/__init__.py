@@ -4,23 +4,15 @@ run          the whole fit, step by step
 plan         what an estimator asks for
 host         where the fit runs: here on one machine, in `dask/shard.py` on a cluster's worker
 reading      from the arguments of `fit` to numbers
-copies       finds rows that were copied, and turns them into weights
-dependence   finds rows that are in time order, or come in runs
-folds        ways to hold rows out
-splitting    which of those ways a fit takes
+validation/  which rows a fit holds out
 workspace    the rows of a fit, and the tables and boosters that are made from them
 stage        one run of rounds: a trial, or the final fit
-trials       runs a candidate on the folds
-candidates   which forests are worth a trial, and in what order
-search       tries as many of them as the budget and the clock allow
-weighing     weighs the trials against each other
+tuning/      what "auto" tries, and what it chooses
 blending     writes a blend into the settings, and reads it back
 clock        how a time limit is shared out
-teams        the forests of the final fit, with their rates and counts
 final        fits the model that the settings describe
-defaults     the values that "auto" starts from
 derivation/  derived features
-trend        a first tree that carries a trend past the training period
+staircase    a first tree that follows a trend or a derived score in a straight line
 learners     trees, or any other predictor
 sizes        whether a count or an amount has groups of very unequal sizes
 constraints  monotone directions and interaction groups

@@ -82,7 +82,9 @@ def read(
             else tuple(derived),
             tuple(schema.position(column, "blend") for column in dropped),
             None if trend is None else schema.position(trend, "blend"),
-            None if opening is None or "max_depth" in changed else derived[opening],
+            None
+            if opening is None or changed.keys() & {"max_depth", "min_samples_leaf"}
+            else derived[opening],
         )
         teams.setdefault(member.get("target", 0), []).append((candidate, float(weight)))
     if sorted(teams) != list(range(len(teams))):

@@ -9,12 +9,13 @@ import numpy as np
 
 from cgboost.model.fitted import Fitted, Model
 from cgboost.runtime.arrays import Floats
-from cgboost.training import clock, held_out, splitting, spread
-from cgboost.training.folds import Fold
+from cgboost.training import clock, held_out, spread
 from cgboost.training.held_out import Errors
 from cgboost.training.plan import is_auto
-from cgboost.training.splitting import Split
-from cgboost.training.trials import Trial, Trials
+from cgboost.training.tuning.trials import Trial, Trials
+from cgboost.training.validation import splitting
+from cgboost.training.validation.folds import Fold
+from cgboost.training.validation.splitting import Split
 from cgboost.training.workspace import Workspace
 
 _SPREAD_ROUNDS = 120  # a spread takes about as long as this many rounds on as many rows

@@ -19,7 +19,7 @@ from cgboost.runtime._elementary import exp, log
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.weights import reduce
 from cgboost.training import metrics, spread
-from cgboost.training.folds import Fold
+from cgboost.training.validation.folds import Fold
 from cgboost.training.workspace import Workspace
 
 _PERIODS = 8  # that validate a spread for later rows

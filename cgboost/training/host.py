@@ -17,9 +17,9 @@ from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.peers import ALONE, Peers
-from cgboost.training.folds import Deck
 from cgboost.training.plan import Given, Plan
 from cgboost.training.stage import Stage
+from cgboost.training.validation.folds import Deck
 
 
 class Host:

@@ -17,28 +17,21 @@ from cgboost.model.fitted import Fitted, Model, Settings
 from cgboost.model.offsets import Offsets
 from cgboost.model.tasks import RegressionTask
 from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Floats
 from cgboost.runtime.cpus import thread_count
-from cgboost.training import (
-    clock,
-    conclusion,
-    final,
-    held_out,
-    memory,
-    reading,
-    sizes,
-    splitting,
-    teams,
-)
+from cgboost.training import clock, conclusion, final, held_out, memory, reading, sizes
 from cgboost.training.blending import Team, written
 from cgboost.training.conclusion import Conclusion
-from cgboost.training.defaults import Defaults
 from cgboost.training.held_out import Errors
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan, is_auto
 from cgboost.training.reading import Examples
-from cgboost.training.search import Choice, Search, Span
 from cgboost.training.stage import Outlook, Stage
-from cgboost.training.trials import Trial, best_of
+from cgboost.training.tuning import teams
+from cgboost.training.tuning.defaults import Defaults
+from cgboost.training.tuning.search import Choice, Search, Span
+from cgboost.training.tuning.trials import Trial, best_of
+from cgboost.training.validation import splitting
 from cgboost.training.workspace import Held, Workspace
 
 _SEARCH_SHARE = 0.75  # of the progress bar
@@ -46,6 +39,14 @@ _SEARCH_SHARE = 0.75  # of the progress bar
 
 class Training:
     """`past` is the fit that a warm start continues. `fitted` is set once there is a result."""
+
+    # `run` sets these in this order, and each later step may use the earlier ones.
+    handling: dict[str, bool]  # the settings that say how rows were read
+    held: list[Held]  # X_val, if there is one
+    shift: Floats | None
+    split: splitting.Split
+    work: Workspace
+    defaults: Defaults
 
     def __init__(self, plan: Plan, host: Host, past: Fitted | None) -> None:
         self.plan, self.host, self.past = plan, host, past
@@ -80,7 +81,7 @@ class Training:
         return is_auto(self.plan["n_estimators"])
 
     def _read(self, train: Given, x_val: Given) -> Examples:
-        """Sets `held`, and `handling`, which has the settings that say how rows were read."""
+        """Sets `handling` and `held`."""
         plan, host, past = self.plan, self.host, self.past
         automatic = {
             "normalize_weights": self.is_searched,
@@ -97,7 +98,7 @@ class Training:
         if self.handling["merge_copies"] and examples.data.groups is None and not host.is_cluster:
             merged = splitting.merge_copies(examples, normalizes)
         self.handling["merge_copies"] = merged is not None
-        self.held: list[Held] = []  # X_val, if there is one
+        self.held = []
         if x_val.X is not None:
             read = reading.read(plan, host, x_val, examples.model, normalizes, "validation")
             self.held.append(Held(read.data, x_val.X, read.columns))

@@ -21,7 +21,7 @@ from cgboost.runtime._pool import Pool
 from cgboost.runtime._random import derive_key, random_words
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.weights import Weights
-from cgboost.training.folds import Deck, usable
+from cgboost.training.validation.folds import Deck, usable
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
 

@@ -148,7 +148,7 @@ class Workspace:
         if (time := candidate.trend) is not None:
             feature, times = features.inputs.tolist().index(time), self.columns.finite(time)
             return staircase.trees(booster, feature, times, staircase.TREND)
-        if candidate.opening is None:
+        if candidate.opening is None or not staircase.allows_opening(self.plan.parameters):
             return None
         feature = features.spans[candidate.derived.index(candidate.opening)][1].start
         return staircase.trees(booster, feature, booster.table.finite(feature), staircase.SCORE)

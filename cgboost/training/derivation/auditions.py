@@ -37,7 +37,7 @@ class Auditions:
 
     def column_gains(self) -> Floats:
         features = self.work.model.features.plain
-        return features.by_column(self._gains(features), 0)
+        return features.by_column(self._gains(features))
 
     def propose(self, family: str, proposals: Proposals, gains: Floats) -> list[Spec]:
         """`gains` has the importance of each of the user's columns."""
@@ -53,7 +53,9 @@ class Auditions:
     def _formula_gains(self, specs: list[Spec], gains: Floats) -> Floats:
         plain = self.work.model.features.plain
         lesser = plain.inputs[np.argsort(-gains[plain.inputs], kind="stable")[_PLAIN_COLUMNS:]]
-        formulas = [Arithmetic(spec.columns, (spec.kind,), spec.factor) for spec in specs]
+        formulas = [
+            Arithmetic(spec.columns, (spec.kind,), spec.factor, np.zeros(2)) for spec in specs
+        ]
         features = Features(plain.schema, plain.roles, lesser.tolist(), formulas)
         return self._gains(features)[len(features.inputs) :]
 

@@ -69,7 +69,10 @@ def learn(spec: Spec, material: Material) -> Learned:
     terms = loops.Program([step], material.schema.n_columns).run(table.matrix, material.pool).T
     sizes = np.where(scales == 0, 1.0, _deviations(terms))
     sizes[sizes == 0] = 1
-    described = columns, material.captions(spec.kind), origins, scales
+    means = algebra.product(rows.weights[None] / rows.weights.sum(), terms, rows.pool)[0].clip(
+        -3, 3
+    )
+    described = columns, material.captions(spec.kind), origins, scales, means
     if spec.kind == "linear":
         ridge = _ridge(terms / sizes, rows, _LINEAR_PENALTIES)
         score = Score(*described, ridge.coefficients / sizes[:, None])

@@ -13,13 +13,14 @@ from cgboost.boosting.validation import Judge
 from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import derive_key, words_at
 from cgboost.runtime.arrays import Floats, Rows
-from cgboost.training import clock, weighing
-from cgboost.training.candidates import Candidates
-from cgboost.training.defaults import TRIAL_RATE, Defaults
-from cgboost.training.folds import Fold, usable
-from cgboost.training.splitting import Split
+from cgboost.training import clock
 from cgboost.training.stage import Outlook
-from cgboost.training.trials import Trial, Trials, best_of
+from cgboost.training.tuning import weighing
+from cgboost.training.tuning.candidates import Candidates
+from cgboost.training.tuning.defaults import TRIAL_RATE, Defaults
+from cgboost.training.tuning.trials import Trial, Trials, best_of
+from cgboost.training.validation.folds import Fold, usable
+from cgboost.training.validation.splitting import Split
 from cgboost.training.workspace import Candidate, Held, Workspace
 
 # No further trial starts after this many trees, or cells times trees, over all folds.

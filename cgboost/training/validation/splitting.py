@@ -10,11 +10,11 @@ from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
 from cgboost.data.table import Table
 from cgboost.runtime.arrays import Array, Floats
-from cgboost.training import copies, dependence, folds
-from cgboost.training.folds import Fold
 from cgboost.training.host import Host
 from cgboost.training.plan import Plan, is_auto
 from cgboost.training.reading import Examples
+from cgboost.training.validation import copies, dependence, folds
+from cgboost.training.validation.folds import Fold
 
 _ROWS_SAMPLED_FOR_COPIES = 20_000
 
@@ -36,7 +36,10 @@ class Split(NamedTuple):
 def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
     """With each copied row once, weighing as much as all its copies. None if few are copies."""
     model, data, columns, _, is_kept = examples
-    originals = copies.find(columns, data, model.task.strata(data.y), columns.n_rows)
+    classes = model.task.strata(data.y)
+    originals = copies.find(columns, data, classes, columns.n_rows)
+    if originals is None and (rest := copies.without_identifiers(columns, model.schema)):
+        originals = copies.find(rest, data, classes, columns.n_rows)
     if originals is None:
         return None
     rows = np.flatnonzero(originals == np.arange(len(originals)))
@@ -84,6 +87,12 @@ def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
         if made := forward(host, data, classes, columns.finite(time), wanted):
             name = model.schema.shown_names[time]
             return Split(made, f"{_counted(made, 'forward')} by {name!r}", time, True)
+        if data.groups is not None:
+            raise ValueError(
+                f"time_column has {model.schema.label(time)}, but groups stay whole, and too few "
+                "of them end before the others. To predict later rows of the same groups, leave "
+                "out groups and group_column; to predict new groups, set time_column=None"
+            )
         if not is_auto(plan["time_column"]):
             raise ValueError(
                 f"time_column has {model.schema.label(time)}, whose times leave no earlier rows to "

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cgboost.data.dataset import Dataset
+from cgboost.data.schema import Schema
 from cgboost.data.table import Table
 from cgboost.runtime._random import mixed
 from cgboost.runtime.arrays import Array, Floats
@@ -48,6 +49,25 @@ def _entry_words(sparse: Any) -> tuple[Array, Array]:
 def _own_codes(table: Table, data: Dataset) -> list[Array]:
     """Pooled texts differ even though their codes do not. Shards number them differently."""
     return [] if data.numbers is not None else [each.coded()[1] for each in table.cells.values()]
+
+
+def without_identifiers(table: Table, schema: Schema) -> Table | None:
+    """The other columns, if some only name or number the rows, as is usual after a join."""
+    values, n_rows = table.values, table.n_rows
+    if not isinstance(values, np.ndarray):
+        return None
+    names = [i for i, each in table.cells.items() if len(each.used_values()) == n_rows]
+    with np.errstate(all="ignore"):
+        are_counted = values.max(axis=0) - values.min(axis=0) == n_rows - 1
+    numbers = [
+        i
+        for i in np.flatnonzero(are_counted).tolist()
+        if schema.columns[i].kind != "text" and (np.diff(np.sort(values[:, i])) == 1).all()
+    ]
+    if not 0 < len({*names, *numbers}) < schema.n_columns:
+        return None
+    cells = {i: each for i, each in table.cells.items() if i not in names}
+    return Table(np.delete(values, names + numbers, axis=1), cells)
 
 
 def find(table: Table, data: Dataset, classes: Array | None, n_rows: int) -> Array | None:

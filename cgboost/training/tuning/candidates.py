@@ -15,15 +15,15 @@ import numpy as np
 from cgboost.model.fitted import Settings
 from cgboost.model.tasks import RegressionTask
 from cgboost.runtime.arrays import Floats, Rows
-from cgboost.training import blending
-from cgboost.training.defaults import Defaults
+from cgboost.training import blending, staircase
 from cgboost.training.derivation.auditions import Auditions
 from cgboost.training.derivation.proposals import MANY_LEVELS, Proposals
 from cgboost.training.derivation.specs import Spec
 from cgboost.training.derivation.statistics import MOST_CLASSES
-from cgboost.training.folds import Fold
-from cgboost.training.splitting import Split
-from cgboost.training.trials import Trial, best_of
+from cgboost.training.tuning.defaults import Defaults
+from cgboost.training.tuning.trials import Trial, best_of
+from cgboost.training.validation.folds import Fold
+from cgboost.training.validation.splitting import Split
 from cgboost.training.workspace import Candidate, Workspace
 
 _LEAST_ROWS_TO_DERIVE = 100
@@ -52,7 +52,14 @@ class Candidates:
         )
         # A staircase is a deep tree, which a user's limit on the trees rules out.
         is_limited = "max_depth" in defaults.given or work.plan.parameters.get("max_leaf_nodes")
-        self.may_open = isinstance(work.model.task, RegressionTask) and not is_limited
+        self.may_rise = isinstance(work.model.task, RegressionTask) and not is_limited
+        # A score is in the target's units, and so in a raw score's only under the identity link.
+        self.may_open = (
+            self.may_rise
+            and work.model.link == "identity"
+            and "min_samples_leaf" not in defaults.given
+            and staircase.allows_opening(work.plan.parameters)
+        )
         self.always = tuple(dict.fromkeys([*self.proposals.given, *self.proposals.calendar()]))
 
     def first(self, settings: Settings) -> Candidate:
@@ -84,14 +91,14 @@ class Candidates:
             return
         if self.proposals.is_free[time] and features.count + len(first.derived) > 1:
             yield first._replace(dropped=(time,))
-        if self.may_open and "trend" in self.proposals.families and self.proposals.is_free[time]:
+        if self.may_rise and "trend" in self.proposals.families and self.proposals.is_free[time]:
             yield first._replace(trend=time)
 
     def derived(self, folds: list[Fold]) -> Iterator[Candidate]:
         if not self.work.plan.has_trees:
             return
         base, gains = best_of(self.trials).candidate, best_of(self.trials).gains
-        first_rows = folds[0].train if folds else None
+        plain, first_rows = list(self.trials), folds[0].train if folds else None
         auditions = functools.cache(
             lambda: Auditions(self.work, first_rows, self.defaults.row_hessian)
         )
@@ -113,7 +120,12 @@ class Candidates:
         singles = tuple(spec for spec in family("statistics") if len(spec.columns) == 1)
         of_many = tuple(spec for spec in singles if n_levels[spec.columns[0]] > MANY_LEVELS)
         words, scores = family("words"), family("linear") + family("kernel")
-        yield self._with(base, family("arithmetic") + scores + words + of_many, **deep)
+        every = family("arithmetic") + scores + words + of_many
+        yield self._with(base, every, **deep)
+        if base.trend is not None:  # it may only have stood in for features that there are now
+            level = best_of([trial for trial in plain if trial.candidate.trend is None]).candidate
+            yield self._with(level, every, **deep)
+            base = level if best_of(self.trials).candidate.trend is None else base
         if any(n_levels[spec.columns[0]] for spec in family("statistics")):
             yield self._with(base, family("statistics") + words)
         yield self._with(base, family("linear") + words, max_depth=depth - 2)
@@ -156,8 +168,7 @@ class Candidates:
             plain.count - len({*dropped}) + sum(widths)
         )
         settings = self.defaults.complete(base.settings | changes)
-        # A score is in the target's units, and so in a raw score's only under the identity link.
-        scores = [spec for spec in specs if spec.is_score and self.work.model.link == "identity"]
+        scores = [spec for spec in specs if spec.is_score]
         opening = scores[-1] if scores and self.may_open and base.trend is None else None
         return Candidate(settings, derived, tuple(dict.fromkeys(dropped)), base.trend, opening)
 

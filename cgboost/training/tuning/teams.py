@@ -6,14 +6,14 @@ import math
 
 from cgboost.training import blending, clock
 from cgboost.training.blending import Team
-from cgboost.training.defaults import Defaults
 from cgboost.training.derivation.auditions import Auditions
 from cgboost.training.derivation.proposals import Proposals
 from cgboost.training.derivation.specs import Spec
 from cgboost.training.plan import is_auto
-from cgboost.training.search import Choice
-from cgboost.training.splitting import Split
-from cgboost.training.trials import Trial
+from cgboost.training.tuning.defaults import Defaults
+from cgboost.training.tuning.search import Choice
+from cgboost.training.tuning.trials import Trial
+from cgboost.training.validation.splitting import Split
 from cgboost.training.workspace import Candidate, Workspace
 
 _LEARNED_FAMILIES = ("arithmetic", "statistics", "linear", "kernel", "words")

@@ -17,8 +17,8 @@ from cgboost.model.fitted import Fitted
 from cgboost.runtime.arrays import Floats, Rows
 from cgboost.training import blending, clock
 from cgboost.training.clock import Pace
-from cgboost.training.folds import Fold
 from cgboost.training.stage import Outlook, Stage
+from cgboost.training.validation.folds import Fold
 from cgboost.training.workspace import Candidate, Held, Workspace
 
 
@@ -112,7 +112,7 @@ class Trials:
         gains, n_splits = np.zeros(model.schema.n_columns), 0
         if work.plan.has_trees:
             forest = model.forest.first(max(stage.record.best_round, 1))
-            gains = model.features.by_column(dump.gain_shares(forest, model.features.count), 0)
+            gains = model.features.by_column(dump.gain_shares(forest, model.features.count))
             n_splits = sum(len(tree.nodes) // 2 for tree in forest.trees)
         seconds = ready - started, (now() - ready) / len(stage.record.steps)
         pace = Pace(*(each / len(boosters) for each in seconds))

@@ -1,0 +1,7 @@
+"""Which rows a fit holds out.
+
+copies       finds rows that were copied, and turns them into weights
+dependence   finds rows that are in time order, or come in runs
+folds        ways to hold rows out
+splitting    which of those ways a fit takes
+"""
