@@ -43,9 +43,13 @@ cdef struct Root:
     bint has_sets
 
 
+cdef struct Fork:  # A step needs both, so they share a cache line.
+    uint64_t threshold
+    uint64_t link  # The left child in the high half, and the slot's position * LANES in the low.
+
+
 cdef struct Nodes:
-    uint64_t* thresholds
-    uint64_t* links  # The left child in the high half, and the slot's position * LANES in the low.
+    Fork* forks
     double* values
     SetRange* set_ranges
     uint32_t* words
@@ -79,8 +83,7 @@ cdef class PackedForest:
         pack(self, trees)
 
     def __dealloc__(self):
-        free(self.nodes.thresholds)
-        free(self.nodes.links)
+        free(self.nodes.forks)
         free(self.nodes.values)
         free(self.nodes.set_ranges)
         free(self.nodes.words)

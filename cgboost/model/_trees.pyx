@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.stdint cimport uint8_t
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdlib cimport calloc, free
 
 from cgboost.model.tree import NODE
@@ -19,7 +19,7 @@ cdef class Trees:
         view = self.views
         for nodes, sets in trees:
             view.nodes = <const TreeNode*>hold(self, nodes, NODE)
-            view.sets = <const uint32_t*>hold(self, sets, np.uint32)
+            view.sets = <const uint32_t*>hold(self, sets, np.uint32) if len(sets) else NULL
             view.n_nodes, view.n_words = len(nodes), len(sets)
             view.depth = depth_of(view)
             self.n_nodes += view.n_nodes
@@ -37,12 +37,15 @@ cdef class Trees:
 
 
 cdef const void* hold(Trees trees, array, dtype) except? NULL:
-    # Keeps the array alive and returns its address. It is viewed as bytes, since a typed view would
-    # parse the record's format anew for each tree.
-    array = np.ascontiguousarray(array, dtype).view(np.uint8)
-    cdef const uint8_t[::1] content = array
+    # Keeps the array alive and returns its address. It is asked for as bytes, since a typed view
+    # would parse the record's format anew for each tree.
+    cdef Py_buffer content
+    array = np.ascontiguousarray(array, dtype)
+    PyObject_GetBuffer(array, &content, PyBUF_SIMPLE)
+    cdef const void* address = content.buf
+    PyBuffer_Release(&content)
     trees.arrays.append(array)
-    return &content[0] if content.shape[0] else NULL
+    return address
 
 
 cdef int32_t last_feature(const TreeView* tree) noexcept:

@@ -5,7 +5,7 @@ cdef int pack(PackedForest forest, Trees trees) except -1:
     cdef int64_t tree, n_nodes = 1, n_words = 0
     cdef const TreeView* view
     allocate(forest, trees)
-    forest.nodes.thresholds[0] = UINT64_MAX
+    forest.nodes.forks[0].threshold = UINT64_MAX
     for tree in range(trees.n_trees):
         view = &trees.views[tree]
         forest.roots[tree] = Root(n_nodes, view.depth, view.n_words > 0)
@@ -42,14 +42,12 @@ cdef int allocate(PackedForest forest, Trees trees) except -1:
     cdef int64_t n_nodes = trees.n_nodes + 1
     if max(n_nodes, trees.n_words) >> 32:
         raise MemoryError("a forest must have fewer than 2**32 nodes and words of category sets")
-    nodes.thresholds = <uint64_t*>calloc(n_nodes, sizeof(uint64_t))
-    nodes.links = <uint64_t*>calloc(n_nodes, sizeof(uint64_t))
+    nodes.forks = <Fork*>calloc(n_nodes, sizeof(Fork))
     nodes.values = <double*>calloc(n_nodes, sizeof(double))
     nodes.set_ranges = <SetRange*>calloc(n_nodes if trees.n_words else 1, sizeof(SetRange))
     nodes.words = <uint32_t*>calloc(trees.n_words + 1, sizeof(uint32_t))
     forest.roots = <Root*>calloc(trees.n_trees + LANES, sizeof(Root))
-    if not (nodes.thresholds and nodes.links and nodes.values and nodes.set_ranges and nodes.words
-            and forest.roots):
+    if not (nodes.forks and nodes.values and nodes.set_ranges and nodes.words and forest.roots):
         raise MemoryError
     return 0
 
@@ -64,12 +62,12 @@ cdef void pack_tree(Nodes nodes, const TreeView* tree, int64_t root, int64_t fir
         node = &tree.nodes[index - root]
         nodes.values[index] = node.value
         if node.left < 0:
-            nodes.thresholds[index], nodes.links[index] = UINT64_MAX, <uint64_t>index << 32
+            nodes.forks[index] = Fork(UINT64_MAX, <uint64_t>index << 32)
             continue
-        nodes.links[index] = <uint64_t>(root + node.left) << 32 | LANES * places[slot_of(node)]
+        nodes.forks[index].link = <uint64_t>(root + node.left) << 32 | LANES * places[slot_of(node)]
         # A split on categories keeps the threshold 0. That sends right every key but that of a NaN
         # which goes left, and `step` then turns left those that are in the set.
         if node.set_words:
             nodes.set_ranges[index] = SetRange(first_word + node.set_start, 32 * node.set_words)
         else:
-            nodes.thresholds[index] = key_of(node.threshold, NAN_LEFT)
+            nodes.forks[index].threshold = key_of(node.threshold, NAN_LEFT)

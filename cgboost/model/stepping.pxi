@@ -49,9 +49,9 @@ cdef inline uint64_t is_in_set(Nodes nodes, uint64_t node, uint64_t key) noexcep
 cdef inline uint64_t step(Nodes nodes, uint64_t node, const uint64_t* keys, bint is_one_row,
                           bint has_sets) noexcept nogil:
     # The last two arguments are constants at each call, so the tests on them cost nothing.
-    cdef uint64_t link = nodes.links[node]
+    cdef uint64_t link = nodes.forks[node].link
     cdef uint64_t key = keys[<uint32_t>link // LANES if is_one_row else <uint32_t>link]
-    cdef uint64_t goes_right = key > nodes.thresholds[node]
+    cdef uint64_t goes_right = key > nodes.forks[node].threshold
     if has_sets:
         goes_right &= ~is_in_set(nodes, node, key)
     return (link >> 32) + goes_right
@@ -71,6 +71,6 @@ cdef inline void descend(Nodes nodes, uint64_t* at, int32_t depth, const uint64_
         if depth == next_look:
             next_look, moving = depth - LATER_STEPS, 0
             for lane in range(LANES):
-                moving |= (nodes.links[at[lane]] >> 32) ^ at[lane]
+                moving |= (nodes.forks[at[lane]].link >> 32) ^ at[lane]
             if not moving:
                 return

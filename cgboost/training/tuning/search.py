@@ -14,6 +14,7 @@ from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import derive_key, words_at
 from cgboost.runtime.arrays import Floats, Rows
 from cgboost.training import clock
+from cgboost.training.derivation.specs import Spec
 from cgboost.training.stage import Outlook
 from cgboost.training.tuning import weighing
 from cgboost.training.tuning.candidates import Candidates
@@ -29,6 +30,7 @@ _LEAST_TRIALS, _USUAL_TRIALS, _MOST_TRIALS = 3, 7, 9
 _MOST_MEMBERS = 3
 _SAMPLE_ROWS = 50_000  # a table of over twice as many is searched on a sample of these
 _CELLS_FOR_A_BLEND = 20_000_000  # each member holds a table, so more cells allow fewer members
+_FEW_FORMULAS = 3
 _SAMPLE = 4  # a stream of random numbers
 _TIMED_ROUNDS = 4
 _GOOD_RATE = 0.12  # for a final fit under a time limit
@@ -201,6 +203,8 @@ class Search:
         self.on_a_sample = choice.trials
         rates = {name: first.settings[name] for name in ("learning_rate", "n_estimators")}
         members = [trial.candidate.changed(**rates) for trial, _ in choice.members]
+        if n_rows * self.defaults.n_columns > _CELLS_FOR_A_BLEND:
+            members = [_with_few_formulas(each, first.derived) for each in members]
         if choice.was_stopped and deadline is None:  # by a callback, so no more trials may run
             self.runner, self.is_over = search.runner, True
             self.trials, self.on_a_sample, self.best_model = choice.trials, [], choice.best_model
@@ -235,3 +239,10 @@ class Search:
             self.best_model,
             self.is_over,
         )
+
+
+def _with_few_formulas(candidate: Candidate, given: tuple[Spec, ...]) -> Candidate:
+    """The best ones, which come first. Each costs a very large table as much memory as a column."""
+    chosen = [s for s in candidate.derived if s.family == "arithmetic" and s not in given]
+    lesser = chosen[_FEW_FORMULAS:]
+    return candidate._replace(derived=tuple(s for s in candidate.derived if s not in lesser))
