@@ -23,7 +23,7 @@ from sklearn import metrics
 TASKS = ("regression", "classes", "counts")
 COVERAGE = 0.9
 LEAST_RATIO = 0.7  # in the mean, so that one nearly solved table cannot carry it
-CALENDAR = ("month", "day", "weekday", "hour", "day_of_year")
+CALENDAR = ("month", "day", "day_of_week", "hour", "day_of_year")
 # Each library's prefix for its estimators, their quiet settings, and its Poisson loss.
 LIBRARIES: dict[str, tuple[str, dict[str, Any], dict[str, str]]] = {
     "catboost": (
