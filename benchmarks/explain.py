@@ -8,14 +8,13 @@ peer's time over cgboost's. The `shap` package explains XGBoost's model. It is t
 background, since it otherwise calls XGBoost.
 """
 
-import argparse
 from collections.abc import Callable
 from functools import partial
 from timeit import Timer
 from typing import Any, NamedTuple
 
 from benchmarks.compare import print_row
-from benchmarks.predict import fitted
+from benchmarks.predict import chosen_cases, fitted
 
 LIBRARIES = ("cgboost", "xgboost-hist", "shap")
 REPEATS = 3
@@ -63,13 +62,7 @@ def microseconds_a_row(name: str, library: str) -> float | None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=" ".join(CASES))
-    names = parser.parse_args().cases
-    if unknown := [name for name in names if name not in CASES]:
-        parser.error(f"no case is called {', '.join(unknown)}; --help lists them")
+    names = chosen_cases(__doc__, list(CASES))
     print_row("case", "", [*LIBRARIES, "times faster"])
     for name in names:
         ours, *peers = times = [microseconds_a_row(name, library) for library in LIBRARIES]

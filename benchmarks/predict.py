@@ -125,14 +125,20 @@ def microseconds(call: Callable[[], Any], repeats: int = REPEATS) -> float:
     return min(Timer(call, timer=process_time).repeat(repeats, number=1)) * 1e6
 
 
-def main() -> None:
+def chosen_cases(description: str, known: list[str]) -> list[str]:
+    """Those that the command line names, or else all."""
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=" ".join(CASES))
+    parser.add_argument("cases", nargs="*", default=known, help=" ".join(known))
     cases = parser.parse_args().cases
-    if unknown := [case for case in cases if case not in CASES]:
+    if unknown := [case for case in cases if case not in known]:
         parser.error(f"no case is called {', '.join(unknown)}; --help lists them")
+    return cases
+
+
+def main() -> None:
+    cases = chosen_cases(__doc__, list(CASES))
     print_row("case", "", [*LIBRARIES, "times faster"])
     for case in cases:
         ours, *peers = times = [microseconds_a_row(case, library) for library in LIBRARIES]
