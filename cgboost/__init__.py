@@ -9,6 +9,7 @@ __all__ = [
     "CGBoostClassifier",
     "CGBoostRanker",
     "CGBoostRegressor",
+    "CGBoostSurvival",
     "GenericBoostingClassifier",
     "GenericBoostingRegressor",
     "load",
@@ -20,6 +21,7 @@ _HOMES = {
     "CGBoostClassifier": "estimators.trees",
     "CGBoostRanker": "estimators.ranking",
     "CGBoostRegressor": "estimators.trees",
+    "CGBoostSurvival": "estimators.survival",
     "GenericBoostingClassifier": "estimators.generic",
     "GenericBoostingRegressor": "estimators.generic",
     "load": "estimators.loading",
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostingRegressor
     from cgboost.estimators.loading import load
     from cgboost.estimators.ranking import CGBoostRanker
+    from cgboost.estimators.survival import CGBoostSurvival
     from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
 else:  # hidden from type checkers, which would then accept any name
 

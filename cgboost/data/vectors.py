@@ -18,12 +18,15 @@ MIN_MAGNITUDE = 1e-150  # and must not vanish, where losses are compared
 MAX_CLASSES = 10_000
 
 
-def read_column(values: Any, name: str, n_rows: int, may_be_empty: bool = False) -> Array:
-    """An array with an entry, or a row of entries, for each row of the table."""
+def read_column(values: Any, name: str, n_rows: int | None, may_be_empty: bool = False) -> Array:
+    """An array with an entry, or a row of entries, for each of `n_rows`, if that is known."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; drop those rows or fill them")
     if hasattr(values, "to_pylist") and getattr(values, "null_count", False):
         values = values.to_pylist()  # Arrow would give NumPy a dictionary's nulls as some label
+    if hasattr(values, "toarray"):
+        check_width(values, name)
+        values = values.toarray()
     array = np.asarray(values)
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         objects = np.array(values, object)
@@ -31,13 +34,18 @@ def read_column(values: Any, name: str, n_rows: int, may_be_empty: bool = False)
             array = objects  # NumPy would make labels of "nan" and "1"
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(f"{name} must have a value for each row, but its shape is {array.shape}")
-    if len(array) != n_rows:
+    if n_rows not in (None, len(array)):
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(array)} rows"
         )
-    if not n_rows and not may_be_empty:
+    if not len(array) and not may_be_empty:
         raise ValueError(f"X and {name} have no rows; at least one is needed")
     return array
+
+
+def check_width(array: Any, name: str) -> None:
+    if array.ndim == 2 and array.shape[1] > MAX_CLASSES:
+        raise ValueError(f"{name} has {array.shape[1]:,} columns, and the limit is {MAX_CLASSES:,}")
 
 
 def as_numbers(array: Array, name: str) -> Floats:

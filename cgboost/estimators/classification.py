@@ -16,8 +16,7 @@ from cgboost.estimators.routing import Request
 from cgboost.estimators.supervised import Supervised
 from cgboost.losses import BUILT_IN, Loss
 from cgboost.model.fitted import Model
-from cgboost.model.links import log_probabilities
-from cgboost.model.tasks import ClassTask
+from cgboost.model.tasks import ClassTask, LabelTask
 from cgboost.runtime.arrays import Array, Floats
 
 
@@ -37,7 +36,9 @@ class Classification(Supervised, ABC):
         tags = super().__sklearn_tags__()
         tags.estimator_type = "classifier"
         loss_name = getattr(self.loss, "name", self.loss)
-        tags.classifier_tags = ClassifierTags(multi_class=loss_name != "exponential")
+        tags.classifier_tags = ClassifierTags(
+            multi_class=loss_name != "exponential", multi_label=True
+        )
         return tags
 
     def set_predict_proba_request(self, **requests: Request) -> Self:
@@ -64,30 +65,30 @@ class Classification(Supervised, ABC):
 
     @property
     def classes_(self) -> Array:
-        """The labels, in ascending order."""
-        model: Model[ClassTask] = self._model
-        return model.task.classes.copy()
+        """The classes, in ascending order. With many labels, a row of 0 and 1 for each."""
+        task: ClassTask = self._model.task
+        return np.tile(task.classes, (task.n_outputs, 1) if isinstance(task, LabelTask) else 1)
 
     def predict(self, X: Any, *, offset: Any = None) -> Array:
-        """The likeliest class of each row."""
+        """The likeliest class of each row. With many labels, 0 or 1 for each."""
         return self._model.predict(X, offset, self.n_jobs)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
-        """Each row's probability of each of `classes_`."""
+        """Each row's probability of each of `classes_`, or of each label."""
         return np.exp(self.predict_log_proba(X, offset=offset))
 
     def predict_proba_one(self, row: Any, *, offset: Any = None) -> Floats:
         """The probability of each of `classes_` for one row, given as to `predict_one`."""
         model = self._model
-        return np.asarray(np.exp(log_probabilities(model.raw_one(row, offset), model.link))[0])
+        return np.asarray(np.exp(_logs(model, model.raw_one(row, offset)))[0])
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The logs of the probabilities, which stay finite where those round to 0."""
         model = self._model
-        return log_probabilities(model.raw(X, offset, self.n_jobs), model.link)
+        return _logs(model, model.raw(X, offset, self.n_jobs))
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
-        """Raw scores: one for the second of two classes, or a column for each of more."""
+        """Raw scores: one for the second of two classes, or else one for each class or label."""
         return _decision(self._model.raw(X, offset, self.n_jobs))
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
@@ -102,17 +103,21 @@ class Classification(Supervised, ABC):
     def staged_predict_log_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """`predict_log_proba` after each round."""
         model = self._model
-        return (log_probabilities(raw, model.link) for raw in model.staged_raw(X, offset))
+        return (_logs(model, raw) for raw in model.staged_raw(X, offset))
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """`decision_function` after each round."""
         return map(_decision, self._model.staged_raw(X, offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Accuracy."""
+        """Accuracy. With many labels, a row counts only if all of its labels are right."""
         vectors.check_aligned(X, {"y": y, "sample_weight": sample_weight})
         task: ClassTask = self._model.task
         return task.score(self.predict(X, offset=offset), y, sample_weight)
+
+
+def _logs(model: Model[ClassTask], raw: Floats) -> Floats:
+    return model.task.log_probabilities(raw, model.link)
 
 
 def _decision(raw: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any
 from cgboost.estimators import saving
 from cgboost.estimators.generic import GenericBoostingClassifier, GenericBoostingRegressor
 from cgboost.estimators.ranking import CGBoostRanker
+from cgboost.estimators.survival import CGBoostSurvival
 from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor
 from cgboost.files import storage
 
@@ -17,6 +18,7 @@ _CLASSES = {
         CGBoostClassifier,
         CGBoostRanker,
         CGBoostRegressor,
+        CGBoostSurvival,
         GenericBoostingClassifier,
         GenericBoostingRegressor,
     )

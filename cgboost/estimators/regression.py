@@ -36,7 +36,7 @@ class Regression(Supervised, ABC):
         tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         tags.target_tags.multi_output = not (self.loss == "quantile" and is_list(self.quantile))
         built_in = BUILT_IN.get(str(getattr(self.loss, "name", self.loss)))
-        tags.target_tags.positive_only = built_in is not None and built_in.link == "log"
+        tags.target_tags.positive_only = built_in is not None and built_in.link != "identity"
         return tags
 
     def _rules(self) -> dict[str, Rule]:

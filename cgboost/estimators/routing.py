@@ -8,8 +8,8 @@ from typing import Any, Self, TypeAlias
 Request: TypeAlias = bool | str | None
 
 _METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function", "score")
-# Ignoring these is never right: validation would leak between groups, and a ranker has no queries.
-_REQUESTED_BY_DEFAULT = ("groups", "qid")
+# Ignoring these is never right: validation would leak, or the target would be incomplete.
+_REQUESTED_BY_DEFAULT = ("groups", "qid", "event")
 
 
 class Requests(dict[str, dict[str, Request]]):

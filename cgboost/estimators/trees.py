@@ -98,4 +98,4 @@ class CGBoostRegressor(TreeBoosting, Regression):
 @documented
 @dataclass(kw_only=True, repr=False, eq=False)
 class CGBoostClassifier(TreeBoosting, Classification):
-    """Gradient-boosted exact trees for two or more classes."""
+    """Gradient-boosted exact trees for two or more classes, or for many labels."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto
+from onnx import ModelProto, TensorProto
 
 from cgboost.data.features import Features
 from cgboost.export.forest import exported_forest
@@ -17,13 +17,15 @@ from cgboost.model.fitted import Model
 from cgboost.model.forest import Forest
 from cgboost.model.links import LARGEST_LOG
 from cgboost.model.offsets import Offsets
-from cgboost.model.tasks import ClassTask, RegressionTask
+from cgboost.model.tasks import ClassTask, LabelTask, RegressionTask
 from cgboost.runtime.arrays import Array
 
 
 def build(model: Model[Any]) -> ModelProto:
     forest, task = exported_forest(model, "to_onnx"), model.task
     graph, raw = _scored(forest, model.features, model.offsets)
+    if isinstance(task, LabelTask):
+        return _labeller(graph, raw, forest)
     if isinstance(task, ClassTask):
         return _classifier(graph, raw, forest, task.classes)
     return _regressor(
@@ -39,6 +41,8 @@ def _regressor(graph: Graph, values: str, forest: Forest, task: RegressionTask) 
         values = graph.apply("Gather", ascending, np.argsort(np.argsort(levels)), axis=1)
     elif forest.link == "log":
         values = graph.apply("Exp", graph.apply("Min", values, LARGEST_LOG))
+    elif forest.link == "logit":
+        values = _sigmoid(graph, values, forest)
     if not shape:
         values = graph.apply("Squeeze", values, [1])
     graph.add_output("prediction", values, np.float64, shape)
@@ -53,6 +57,21 @@ def _classifier(graph: Graph, raw: str, forest: Forest, classes: Array) -> Model
     likeliest = graph.apply("ArgMax", raw, axis=1, keepdims=0)
     graph.add_output("label", graph.apply("Gather", labels, likeliest), labels.dtype, ())
     return graph.model()
+
+
+def _labeller(graph: Graph, raw: str, forest: Forest) -> ModelProto:
+    shape = (forest.n_outputs,)
+    graph.add_output("probabilities", _sigmoid(graph, raw, forest), np.float64, shape)
+    labels = graph.apply("Cast", graph.apply("Greater", raw, 0.0), to=TensorProto.INT64)
+    graph.add_output("label", labels, np.int64, shape)
+    return graph.model()
+
+
+def _sigmoid(graph: Graph, raw: str, forest: Forest) -> str:
+    """It is spelled out, since ONNX Runtime's own loses the digits of small probabilities."""
+    against = graph.apply("Mul", raw, -2.0 if forest.link == "half_logit" else -1.0)
+    odds = graph.apply("Exp", graph.apply("Min", against, LARGEST_LOG))
+    return graph.apply("Div", 1.0, graph.apply("Add", odds, 1.0))
 
 
 def _scored(forest: Forest, features: Features, offsets: Offsets) -> tuple[Graph, str]:

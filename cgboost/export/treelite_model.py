@@ -14,7 +14,7 @@ from cgboost.export.forest import exported_forest
 from cgboost.model import fitted
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets
-from cgboost.model.tasks import ClassTask, RegressionTask
+from cgboost.model.tasks import ClassTask, RegressionTask, Task
 from cgboost.model.tree import NODE, Tree
 from cgboost.runtime.arrays import Array, Floats
 
@@ -47,7 +47,7 @@ def build(model: fitted.Model[Any], offset: float | None) -> Model:
         forest = _with_a_guard(forest, features.count)
     else:
         _check_array_needs_no_codes(features)
-    builder = _builder(forest, features.count + needs_input, isinstance(model.task, ClassTask))
+    builder = _builder(forest, features.count + needs_input, model.task)
     categories = [_categories(column) for column in features.columns]
     are_sparse, have_gaps = np.array(
         [(c.is_sparse, c.has_gaps) for c in (*features.columns, Column())]
@@ -149,16 +149,17 @@ def _with_absent_as_zero(
     return tree._replace(nodes=nodes)
 
 
-def _builder(forest: Forest, n_columns: int, is_classifier: bool) -> ModelBuilder:
+def _builder(forest: Forest, n_columns: int, task: Task) -> ModelBuilder:
     from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
 
     n_outputs, n_trees = forest.n_outputs, len(forest.trees)
     outputs, zeros = [index % n_outputs for index in range(n_trees)], [0] * n_trees
-    if is_classifier and n_outputs > 1:
-        task, n_classes, name, slope = "kMultiClf", [n_outputs], "softmax", 1.0
+    if task.heads[0].are_classes:
+        kind, n_classes, name, slope = "kMultiClf", [n_outputs], "softmax", 1.0
         annotation = TreeAnnotation(n_trees, target_id=zeros, class_id=outputs)
     else:
-        task, n_classes = "kBinaryClf" if is_classifier else "kRegressor", [1] * n_outputs
+        kind = "kBinaryClf" if isinstance(task, ClassTask) else "kRegressor"
+        n_classes = [1] * n_outputs
         name, slope = _POSTPROCESSORS[forest.link]
         annotation = TreeAnnotation(n_trees, target_id=outputs, class_id=zeros)
     return ModelBuilder(
@@ -166,7 +167,7 @@ def _builder(forest: Forest, n_columns: int, is_classifier: bool) -> ModelBuilde
         leaf_output_type="float64",
         metadata=Metadata(
             num_feature=n_columns,
-            task_type=task,
+            task_type=kind,
             average_tree_output=False,
             num_target=len(n_classes),
             num_class=n_classes,

@@ -1,17 +1,20 @@
 # Value, gradient and hessian of the classification losses. `y` holds class numbers.
+# With one raw score, the log loss also takes any `y` between 0 and 1.
 
 cdef void logistic(Stretch rows) noexcept nogil:
     # There are three loops because the CPU overlaps more rows when their chains of steps are short.
     cdef double[TERMS] odds
     cdef int64_t i
-    cdef double sign, likelier
+    cdef double y, raw, likelier
     for i in range(rows.n):
         odds[i] = exp_of(max(-fabs(rows.raw[i]), -700.0))
     for i in range(rows.n):
-        rows.value[i] = max((1 - 2 * rows.y[i]) * rows.raw[i], 0.0) + log_of_one_plus(odds[i])
+        y, raw = rows.y[i], rows.raw[i]
+        rows.value[i] = ((1 - y) if raw > 0 else -y) * raw + log_of_one_plus(odds[i])
     for i in range(rows.n):
-        sign, likelier = 2 * rows.y[i] - 1, 1 / (1 + odds[i])
-        rows.gradient[i] = -sign * (odds[i] if sign * rows.raw[i] > 0 else 1.0) * likelier
+        y, raw, likelier = rows.y[i], rows.raw[i], 1 / (1 + odds[i])
+        # This is the probability less y, in a form that stays exact when both are near 1.
+        rows.gradient[i] = ((1 - y) - y * odds[i] if raw > 0 else (1 - y) * odds[i] - y) * likelier
         rows.hessian[i] = odds[i] * likelier * likelier
 
 

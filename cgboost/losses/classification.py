@@ -12,12 +12,16 @@ class ClassObjective(CompiledObjective):
     guesses_exactly = True
 
     def first_guess(self) -> Floats:
-        shares = [self.weights.mean(self.y == k) for k in range(max(self.n_outputs, 2))]
+        if self.n_outputs > 1:
+            shares = [self.weights.mean(self.y == k) for k in range(self.n_outputs)]
+        else:  # An outcome that no row has is rare, but not impossible.
+            unseen = 0.5 / (self.weights.total + 1)
+            shares = [self.weights.mean(side) or unseen for side in (1 - self.y, self.y)]
         return links.class_scores(log(shares), self.loss.link or "logit")
 
 
 class LogLoss(CompiledLoss):
-    """The negative log of the probability given to the true class."""
+    """The negative log of the probability given to the true class. It also fits shares."""
 
     name, link = "log_loss", "logit"
     _objective = ClassObjective

@@ -13,6 +13,8 @@ from cgboost.model.forest import Forest
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
+_LEAST_VARIANCE = 1e-12  # of a share, whose prediction may round to 0 or 1
+
 
 class Calibration(NamedTuple):
     spread: Forest  # the log of a row's expected error, up to a constant; may have no rounds
@@ -31,7 +33,9 @@ class Calibration(NamedTuple):
         if self.is_count:
             ends[:, 0] = np.minimum(np.ceil(ends[:, 0] - 0.5), np.floor(predicted[:, 0]))
             ends[:, 1] = np.maximum(np.floor(ends[:, 1] + 0.5), np.ceil(predicted[:, 0]))
-        return np.asarray(np.maximum(ends, 0.0) if link == "log" else ends)
+        if link == "identity":
+            return np.asarray(ends)
+        return np.asarray(ends.clip(0.0, 1.0 if link == "logit" else None))
 
     def margins(self, coverage: float) -> Floats:
         """The errors that cut off half of the remainder on each side, counting in the new row."""
@@ -82,5 +86,8 @@ def base_spread(predicted: Floats, link: str, is_count: bool) -> Floats | float:
 
     A whole number is calibrated as if it were spread evenly over the unit around it. That adds a
     variance of 1/12, and gives the errors of rare and of common events nearly the same quantiles.
+    Under a logit link, errors start out like those of a share of trials.
     """
+    if link == "logit":
+        return np.sqrt(predicted * (1 - predicted) + _LEAST_VARIANCE)
     return np.sqrt(predicted + is_count / 12) if link == "log" else 1.0

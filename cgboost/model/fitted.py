@@ -21,6 +21,7 @@ from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets
+from cgboost.model.survival import Baseline
 from cgboost.model.tasks import Task
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
@@ -44,6 +45,7 @@ class Model(Generic[AnyTask]):
     ensemble: Ensemble[Any]
     calibration: Calibration | None = None
     forecast: Forecast | None = None  # replaces `calibration` for rows after the training period
+    baseline: Baseline | None = None  # of a survival model
     known: tuple[Any, Floats] | None = None  # for a scorer: a table whose raw scores are at hand
 
     @property

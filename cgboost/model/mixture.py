@@ -14,6 +14,7 @@ from cgboost.model.tree import Tree
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
+_LEAST_SHARE = 1e-3  # a regressor may predict shares beyond 0 and 1
 _LEAST_PROBABILITY = 2.0**-52
 
 
@@ -37,6 +38,9 @@ class RegressionPrior(NamedTuple):
         predicted = np.vstack([_ask(each, "predict", table, 1) for each in self.regressors])
         if link == "log":
             return np.asarray(np.log(np.where(predicted > 0, predicted, self.fallback[:, None])))
+        if link == "logit":
+            shares = np.stack([1 - predicted, predicted]).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
+            return links.class_scores(np.log(shares), link)[0]
         return predicted
 
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from cgboost.data import vectors
-from cgboost.data.messages import sklearn_exception, warn
+from cgboost.data.messages import row_label, sklearn_exception, warn
 from cgboost.model import links
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import Peers
@@ -31,8 +31,9 @@ class Task(ABC):
     """Encoded targets are shaped (targets, rows), and raw scores (rows, outputs)."""
 
     links: ClassVar[tuple[str, ...]]  # those that its losses may have
+    is_quantity: ClassVar[bool] = False  # whether a raw score may follow a line, such as a trend
 
-    def learn(self, y: Array, peers: Peers) -> Self:
+    def learn(self, y: Array, peers: Peers) -> Task:
         """The task that reads targets like these, and gives predictions in their form."""
         return self
 
@@ -55,6 +56,13 @@ class Task(ABC):
     @abstractmethod
     def encode(self, y: Array, name: str) -> Floats: ...
 
+    def check_range(self, y: Floats, link: str, name: str) -> None:  # noqa: B027 (optional)
+        """Refuses encoded targets that no raw score could predict under this link."""
+
+    def of_target(self) -> Task:
+        """The task of one of its many targets."""
+        return self
+
     @abstractmethod
     def as_given(self, y: Floats) -> Array:
         """The inverse of `encode`."""
@@ -73,7 +81,10 @@ class ClassTask(Task):
 
     links = links.CLASS_LINKS
 
-    def learn(self, y: Array, peers: Peers) -> Self:
+    def learn(self, y: Array, peers: Peers) -> Task:
+        if y.ndim == 2 and y.shape[1] > 1:
+            counts = peers.sum(np.count_nonzero(_indicators(y, "y"), axis=1))
+            return LabelTask(np.array([0, 1], y.dtype if y.dtype.kind in "biuf" else int), counts)
         classes, _ = vectors.distinct(vectors.as_flat(y, "y"), "y", peers)
         if y.ndim == 2:
             warn(
@@ -109,6 +120,9 @@ class ClassTask(Task):
         positions = raw.argmax(axis=1) if raw.shape[1] > 1 else (raw[:, 0] > 0).astype(np.intp)
         return np.asarray(self.classes[positions])
 
+    def log_probabilities(self, raw: Floats, link: str) -> Floats:
+        return links.log_probabilities(raw, link)
+
     def score(self, predicted: Array, y: Any, sample_weight: Any) -> float:
         """Accuracy."""
         labels = vectors.as_flat(vectors.read_column(y, "y", len(predicted)), "y")
@@ -117,6 +131,76 @@ class ClassTask(Task):
             raise ValueError(f"y has labels like {found[0]!r}, but the classes are {self.classes}")
         weights = vectors.read_weights(sample_weight, "sample_weight", len(predicted))
         return float(np.average(predicted == labels, weights=weights))
+
+
+@dataclass(frozen=True, eq=False)
+class LabelTask(ClassTask):
+    """Many labels, each with two classes and a raw score of its own. `classes` are 0 and 1."""
+
+    counts: Array = field(default_factory=lambda: np.empty(0))  # of each label's rows in the fit
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.counts)
+
+    @property
+    def heads(self) -> list[Head]:
+        return [Head(i, slice(i, i + 1)) for i in range(self.n_outputs)]
+
+    @property
+    def output_names(self) -> list[str]:
+        return list(map(str, range(self.n_outputs)))
+
+    def of_target(self) -> Task:
+        return ClassTask(self.classes)
+
+    def encode(self, y: Array, name: str) -> Floats:
+        if y.shape[1:] != (self.n_outputs,):
+            raise ValueError(
+                f"{name} has shape {y.shape}, but the model has {self.n_outputs} labels, and needs "
+                "a column of 0 and 1 for each"
+            )
+        return _indicators(y, name)
+
+    def as_given(self, y: Floats) -> Array:
+        return y.T.astype(self.classes.dtype)
+
+    def strata(self, y: Floats) -> Array:
+        """Each row's rarest label, with one more stratum for the rows that have none."""
+        strata = np.full(y.shape[1], self.n_outputs)
+        for label in np.argsort(-self.counts, kind="stable"):
+            strata[y[label] > 0] = label
+        return strata
+
+    def predictions(self, raw: Floats, link: str) -> Array:
+        return (raw > 0).astype(self.classes.dtype)
+
+    def log_probabilities(self, raw: Floats, link: str) -> Floats:
+        return links.log_sigmoid(raw, link)
+
+    def score(self, predicted: Array, y: Any, sample_weight: Any) -> float:
+        """The share of rows that have every label right."""
+        labels = self.encode(vectors.read_column(y, "y", len(predicted)), "y").T
+        weights = vectors.read_weights(sample_weight, "sample_weight", len(predicted))
+        return float(np.average((predicted == labels).all(axis=1), weights=weights))
+
+
+def _indicators(y: Array, name: str) -> Floats:
+    """Shaped (labels, rows)."""
+    advice = (
+        f"with {y.shape[1]} columns, {name} must hold 0 or 1 for each label. For columns of more "
+        "classes, fit a classifier to each; for shares, use a regressor with loss='log_loss'"
+    )
+    if y.dtype.kind not in "biufO":
+        raise ValueError(f"{name} has dtype {y.dtype}; {advice}")
+    vectors.check_width(y, name)
+    labels = vectors.as_numbers(y, name)
+    if len(others := np.argwhere((labels != 0) & (labels != 1))):
+        row, label = others[0]
+        raise ValueError(
+            f"{name} has {labels[row, label]:g} in column {label}, at {row_label(row)}; {advice}"
+        )
+    return np.ascontiguousarray(labels.T)
 
 
 def _check_classes(classes: Array, n_rows: int) -> None:
@@ -155,7 +239,7 @@ class RegressionTask(Task):
     levels: tuple[float, ...] | None = None  # of the quantiles, if they were given as a list
     shape: tuple[int, ...] = ()  # of one row's target
 
-    links = links.REGRESSION_LINKS
+    links, is_quantity = links.REGRESSION_LINKS, True
 
     def learn(self, y: Array, peers: Peers) -> Self:
         if self.levels == () or (self.levels and y.shape[1:] not in ((), (1,))):
@@ -185,6 +269,17 @@ class RegressionTask(Task):
                 f"{math.prod(self.shape)} targets"
             )
         return np.ascontiguousarray(target.T)
+
+    def check_range(self, y: Floats, link: str, name: str) -> None:
+        if link == "logit" and len(beyond := np.argwhere((y < 0) | (y > 1))):
+            raise ValueError(
+                f"this loss fits shares from 0 to 1, but {name} has {y[*beyond[0]]:g} at "
+                f"{row_label(beyond[0, 1])}. Divide percentages by 100; divide counts by their "
+                "trials, and pass the trials as sample_weight"
+            )
+
+    def of_target(self) -> Task:
+        return RegressionTask()
 
     def as_given(self, y: Floats) -> Array:
         return y.T.reshape(-1, *self.shape)

@@ -2,6 +2,7 @@
 
 from cgboost.plot._explanations import effect, waterfall
 from cgboost.plot._fit import importances, learning_curves
+from cgboost.plot._survival import survival
 from cgboost.plot._tree import tree
 
-__all__ = ["effect", "importances", "learning_curves", "tree", "waterfall"]
+__all__ = ["effect", "importances", "learning_curves", "survival", "tree", "waterfall"]

@@ -67,7 +67,9 @@ def check_model(model: Any, needed: str, kind: str) -> None:
 
 
 def check_trees(model: Any) -> None:
-    check_model(model, "explain", "CGBoostRegressor, CGBoostClassifier or CGBoostRanker")
+    check_model(
+        model, "explain", "CGBoostRegressor, CGBoostClassifier, CGBoostRanker or CGBoostSurvival"
+    )
 
 
 def largest_first(labels: list[str], values: Floats, most: int) -> tuple[list[str], list[float]]:

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 from cgboost.data.schema import Schema
 from cgboost.model.fitted import Settings
-from cgboost.model.tasks import RegressionTask
 from cgboost.training.derivation import specs
 from cgboost.training.derivation.proposals import Proposals
 from cgboost.training.derivation.specs import Spec
@@ -96,10 +95,10 @@ def check(candidate: Candidate, work: Workspace, proposals: Proposals) -> None:
     features, trend = work.model.features, candidate.trend
     if len({*features.inputs.tolist()} - {*candidate.dropped}) + len(candidate.derived) == 0:
         raise ValueError("blend has a member that drops every column")
-    if candidate.opening and not (
-        candidate.opening.is_score and isinstance(work.model.task, RegressionTask)
-    ):
-        raise ValueError("in blend, an opening must be a regressor's linear or kernel score")
+    if candidate.opening and not (candidate.opening.is_score and work.model.task.is_quantity):
+        raise ValueError(
+            "in blend, an opening must be a linear or kernel score, and not a classifier's"
+        )
     if trend is not None and (
         not proposals.is_free[trend]
         or trend in candidate.dropped

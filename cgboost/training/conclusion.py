@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from cgboost.losses.objective import Targets
+from cgboost.losses.survival import SURVIVAL_LOSSES
 from cgboost.model.fitted import Fitted, Model
+from cgboost.model.survival import SurvivalTask
 from cgboost.runtime.arrays import Floats
 from cgboost.training import clock, held_out, spread
 from cgboost.training.held_out import Errors
@@ -42,6 +45,16 @@ def shifted(fitted: Fitted, shift: Floats) -> Fitted:
         ensemble.start = ensemble.start + change
     settings = log.settings | {"shift": shift.tolist() if shift.any() else 0.0}
     return Fitted(replace(model, ensemble=ensemble), replace(log, settings=settings))
+
+
+def with_baseline(work: Workspace, model: Model[Any]) -> Model[Any]:
+    """A survival model gets the curve that suits the workspace's rows."""
+    if not isinstance(model.task, SurvivalTask):
+        return model
+    targets = Targets(work.data.y[0], work.data.weights)
+    objective = SURVIVAL_LOSSES[model.task.loss]()._bind(targets, work.pool)
+    risks = model.scores(work.columns, work.data.offset, work.pool)
+    return replace(model, baseline=objective.baseline(risks))
 
 
 class Conclusion:

@@ -12,7 +12,6 @@ from cgboost.boosting.booster import Booster
 from cgboost.data.features import Features
 from cgboost.model.fitted import Model, Settings
 from cgboost.model.forest import Forest
-from cgboost.model.tasks import RegressionTask
 from cgboost.runtime.arrays import Array
 from cgboost.training import memory
 from cgboost.training.blending import Team
@@ -31,8 +30,8 @@ def assemble(work: Workspace, teams: list[Team]) -> Assembly:
     if len(teams) == len(teams[0]) == 1:
         [assembly] = work.boosters(teams[0][0][0], [None])
         return Assembly(*assembly)
-    task, plain = work.model.task, work.model.features
-    if len(teams) > 1 and not (isinstance(task, RegressionTask) and task.shape == (len(teams),)):
+    plain = work.model.features
+    if len(teams) > 1 and len(teams) != len(work.data.y):
         raise ValueError(f"blend has members for {len(teams)} targets, but y does not have as many")
     works = [work] if len(teams) == 1 else list(map(work.of_target, range(len(teams))))
     made = [

@@ -12,6 +12,7 @@ from cgboost.data.table import Table
 from cgboost.losses.counts import LogLinkLoss
 from cgboost.losses.ranking import LambdaRank
 from cgboost.losses.regression import Quantile
+from cgboost.model import links
 from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.fitted import Model
 from cgboost.model.tasks import RankingTask, RegressionTask
@@ -120,7 +121,7 @@ def forecast(
     ahead = calibration(work, Errors(held, errors.raw), may_grow_trees, has_periods=True)
     # The folds hold out one stretch after another, and a row is halfway through its own on average.
     horizon = (last - float(np.nanmin(times, initial=last))) / (2 * n_folds)
-    predicted = exp(errors.raw[0]) if work.model.link == "log" else errors.raw[0]
+    predicted = links.response(errors.raw[0], work.model.link, exp)
     drift = _share_between(held.y[0] - predicted, periods)
     return Forecast(time, last, ahead, horizon if horizon > 0 else np.inf, drift)
 

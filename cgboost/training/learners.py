@@ -18,7 +18,7 @@ from cgboost.model.ensemble import Ensemble
 from cgboost.model.fitted import Model, Settings
 from cgboost.model.forest import Forest
 from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior
-from cgboost.model.tasks import ClassTask
+from cgboost.model.tasks import ClassTask, LabelTask
 from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
@@ -131,6 +131,10 @@ def _regression_prior(init: Template, data: Dataset, link: str, key: int) -> Reg
     if init.is_classifier:
         raise ValueError(f"init must be a regressor, not the classifier {init.estimator!r}")
     targets = data.y
+    if data.offset is not None and link == "logit":
+        raise ValueError(
+            "under a logit link, init cannot be fitted around an offset; use init='constant'"
+        )
     if data.offset is not None:  # it is added back, so the prior must not learn it too
         offset = data.offset if len(data.offset) == len(targets) else data.offset.mean(axis=0)
         targets = targets * exp(-offset) if link == "log" else targets - offset
@@ -142,6 +146,8 @@ def _regression_prior(init: Template, data: Dataset, link: str, key: int) -> Reg
 
 
 def _class_prior(init: Template, data: Dataset, task: ClassTask, key: int) -> ClassPrior:
+    if isinstance(task, LabelTask):
+        raise ValueError("with many labels, init must be 'constant' or 'zero', not an estimator")
     if not hasattr(init.estimator, "predict_proba"):
         raise ValueError(f"init must be a classifier with predict_proba, not {init.estimator!r}")
     if data.offset is not None:

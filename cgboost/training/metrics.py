@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from cgboost.data.dataset import Dataset
+from cgboost.model import links
 from cgboost.model.fitted import Model
+from cgboost.model.survival import SurvivalTask, concordance
 from cgboost.model.tasks import ClassTask, RegressionTask
 from cgboost.runtime._elementary import exp, log
 from cgboost.runtime.arrays import Floats
@@ -16,17 +18,26 @@ from cgboost.runtime.weights import Weights
 
 
 def measure(model: Model[Any], held: Dataset, raw: Floats, loss: float) -> dict[str, float]:
-    """`raw` is shaped (outputs, rows). Many targets get the means of their figures."""
+    """`raw` is shaped (outputs, rows). Many targets or labels get the means of their figures."""
     figures = {}
     if isinstance(task := model.task, ClassTask):
-        figures = _of_classes(held, raw * (2 if model.link == "half_logit" else 1))
+        raw = raw * (2 if model.link == "half_logit" else 1)
+        figures = _means([_of_classes(held.y[i], raw[it], held.weights) for i, it, _ in task.heads])
+    elif isinstance(task, SurvivalTask):
+        figures = {"concordance": concordance(held.y[0], raw[0], held.weights.values)}
     elif isinstance(task, RegressionTask):
         if task.levels is not None:
             raw = raw[[np.abs(np.subtract(task.levels, 0.5)).argmin()]]
-        predicted = exp(raw) if model.link == "log" else raw
-        each = [_of_numbers(*pair, held.weights) for pair in zip(held.y, predicted, strict=True)]
-        figures = {name: sum(found[name] for found in each) / len(each) for name in each[0]}
+        pairs = zip(held.y, links.response(raw, model.link, exp), strict=True)
+        figures = _means([_of_numbers(*pair, held.weights) for pair in pairs])
     return figures | {"loss": loss}
+
+
+def _means(each: list[dict[str, float]]) -> dict[str, float]:
+    """A label whose rows are all alike has no AUC, and is left out of that mean."""
+    names = dict.fromkeys(name for found in each for name in found)
+    figures = {name: [found[name] for found in each if name in found] for name in names}
+    return {name: sum(found) / len(found) for name, found in figures.items()}
 
 
 def _of_numbers(y: Floats, predicted: Floats, weights: Weights) -> dict[str, float]:
@@ -38,19 +49,19 @@ def _of_numbers(y: Floats, predicted: Floats, weights: Weights) -> dict[str, flo
     }
 
 
-def _of_classes(held: Dataset, raw: Floats) -> dict[str, float]:
-    labels, is_binary = held.y[0].astype(np.intp), len(raw) == 1
+def _of_classes(y: Floats, raw: Floats, weights: Weights) -> dict[str, float]:
+    labels, is_binary = y.astype(np.intp), len(raw) == 1
     raw = np.vstack([np.zeros_like(raw), raw]) if is_binary else raw
     logs = raw - raw.max(axis=0)
     logs -= log(exp(logs).sum(axis=0))
-    weights = np.ones(len(labels)) if held.weights.values is None else held.weights.values
+    sizes = np.ones(len(labels)) if weights.values is None else weights.values
     figures = {
-        "log_loss": -held.weights.mean(logs[labels, np.arange(len(labels))]),
-        "accuracy": held.weights.mean(raw.argmax(axis=0) == labels),
+        "log_loss": -weights.mean(logs[labels, np.arange(len(labels))]),
+        "accuracy": weights.mean(raw.argmax(axis=0) == labels),
     }
     if len(present := np.unique(labels)) > 1:
         scores = raw if is_binary else logs
-        areas = [_auc(scores[k], labels == k, weights) for k in present[is_binary:][:100]]
+        areas = [_auc(scores[k], labels == k, sizes) for k in present[is_binary:][:100]]
         figures["auc"] = sum(areas) / len(areas)
     return figures
 

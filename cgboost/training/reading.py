@@ -67,6 +67,7 @@ def read(
         whole = sorted({*columns_read_whole(plan, model.schema), *model.features.text_columns})
         columns = model.schema.with_cells(columns, source, rows, whole, plan.owner)
         target = model.task.encode(y[kept], f"y{suffix}")
+        model.task.check_range(target, plan.link, f"y{suffix}")
         for loss in plan.losses if target.size else ():  # a shard may have no rows
             loss.check_target(target.reshape(-1))
         offset = _read_offset(model, given, columns, n_rows, kept)
@@ -118,6 +119,11 @@ def _read_arguments(
 def _with_class_weights(
     class_weight: Any, y: Array, weights: Floats | None, peers: Peers, is_first: bool
 ) -> Floats | None:
+    if y.ndim == 2 and y.shape[1] > 1:
+        raise ValueError(
+            f"class_weight weighs rows by their one class, but y has {y.shape[1]} labels; leave it "
+            "out, and choose a threshold on each column of predict_proba, or pass sample_weight"
+        )
     labels, positions = vectors.distinct(vectors.as_flat(y, "y"), "y", peers)
     base = np.ones(len(y)) if weights is None else weights
     if isinstance(class_weight, str):

@@ -15,6 +15,7 @@ from cgboost.data.dataset import Dataset
 from cgboost.data.table import Table
 from cgboost.model.fitted import Fitted, Model, Settings
 from cgboost.model.offsets import Offsets
+from cgboost.model.survival import SurvivalTask
 from cgboost.model.tasks import RegressionTask
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
@@ -245,7 +246,8 @@ class Training:
             shift = np.zeros(fitted.model.task.n_outputs)
             if self.is_searched:
                 shift = held_out.shift_for(self.work, fitted.model, errors)
-        self.fitted = conclusion.shifted(fitted, shift)
+        model, log = conclusion.shifted(fitted, shift)
+        self.fitted = Fitted(conclusion.with_baseline(self.work, model), log)
         if errors is not None:
             added = self.fitted.model.ensemble.start - fitted.model.ensemble.start
             self.fitted = Conclusion(self.work, self.split, leader).measured(
@@ -254,7 +256,10 @@ class Training:
 
 
 def _workspace(plan: Plan, host: Host, examples: Examples, key: int, pool: Pool) -> Workspace:
-    model, data = replace(examples.model, calibration=None, forecast=None), examples.data
+    model, data = (
+        replace(examples.model, calibration=None, forecast=None, baseline=None),
+        examples.data,
+    )
     heads = model.task.heads
     losses = plan.losses * (len(heads) // len(plan.losses))
     if plan.has_trees:
@@ -272,6 +277,8 @@ def _check_resumable(plan: Plan, model: Model[Any]) -> None:
             f"warm_start cannot change the list of quantile levels from {model.task.levels} to "
             f"{task.levels}; fit without warm_start"
         )
+    if isinstance(task, SurvivalTask) and task != model.task:
+        raise ValueError(f"warm_start cannot change loss from {model.task.loss!r} to {task.loss!r}")
     if isinstance(wanted, str) or wanted <= n_rounds:
         raise ValueError(
             f"with warm_start, n_estimators is the new total and must be an integer above the "
@@ -286,11 +293,13 @@ def _check_resumable(plan: Plan, model: Model[Any]) -> None:
 
 
 def calibrated(plan: Plan, model: Model[Any], given: Given) -> Model[Any]:
-    """The model, with intervals from its errors on these rows."""
+    """The model, with its intervals or its survival curves estimated from these rows."""
     host = Host(plan, started=0.0)
     _, data, columns, *_ = reading.read(plan, host, given, model, True, "validation")
     with model.pool_for(columns, plan["n_jobs"]) as pool:
         work = Workspace(plan, host, model, data, columns, plan.losses, plan.draw_key(), pool)
+        if isinstance(model.task, SurvivalTask):
+            return conclusion.with_baseline(work, model)
         found = held_out.on_rows(
             work, data, columns, model.ensemble.scores(data.table, data.offset, pool)
         )

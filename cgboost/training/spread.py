@@ -12,6 +12,7 @@ from cgboost.boosting.validation import Judge, OwnRows
 from cgboost.data.dataset import Dataset
 from cgboost.data.vectors import normalised
 from cgboost.losses.counts import Poisson
+from cgboost.model import links
 from cgboost.model.calibration import Calibration, base_spread, with_score
 from cgboost.model.forest import Forest
 from cgboost.model.tasks import Head
@@ -50,8 +51,7 @@ def calibrate(
     """
     n_rows, y = held.table.n_rows, held.y[0]
     held = held._replace(weights=normalised(held.weights.values, n_rows, always=True))
-    # NumPy's exp differs in the last bit between CPUs, and these errors go into the model file.
-    predicted = exp(raw[0]) if link == "log" else raw[0]
+    predicted = links.response(raw[0], link, exp)
     if is_count := link == "log" and bool(np.all(y == np.rint(y))):
         y = y + (random_words(derive_key(key, _JITTER), n_rows) >> 11) / 2.0**53 - 0.5
     errors = (y - predicted) / base_spread(predicted, link, is_count)

@@ -16,7 +16,6 @@ from cgboost.data.features import Features
 from cgboost.data.table import Table
 from cgboost.losses.base import Loss
 from cgboost.model.fitted import Model, Settings
-from cgboost.model.tasks import RegressionTask
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
 from cgboost.training import staircase
@@ -71,7 +70,7 @@ class Workspace:
     def of_target(self, target: int) -> Workspace:
         nothing = self.model.ensemble.first(0)
         nothing.start = np.zeros(1)
-        model = replace(self.model, task=RegressionTask(), ensemble=nothing)
+        model = replace(self.model, task=self.model.task.of_target(), ensemble=nothing)
         data, losses = self.data.of_target(target), [self.losses[target]]
         return replace(self, model=model, data=data, losses=losses, is_whole=False)
 

@@ -15,8 +15,10 @@ import numpy as np
 from cgboost.data.dataset import Dataset
 from cgboost.data.derived import Derived, loops
 from cgboost.data.table import Table
+from cgboost.losses.survival import martingale_residuals
 from cgboost.model.fitted import Model
-from cgboost.model.tasks import ClassTask
+from cgboost.model.links import CLASS_LINKS
+from cgboost.model.survival import SurvivalTask
 from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
 from cgboost.runtime._random import derive_key, words_at
@@ -55,11 +57,12 @@ class Material:
         if data.weights.values is not None:
             weights = data.weights.values[self.rows]
         targets, self.labels = _targets(model, data, self.rows)
-        if data.offset is not None and not isinstance(model.task, ClassTask):
+        if isinstance(model.task, SurvivalTask):
+            offset = None if data.offset is None else data.offset[:, self.rows]
+            targets = martingale_residuals(targets[0], Weights.of(weights), offset)
+        elif data.offset is not None and model.link not in CLASS_LINKS:
             offset = data.offset[: len(targets), self.rows]
-            if (
-                model.link == "log"
-            ):  # the target is then a rate, known as well as its exposure allows
+            if model.link == "log":  # The target is a rate, known as well as its exposure allows.
                 exposure = exp(
                     np.maximum(offset - self.peers.max(offset.max(initial=-np.inf)), -200)
                 )

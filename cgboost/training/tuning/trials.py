@@ -129,10 +129,11 @@ class Trials:
 
     def _drop_impossible_scoring(self, validations: list[Validation]) -> None:
         work = self.work
-        classes = work.model.task.strata(work.data.y)
-        if work.plan.scorer is None or classes is None:
+        strata = work.model.task.strata
+        if work.plan.scorer is None or (classes := strata(work.data.y)) is None:
             return
-        if self.can_score and not all(np.isin(classes, each.data.y).all() for each in self.held):
+        are_complete = (np.isin(classes, np.asarray(strata(it.data.y))).all() for it in self.held)
+        if self.can_score and not all(are_complete):
             try:
                 with warnings.catch_warnings(action="ignore"):
                     for validation in validations:
