@@ -67,6 +67,34 @@ def test_waterfall_ends_at_the_prediction(ax):
     assert ax.patches[-1].get_x() + ax.patches[-1].get_width() == pytest.approx(MODEL.predict(X)[7])
 
 
+@pytest.mark.parametrize("derived", [False, True])
+@pytest.mark.parametrize("factors", [False, True])
+def test_waterfall_gives_the_exposure_its_own_bar(ax, factors, derived):
+    years = np.linspace(0.1, 3, 600)
+    rows = X.assign(**{r"$\y$": years})
+    model = CGBoostRegressor(loss="poisson", n_estimators=8, exposure_column=r"$\y$")
+    explained = model.fit(rows, (Y - Y.min()) * years).explain(rows, derived=derived)
+    plot.waterfall(explained, 7, max_features=2, factors=factors, ax=ax)
+    names, bar = labels(ax), ax.patches[-1]
+    assert [name for name in names if r"$\y$" in name] == [names[-2]]
+    assert names[-2].startswith("offset (")
+    ends = np.array([bar.get_x(), bar.get_x() + bar.get_width()])
+    expected = model.predict(rows)[7] / np.array([years[7], 1])
+    assert ends == pytest.approx(expected if factors else np.log(expected))
+    assert ax.get_xscale() == ("log" if factors else "linear")
+    assert float(ax.texts[-1].get_text()[factors:]) == pytest.approx(
+        years[7] if factors else np.log(years[7]), 0.01
+    )
+
+
+def test_waterfall_takes_the_offset_of_the_chosen_output(ax):
+    offset = np.tile([1.0, 5.0], (600, 1))
+    model = CGBoostRegressor(n_estimators=2).fit(X, np.c_[Y, -Y], offset=offset)
+    plot.waterfall(model.explain(X, offset=offset), output=1, ax=ax)
+    assert labels(ax)[-2] == "offset"
+    assert ax.patches[-1].get_width() == pytest.approx(5)
+
+
 @pytest.mark.parametrize("column", range(5))
 def test_effect_draws_every_row(column, ax):
     assert plot.effect(EXPLAINED, X.columns[column], max_levels=4, ax=ax) is ax
@@ -123,6 +151,7 @@ def test_another_font_supplies_missing_glyphs(ax):
         (lambda: plot.tree(MODEL, 8), "index must be a position below 8"),
         (lambda: plot.effect(EXPLAINED, "town"), "'город'.*not 'town'"),
         (lambda: plot.waterfall(MODEL), r"model.explain\(X\)"),
+        (lambda: plot.waterfall(EXPLAINED, factors=True), "needs a model with a log link"),
         (lambda: plot.waterfall(EXPLAINED, 600), "row must be"),
         (lambda: plot.waterfall(MODEL.explain(X[:0])), "no rows"),
     ],

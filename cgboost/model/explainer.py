@@ -73,9 +73,18 @@ class Explainer:
             else:
                 values = self._by_column(columns, interactions, pool)
                 names = model.schema.shown_names
-        if model.forest.n_outputs == 1:
-            return Explanation(values[..., 0], base_values[:, 0], data, names)
-        return Explanation(values, base_values, data, names, model.task.output_names)
+        has_many = model.forest.n_outputs > 1
+        outputs = slice(None) if has_many else 0
+        return Explanation(
+            values[..., outputs],
+            base_values[:, outputs],
+            data,
+            names,
+            model.task.output_names if has_many else None,
+            model.link,
+            None if offsets is None else offsets.T[:, outputs].copy(),
+            tuple(model.schema.shown_names[position] for position in model.offsets.columns),
+        )
 
     def values(self, X: Any, interactions: bool) -> Floats:
         """Only the columns' values, which no offset affects."""

@@ -26,6 +26,12 @@ class Explanation:
         The columns' names, or "x0", "x1" and so on.
     output_names : list of str or None
         With many outputs, the classes, quantile levels or targets' positions.
+    link : str
+        The loss's link, which relates the raw score to the prediction.
+    offsets : array shaped like `base_values`, or None
+        The part of `base_values` that is the rows' offsets, with the log of any exposure.
+    offset_names : tuple of str
+        The columns that the offsets came from, if they were not passed as an argument.
     """
 
     values: Floats
@@ -33,6 +39,9 @@ class Explanation:
     data: Array
     feature_names: list[str]
     output_names: list[str] | None = None
+    link: str = "identity"
+    offsets: Floats | None = None
+    offset_names: tuple[str, ...] = ()
 
     @property
     def has_interactions(self) -> bool:
@@ -53,8 +62,14 @@ class Explanation:
             if not all(isinstance(value, int | float) for value in column):
                 labels = self.data.copy() if labels is None else labels
                 numbers[:, position], labels[:, position] = _ranks(column), list(map(str, column))
-        shown = {"data": numbers.astype(np.float64, copy=False), "display_data": labels}
-        return shap.Explanation(**vars(self) | shown)
+        return shap.Explanation(
+            self.values,
+            self.base_values,
+            numbers.astype(np.float64, copy=False),
+            labels,
+            feature_names=self.feature_names,
+            output_names=self.output_names,
+        )
 
 
 def _ranks(column: Array) -> list[int]:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import datetime as dt
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from cgboost.model.explanation import Explanation
+from cgboost.model.links import response
 from cgboost.plot._axes import (
     BLUE,
     GREY,
@@ -44,9 +47,9 @@ def effect(
         max_levels: How many of the commonest levels get a line of their own. The rest share one.
         ax: The axes to draw on. By default a new figure is made.
     """
-    values, _, score = _one_output(explanation, output)
+    explanation, score = _one_output(explanation, output)
     check_count(max_levels, "max_levels")
-    names = explanation.feature_names
+    values, names = explanation.values, explanation.feature_names
     column = position(feature, "feature", len(names), names)
     data, name, label = explanation.data[:, column], shown(names[column]), f"effect on {score}"
     if _is_ordered(data):
@@ -124,41 +127,80 @@ def waterfall(
     *,
     output: str | int | None = None,
     max_features: int = 10,
+    factors: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot the steps by which the columns take one row from the base value to its raw score.
+
+    An offset or exposure is the last step, in grey.
 
     Args:
         explanation: The result of `model.explain(X)`.
         row: The row's position in `X`.
         output: Which of many outputs to plot: one of `explanation.output_names`, or a position.
         max_features: How many columns get a bar of their own. The rest share one.
+        factors: Under a log link, whether to show what each step multiplies the prediction by.
         ax: The axes to draw on. By default a new figure is made.
     """
-    values, base_values, score = _one_output(explanation, output)
+    explanation, score = _one_output(explanation, output)
     check_count(max_features, "max_features")
-    row = position(row, "row", len(values))
-    cells = zip(explanation.feature_names, explanation.data[row], strict=True)
-    labels = [f"{shown(name, 28)} = {shown(value, 25)}" for name, value in cells]
-    labels, steps = largest_first(labels, values[row], max_features)
-    totals = base_values[row] + np.cumsum([0, *steps])
+    if factors and explanation.link != "log":
+        raise ValueError(
+            "factors=True needs a model with a log link, such as that of loss='poisson', but this "
+            f"one's link is {explanation.link!r}; leave it out"
+        )
+    start, labels, steps = _steps(explanation, row, max_features)
+    totals = start + np.cumsum([0, *steps])
+    texts, end = [f"{step:+.3g}" for step in steps], "sum"
+    if factors:
+        totals, end = response(totals, "log"), "prediction"
+        texts = [f"\N{MULTIPLICATION SIGN}{each:#.4g}" for each in response(np.array(steps), "log")]
+        score = score.replace("raw score", end, 1)
     ax = labelled_rows(
-        ax, [f"base value: {shown(totals[0])}", *labels, f"sum: {shown(totals[-1])}"]
+        ax, [f"base value: {shown(totals[0])}", *labels, f"{end}: {shown(totals[-1])}"]
     )
     lines = np.arange(1, len(steps) + 1)
     colours = [RED if step > 0 else BLUE for step in steps]
-    bars = ax.barh(lines, steps, 0.7, totals[:-1], color=colours)
-    ax.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3, fontsize="small")
+    if explanation.offsets is not None:
+        colours[-1] = GREY
+    bars = ax.barh(lines, np.diff(totals), 0.7, totals[:-1], color=colours)
+    ax.bar_label(bars, texts, padding=3, fontsize="small")
     ax.vlines(totals, [0, *lines], [*lines, len(totals)], color=GREY, linewidth=0.6)
     ax.plot(totals[[0, -1]], [0, len(totals)], "o", color="black")
     ax.use_sticky_edges = False
+    if factors:
+        _log_scale(ax, float(np.ptp(np.log10(totals))))
     ax.margins(x=0.2)
     ax.set_xlabel(score, **literal([score]))
     return ax
 
 
-def _one_output(explanation: Explanation, output: str | int | None) -> tuple[Floats, Floats, str]:
-    """Return the chosen output's SHAP values, its base values and its label for an axis."""
+def _steps(explanation: Explanation, row: int, most: int) -> tuple[float, list[str], list[float]]:
+    """The row's base value without its offset, and the bars' labels and sizes."""
+    row, names = position(row, "row", len(explanation.values)), explanation.feature_names
+    cells = zip(names, explanation.data[row], strict=True)
+    texts = [f"{shown(name, 28)} = {shown(value, 25)}" for name, value in cells]
+    own = [place for place, name in enumerate(names) if name not in explanation.offset_names]
+    labels, steps = largest_first([texts[i] for i in own], explanation.values[row, own], most)
+    if explanation.offsets is None:
+        return explanation.base_values[row], labels, steps
+    # With derived=True, the explanation lacks the values of the offset's columns.
+    given = [texts[names.index(n)] if n in names else shown(n) for n in explanation.offset_names]
+    label, offset = f"offset ({', '.join(given)})" if given else "offset", explanation.offsets[row]
+    return explanation.base_values[row] - offset, [*labels, label], [*steps, offset]
+
+
+def _log_scale(ax: Axes, n_decades: float) -> None:
+    """Equal factors get bars of equal length, over ticks that are plain numbers."""
+    ax.set_xscale("log")
+    multiples = (1, 2, 5) if n_decades < 2.5 else (1,)
+    ax.xaxis.set_major_locator(MaxNLocator(6) if n_decades < 0.6 else LogLocator(subs=multiples))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def _one_output(explanation: Explanation, output: str | int | None) -> tuple[Explanation, str]:
+    """Return the explanation of the chosen output alone, and its label for an axis."""
     if not isinstance(explanation, Explanation):
         raise TypeError(
             f"explanation must come from model.explain(X), not a {type(explanation).__name__}"
@@ -174,6 +216,14 @@ def _one_output(explanation: Explanation, output: str | int | None) -> tuple[Flo
     if (names := explanation.output_names) is None:
         if output not in (None, 0):
             raise ValueError(f"output is {output!r}, but the model has one raw score; leave it out")
-        return values, base_values, "raw score"
+        return explanation, "raw score"
     place = position(output, "output", len(names), names)
-    return values[..., place], base_values[:, place], f"raw score for {shown(names[place], 20)}"
+    offsets = None if explanation.offsets is None else explanation.offsets[:, place]
+    one = replace(
+        explanation,
+        values=values[..., place],
+        base_values=base_values[:, place],
+        output_names=None,
+        offsets=offsets,
+    )
+    return one, f"raw score for {shown(names[place], 20)}"
