@@ -9,7 +9,7 @@ import pytest
 import sklearn
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import StackingClassifier, StackingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, StackingClassifier, StackingRegressor
 from sklearn.exceptions import NotFittedError, UnsetMetadataPassedError
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
@@ -189,3 +189,18 @@ def test_unrequested_or_unknown_metadata_is_refused(routing):
 def test_requests_need_routing_enabled():
     with pytest.raises(RuntimeError, match="enable_metadata_routing"):
         regressor().set_fit_request(sample_weight=True)
+
+
+def test_is_categorical_as_in_scikit_learn():
+    codes = np.arange(60) % 3
+    frame = pd.DataFrame(
+        {"a": codes, "b": pd.Categorical(codes), "c": pd.Categorical(codes, ordered=True)}
+    )
+    for rows, listed in (frame, None), (frame[["a"]], None), (np.c_[codes, codes], [1]):
+        ours = cgboost.CGBoostRegressor(n_estimators=1, categorical_features=listed or "auto")
+        theirs = HistGradientBoostingRegressor(
+            max_iter=1, categorical_features=listed or "from_dtype"
+        )
+        assert not hasattr(ours, "is_categorical_")
+        found, expected = (each.fit(rows, codes).is_categorical_ for each in (ours, theirs))
+        assert found is None if expected is None else found.tolist() == expected.tolist()

@@ -226,6 +226,12 @@ class Boosting(Estimator, ABC):
         return np.array(names, object)
 
     @property
+    def is_categorical_(self) -> Array | None:
+        """For each column, whether it was read as categories, ordered or not. None if none was."""
+        mask = np.array([column.is_coded for column in self._model.schema.columns])
+        return mask if mask.any() else None
+
+    @property
     def n_estimators_(self) -> int:
         """The number of rounds kept."""
         return len(self._model.ensemble.rounds)
