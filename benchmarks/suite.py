@@ -133,3 +133,17 @@ class AgainstLightGBM:
 def timeraw_import():
     """The time beyond NumPy's own import."""
     return "from cgboost import CGBoostRegressor", "import numpy"
+
+
+class RatingTables:
+    param_names = ("rows", "rounds")
+    params = ((1_000, 100_000), (100, 1_000))
+    timeout = 300
+
+    def setup(self, n_rows, n_rounds):
+        self.model = cgboost.CGBoostRegressor(
+            loss="poisson", n_estimators=n_rounds, interaction_cst="no_interactions", n_jobs=1
+        ).fit(*tables.counts(n_rows))
+
+    def time_effects(self, n_rows, n_rounds):
+        self.model.effects()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cgboost.data.column import Column
-from cgboost.data.derived import Derived, TextScore, loops
+from cgboost.data.derived import Calendar, Derived, TextScore, loops
 from cgboost.data.schema import Schema
 from cgboost.data.table import Table
 from cgboost.runtime._pool import Pool
@@ -68,6 +68,19 @@ class Features:
         """For each feature, the first of the user's columns that it reads."""
         firsts = [each.columns[0] for each in self.derived for _ in each.captions]
         return np.append(self.inputs, np.array(firsts, self.inputs.dtype))
+
+    @cached_property
+    def terms(self) -> Array:
+        """For each feature, the term of an additive model that it belongs to.
+
+        That is its column's position. But a table of a date's ranges cannot hold a cycle, so each
+        calendar part is a term of its own, numbered after the columns.
+        """
+        terms = self.sources
+        for index, (each, span) in enumerate(self.spans):
+            if isinstance(each, Calendar) and not self.schema.columns[each.columns[0]].is_coded:
+                terms[span] = self.schema.n_columns + index
+        return terms
 
     @property
     def names(self) -> list[str]:

@@ -20,6 +20,7 @@ _TIMES: dict[str, Callable[[dt.timedelta], Any]] = {
     "duration": lambda span: span,
     "time": lambda span: (_EPOCH + span).time(),
 }
+TIME_KINDS = tuple(_TIMES)
 
 
 def shown_values(schema: Schema, source: Source, table: Table, owner: str) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from cgboost.model import dump
 from cgboost.model.explainer import Explainer
 from cgboost.model.explanation import Explanation
 from cgboost.runtime.arrays import Array, Floats
+
+if TYPE_CHECKING:
+    from cgboost.model.rating import Effects
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
@@ -76,6 +79,19 @@ class TreeBoosting(Boosting, ABC):
         from cgboost.model.shap_explainer import ShapExplainer
 
         return ShapExplainer(explainer)
+
+    def effects(self) -> Effects:
+        """An additive model as rating tables, in a dict from each column's name to its table.
+
+        A table lists ranges or levels, with the `effect` that each adds to the raw score and, under
+        a log link, the `factor` that it multiplies the prediction by. The result's `base_value`,
+        one row of each table and any offset make up the whole model. To get an additive model, fit
+        with `interaction_cst="no_interactions"`.
+        """
+        model = self._model
+        from cgboost.model.effects import tabulate
+
+        return tabulate(model, self.n_jobs)
 
     def apply(self, X: Any) -> Array:
         """The leaf that each row ends in, shaped (rows, rounds), or (rows, rounds, outputs)."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cgboost.data.features import Features
 from cgboost.data.schema import Schema
 from cgboost.runtime.arrays import Array
 from cgboost.tree.settings import Interactions
@@ -47,15 +48,20 @@ def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Arr
     return directions if directions.any() else None
 
 
-def interaction_groups(constraints: Any, schema: Schema, used: Array) -> Interactions | None:
-    """Those of the `used` columns. As in scikit-learn, unlisted columns form one more group."""
+def is_additive(constraints: Any) -> bool:
+    return isinstance(constraints, str) and constraints == "no_interactions"
+
+
+def interaction_groups(constraints: Any, features: Features) -> Interactions | None:
+    """Those of each feature. As in scikit-learn, unlisted columns form one more group."""
     if constraints is None:
         return None
+    if is_additive(constraints):
+        return Interactions(np.ones(features.count, np.int64), features.terms.astype(np.int32))
+    schema, used = features.schema, features.sources
     groups: list[list[int]]
     if not isinstance(constraints, str):
         groups = [[schema.position(c, "interaction_cst") for c in group] for group in constraints]
-    elif constraints == "no_interactions":
-        groups = [[column] for column in range(schema.n_columns)]
     elif schema.n_columns <= _MAX_PAIRWISE_COLUMNS:
         groups = [list(pair) for pair in combinations(range(schema.n_columns), 2)]
     else:

@@ -67,7 +67,7 @@ class TreeKind(LearnerKind):
         n_classes = model.task.n_outputs if model.task.heads[0].are_classes else 2
         monotone = constraints.monotone_directions(plan["monotonic_cst"], schema, n_classes)
         self.monotone = None if monotone is None else monotone[inputs]
-        self.interactions = constraints.interaction_groups(plan["interaction_cst"], schema, inputs)
+        self.interactions = constraints.interaction_groups(plan["interaction_cst"], model.features)
         self.table = self._presorted()
 
     def empty_ensemble(self, rows: Rows | None) -> Forest:

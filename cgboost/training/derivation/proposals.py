@@ -82,6 +82,8 @@ class Proposals:
         if (wanted is not None) and (directions := self._directions()) is not None:
             self.is_free &= directions == 0
         self.may_combine = plan.parameters.get("interaction_cst") is None
+        # An additive model is given only features that its rating tables can show plainly.
+        self.is_additive = constraints.is_additive(plan.parameters.get("interaction_cst"))
         possible = () if columns.matrix.is_sparse else _ON_A_CLUSTER if is_cluster else FAMILIES
         entries = possible if is_auto(wanted) else () if wanted is None else list(wanted)
         self.families = {each for each in entries if isinstance(each, str)}
@@ -130,6 +132,8 @@ class Proposals:
             return []
         found = [column for column in text_columns(self.plan, self.schema) if self.is_free[column]]
         if is_auto(self.plan["text_features"]):
+            if self.is_additive and is_auto(self.plan["derived_features"]):
+                return []
             found = [i for i in found if self.schema.columns[i].is_pooled or not only_needed]
             found = [
                 i for i in found if word_separator(self.columns.cells[i].used_values().tolist())
@@ -155,7 +159,7 @@ class Proposals:
             return []
         n_levels, sizes = self.schema.n_levels, dict[int, int]()
         for column in self._ranked(gains):
-            if n_levels[column] or len(sizes) < 2 * _MOST_SINGLES:
+            if n_levels[column] or (len(sizes) < 2 * _MOST_SINGLES and not self.is_additive):
                 sizes[column] = n_levels[column] or len(np.unique(sample[:, column]))
         keys = [i for i, n in sizes.items() if n > 1 and (n_levels[i] or 2 < n < len(sample) / 20)]
         singles = [i for i in keys if sizes[i] > (_FEW_LEVELS if n_levels[i] else 12)]
