@@ -20,11 +20,13 @@ nav:
   - ranking.md
   - prediction.md
   - explanations.md
+  - rating-tables.md
   - plots.md
   - model-files.md
   - export.md
   - dask.md
   - scikit-learn.md
+  - tools.md
   - parameters.md
   - api.md
   - algorithm.md
