@@ -29,7 +29,7 @@ def paired(X: Any, y: Any, event: Any, suffix: str = "") -> Any:
     events = vectors.as_flat(vectors.read_column(event, f"event{suffix}", None), f"event{suffix}")
     if len(events) != len(times):
         raise ValueError(
-            f"y{suffix} has {len(times)} rows, but event{suffix} has {len(events)}; it needs one each"
+            f"y{suffix} has {len(times)} rows, but event{suffix} has {len(events)}; they must agree"
         )
     return _records(events, times.reshape(-1))
 
@@ -62,8 +62,8 @@ def read(y: Array, name: str) -> Floats:
     events = vectors.as_numbers(events, event_name)
     if not (is_flag := _are_flags(events)).all():
         raise ValueError(
-            f"{event_name} has {events[is_flag.argmin()]:g} at {row_label(is_flag.argmin())}; it must "
-            "be 1 or True where the event happened, and 0 or False where the row was censored"
+            f"{event_name} has {events[is_flag.argmin()]:g} at {row_label(is_flag.argmin())}; "
+            "it must be 1 or True where the event happened, and 0 or False where it is censored"
         )
     if not events.any():
         raise ValueError(
@@ -79,9 +79,9 @@ def _events_and_times(y: Array, name: str) -> tuple[Array, Array]:
     if len(columns) != 2:
         event_name = "event" + name.removeprefix("y")
         raise ValueError(
-            f"{name} does not say which rows are censored. Pass {event_name}= beside the times, with "
-            f"1 where the event happened and 0 where it had not, or give {name} two columns, the "
-            "time and the event, as scikit-learn's searches and scorers need"
+            f"{name} does not say which rows are censored. Pass {event_name}= beside the times, "
+            f"with 1 where the event happened and 0 where it had not, or give {name} two columns, "
+            "the time and the event, as scikit-learn's searches and scorers need"
         )
     are_events = [column.dtype == bool for column in columns]
     if not any(are_events):

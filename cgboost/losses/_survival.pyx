@@ -34,6 +34,7 @@ cdef class RiskSets:
     cdef double[:, ::1] steps
 
     def __init__(self, rows, bounds, weights, bint are_whole):
+        cdef int64_t k
         self.rows, self.bounds, self.weights, self.are_whole = rows, bounds, weights, are_whole
         self.n_times = len(bounds) // 2
         self.scores, self.risks = np.ones((2, len(rows)))

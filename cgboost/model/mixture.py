@@ -40,7 +40,7 @@ class RegressionPrior(NamedTuple):
             return np.asarray(np.log(np.where(predicted > 0, predicted, self.fallback[:, None])))
         if link == "logit":
             shares = np.stack([1 - predicted, predicted]).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
-            return links.class_scores(np.log(shares), link)[0]
+            return np.asarray(links.class_scores(np.log(shares), link)[0])
         return predicted
 
 

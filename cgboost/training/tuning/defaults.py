@@ -11,6 +11,7 @@ from cgboost.losses.base import Loss
 from cgboost.losses.counts import LogLinkLoss, LogLinkObjective
 from cgboost.losses.objective import Targets
 from cgboost.model.fitted import Settings
+from cgboost.model.survival import SurvivalTask
 from cgboost.runtime._pool import Pool
 from cgboost.training.plan import is_auto
 from cgboost.training.workspace import Workspace
@@ -36,6 +37,7 @@ class Defaults:
         self.tree_work = n_entries + 10 * self.n_rows
         self.is_heavy = self.tree_work * self.n_outputs > _HEAVY_ROUND
         self.tree_work += work.host.waiting_work
+        self.is_censored = isinstance(work.model.task, SurvivalTask)
         is_newton = self.parameters.get("method") == "newton"
         self.row_hessian = _row_hessian(data, work.losses) if is_newton else 0.0
 
@@ -63,14 +65,16 @@ class Defaults:
         rate = self.given.get("learning_rate", rate)
         # Each output has trees of its own, and many classes may go on improving a little for ever.
         n_rounds = _MAX_TRIAL_ROUNDS * min(2 / math.sqrt(self.n_outputs), 1)
+        # A censored time says little, and so its leaves need more rows.
+        depth, leaf = (4, 30) if self.is_censored else (6, 10)
         return self.complete(
             self.plain()
             | {
                 "n_estimators": math.ceil(n_rounds * min(max(TRIAL_RATE / rate, 0.5), 20)),
                 "learning_rate": rate,
                 "subsample": 0.85,
-                "max_depth": 6 if self.n_rows < 100_000 else 9,
-                "min_samples_leaf": max(1, min(10, self.n_rows // 20)),
+                "max_depth": depth if self.n_rows < 100_000 else depth + 3,
+                "min_samples_leaf": max(1, min(leaf, self.n_rows // 20)),
             }
         )
 
