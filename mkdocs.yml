@@ -18,6 +18,7 @@ nav:
   - training.md
   - losses.md
   - ranking.md
+  - survival.md
   - prediction.md
   - explanations.md
   - rating-tables.md

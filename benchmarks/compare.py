@@ -25,6 +25,7 @@ from sklearn import metrics
 
 from benchmarks import libraries, tables
 from benchmarks.workloads import FILE_LOSSES, SUITES, WORKLOADS, Workload, from_file
+from cgboost.model.survival import concordance
 
 SCORED_ROWS = 50_000
 METRICS = {
@@ -35,6 +36,9 @@ METRICS = {
     "poisson": metrics.mean_poisson_deviance,
     "gamma": metrics.mean_gamma_deviance,
     "tweedie": partial(metrics.mean_tweedie_deviance, power=libraries.TWEEDIE_POWER),
+    "shares": metrics.root_mean_squared_error,
+    "labels": metrics.hamming_loss,
+    **dict.fromkeys(["cox", "aft"], lambda y, risks: 1 - concordance(y, risks, None)),
     "lambdarank": lambda y, predicted: (
         1 - metrics.ndcg_score(*map(tables.by_query, (2.0**y - 1, predicted)), k=10)
     ),
@@ -48,7 +52,7 @@ class Result(NamedTuple):
 
 def training_loss(model: Any, work: Workload, X: np.ndarray, y: np.ndarray) -> float:
     X, y = X[:SCORED_ROWS], y[:SCORED_ROWS]
-    if work.classifies:
+    if work.loss == "log_loss":
         return metrics.log_loss(y, model.predict_proba(X), labels=model.classes_)
     return METRICS[work.loss](y, model.predict(X))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _LIGHTGBM_LOSSES = {
     "gamma": {"objective": "gamma"},
     "tweedie": {"objective": "tweedie", "tweedie_variance_power": TWEEDIE_POWER},
     "log_loss": {},
+    "shares": {"objective": "cross_entropy"},
     "lambdarank": {},
 }
 _XGBOOST_LOSSES = {
@@ -35,6 +37,9 @@ _XGBOOST_LOSSES = {
     "gamma": {"objective": "reg:gamma"},
     "tweedie": {"objective": "reg:tweedie", "tweedie_variance_power": TWEEDIE_POWER},
     "log_loss": {},
+    "labels": {},
+    "shares": {"objective": "reg:logistic"},
+    "cox": {"objective": "survival:cox"},
 }
 
 
@@ -49,11 +54,15 @@ def _shared_settings(work: Workload) -> dict[str, Any]:
 def _cgboost(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
     import cgboost
 
-    others = {"log_loss": cgboost.CGBoostClassifier, "lambdarank": cgboost.CGBoostRanker}
-    model = others.get(work.loss, cgboost.CGBoostRegressor)(
+    kind, extras = cgboost.CGBoostClassifier if work.classifies else cgboost.CGBoostRegressor, {}
+    if work.ranks:
+        kind, extras = cgboost.CGBoostRanker, {"qid": tables.queries(len(y))}
+    elif work.is_censored:
+        kind, extras, y = cgboost.CGBoostSurvival, {"event": y > 0}, np.abs(y)
+    model = kind(
         **_shared_settings(work),
         **_CGBOOST_OPTIONS.get(work.loss, {}),
-        loss=work.loss,
+        loss="log_loss" if work.loss in ("shares", "labels") else work.loss,
         max_depth=work.max_depth,
         max_leaf_nodes=work.max_leaves,
         min_samples_leaf=MIN_LEAF,
@@ -63,12 +72,14 @@ def _cgboost(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: H
         n_jobs=threads,
         callbacks=[lambda *_: hook()] if hook else None,
     )
-    return model.fit(X, y, **({"qid": tables.queries(len(y))} if work.ranks else {}))
+    return model.fit(X, y, **extras)
 
 
 def _lightgbm(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
     import lightgbm
 
+    if work.loss not in _LIGHTGBM_LOSSES:
+        raise UnsupportedError
     others = {"log_loss": lightgbm.LGBMClassifier, "lambdarank": lightgbm.LGBMRanker}
     model = others.get(work.loss, lightgbm.LGBMRegressor)(
         **_shared_settings(work),
@@ -89,6 +100,8 @@ def _xgboost(
 ) -> Any:
     import xgboost
 
+    if work.loss == "aft":
+        return _xgboost_aft(method, work, X, y, threads)
     needs_hist = work.max_leaves or work.loss in ("absolute_error", "quantile")
     if work.loss not in _XGBOOST_LOSSES or (needs_hist and method == "exact"):
         raise UnsupportedError
@@ -105,13 +118,30 @@ def _xgboost(
         max_depth=work.max_depth or 0,
         max_leaves=work.max_leaves,
         grow_policy="lossguide" if work.max_leaves else "depthwise",
-        # XGBoost has a floor on hessians, not rows, and a row's is about 1/5 under log loss.
-        min_child_weight=MIN_LEAF / 5 if work.classifies else MIN_LEAF,
+        min_child_weight=_least_hessian(work),
         reg_lambda=L2,
         n_jobs=threads,
         callbacks=[EachRound()] if hook else None,
     )
     return model.fit(X, y)
+
+
+def _xgboost_aft(method: str, work: Workload, X: np.ndarray, y: np.ndarray, threads: int) -> Any:
+    """Its estimators cannot take censored times under this loss, and it learns no scale."""
+    import xgboost
+
+    ends = {"label_lower_bound": np.abs(y), "label_upper_bound": np.where(y > 0, y, np.inf)}
+    settings = {"objective": "survival:aft", "aft_loss_distribution": "logistic", "eta": RATE}
+    settings |= {"tree_method": method, "max_depth": work.max_depth, "nthread": threads}
+    settings |= {"min_child_weight": _least_hessian(work), "lambda": L2}
+    booster = xgboost.train(settings, xgboost.DMatrix(X, **ends, nthread=threads), work.rounds)
+    return SimpleNamespace(predict=lambda X: -booster.inplace_predict(X), booster=booster)
+
+
+def _least_hessian(work: Workload) -> float:
+    """Some peers' floor is on hessians and not rows. A row's is about 1/5 under log loss."""
+    row = 0.2 if work.classifies or work.loss == "shares" else 0.5 if work.is_censored else 1
+    return MIN_LEAF * row
 
 
 def _catboost(work: Workload, X: Any, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
@@ -136,7 +166,8 @@ def _sklearn(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: H
     """It has one thread and no penalty."""
     from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-    if work.loss in ("poisson", "gamma", "tweedie", "lambdarank") or np.isnan(X).any():
+    losses = "squared_error", "absolute_error", "huber", "quantile", "log_loss"
+    if work.loss not in losses or np.isnan(X).any():
         raise UnsupportedError
     regressor = partial(GradientBoostingRegressor, alpha=QUANTILE)
     model = (GradientBoostingClassifier if work.classifies else regressor)(

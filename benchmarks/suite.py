@@ -147,3 +147,19 @@ class RatingTables:
 
     def time_effects(self, n_rows, n_rounds):
         self.model.effects()
+
+
+class Survival:
+    param_names = ("loss", "rows")
+    params = (("cox", "aft"), (100, 100_000))
+
+    def setup(self, loss, n_rows):
+        work = WORKLOADS[loss]
+        self.model = libraries.fit("cgboost", work, *work.table(SCALE))
+        self.X, self.y = tables.lifetimes(n_rows)
+
+    def time_curves(self, loss, n_rows):
+        self.model.predict_survival(self.X, range(0, 1000, 20))
+
+    def time_concordance(self, loss, n_rows):
+        self.model.score(self.X, abs(self.y), event=self.y > 0)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
+from scipy.special import expit
 from sklearn import datasets
 
 Table = tuple[np.ndarray, np.ndarray]
@@ -73,6 +74,24 @@ def claims(n_rows: int) -> Table:
     """Zero, or a sum of positive amounts."""
     X, n_claims = counts(n_rows)
     return X, np.random.default_rng(1).gamma(2 * n_claims)
+
+
+def shares(n_rows: int) -> Table:
+    """Of ten trials."""
+    X, y = friedman(n_rows)
+    return X, np.random.default_rng(0).binomial(10, expit(y / 4 - 4)) / 10
+
+
+def labels(n_rows: int) -> Table:
+    X, y = friedman(n_rows)
+    return X, (y[:, None] + 10 * X[:, 5:10] > np.arange(16, 26, 2)).astype(int)
+
+
+def lifetimes(n_rows: int) -> Table:
+    """Whole days, with a minus sign on the censored ones."""
+    X, y = friedman(n_rows)
+    due, last_seen = np.random.default_rng(0).exponential([np.exp(9 - y / 5), np.full(n_rows, 900)])
+    return X, np.where(due <= last_seen, np.ceil(due), -np.ceil(last_seen))
 
 
 def grades(n_rows: int) -> Table:

@@ -25,7 +25,11 @@ class Workload:
 
     @property
     def classifies(self) -> bool:
-        return self.loss == "log_loss"
+        return self.loss in ("log_loss", "labels")
+
+    @property
+    def is_censored(self) -> bool:
+        return self.loss in ("cox", "aft")
 
     @property
     def ranks(self) -> bool:
@@ -68,6 +72,10 @@ SUITES = {
         "gamma": Workload(tables.amounts, "gamma"),
         "tweedie": Workload(tables.claims, "tweedie"),
         "log-loss": Workload(tables.classes, "log_loss"),
+        "shares": Workload(tables.shares, "shares"),
+        "5-labels": Workload(tables.labels, "labels"),
+        "cox": Workload(tables.lifetimes, "cox"),
+        "aft": Workload(tables.lifetimes, "aft"),
         "lambdarank": Workload(tables.grades, "lambdarank"),
         "26-classes": Workload(partial(tables.classes, n_classes=26), "log_loss", 20_000),
     },

@@ -13,9 +13,11 @@ ESTIMATORS = [
     for name in cgboost.__all__
     if name.startswith(("CGBoost", "GenericBoosting"))
 ]
-GROUPS = {"trees": "CGBoost", "generic": "Generic"} | {
-    f"{task.lower()}s": task for task in ("Regressor", "Classifier", "Ranker")
-}
+GROUPS = (
+    {"trees": "CGBoost", "generic": "Generic"}
+    | {f"{task.lower()}s": task for task in ("Regressor", "Classifier", "Ranker")}
+    | {"survival": "Survival"}
+)
 
 
 def table(header, rows):

@@ -76,6 +76,10 @@ def _recipes():
         ),
         "multiclass": (classifier(**small), X, np.array(["low", "mid", "高"])[thirds], {}),
         "ranker": (cgboost.CGBoostRanker(**small), X, thirds, {"qid": np.arange(N_ROWS) // 8}),
+        "shares": (regressor(**small, loss="log_loss"), X, thirds / 2, {}),
+        "labels": (classifier(**short, validation=2), X, np.c_[y > 3, thirds == 1], {}),
+        "cox": (cgboost.CGBoostSurvival(**small), X, np.ceil(abs(y)), {"event": thirds > 0}),
+        "aft": (cgboost.CGBoostSurvival(**small, loss="aft"), X, abs(y), {"event": thirds > 0}),
         "generic_regressor": (cgboost.GenericBoostingRegressor(n_estimators=3), X, y, {}),
         "generic_classifier": (
             cgboost.GenericBoostingClassifier(n_estimators=2),

@@ -80,7 +80,7 @@ def test_trials_on_the_same_features_share_one_presort(monkeypatch):
         )
         > 1
     )
-    assert len(calls) == 2  # for the trials, and for the final fit
+    assert len(calls) == 1  # the final fit shares it too
 
 
 def test_threads_and_zero_weights_change_nothing():

@@ -81,7 +81,7 @@ def assert_refused(path, content, message):
         ("regressor", f"{COLUMNS}.run_lengths.2", 2, "each type with levels to one column"),
         ("regressor", f"{COLUMNS}.run_lengths.0", 2**22, "total at most 4,194,304"),
         ("derived", f"{DERIVED}.-1.values", [[1.0]], "values must be of type ndarray"),
-        ("regressor", "fitted.model.link", "logit", "link must be one of"),
+        ("regressor", "fitted.model.link", "half_logit", "link must be one of"),
         ("regressor", "fitted.target_shape", [2**31], "start must have"),
         ("regressor", "fitted.settings", {}, "n_estimators must have a value"),
         ("automatic", "fitted.calibration.errors.0", 1e9, "ascending order"),

@@ -317,7 +317,7 @@ def test_an_opening_follows_its_score_in_one_round():
     model = CGBoostRegressor(**settings).fit(X, y)
     least_squares = X @ np.linalg.lstsq(X, y)[0]
     assert model.score(X, least_squares) > 0.99  # not 1, since a score tames its outlying terms
-    with pytest.raises(ValueError, match="opening must be a regressor's"):
+    with pytest.raises(ValueError, match="opening must be a linear or kernel score"):
         CGBoostClassifier(**settings).fit(X, y > 0)
 
 

@@ -41,6 +41,9 @@ CASES = {
     "logit": (CGBoostClassifier, {}, Y > 0),
     "half logit": (CGBoostClassifier, {"loss": "exponential"}, 5 * (Y > 0)),
     "classes": (CGBoostClassifier, {}, np.array(["b", "价", "a", "$"])[CLASSES]),
+    "shares": (CGBoostRegressor, {"loss": "log_loss"}, CLASSES / 3),
+    "labels": (CGBoostClassifier, {}, np.c_[Y > 0, CLASSES == 1, CLASSES > 2].astype(np.int64)),
+    "survival": (cgboost.CGBoostSurvival, {}, np.c_[np.exp(Y), CLASSES > 0]),
     "ranker": (CGBoostRanker, {}, CLASSES),
     "generic": (GenericBoostingRegressor, {}, Y),
 }

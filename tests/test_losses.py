@@ -67,7 +67,7 @@ def test_exp_and_log_match_numpy():
         (CGBoostRegressor(loss="tweedie"), [1, -1, 2], "negative"),
         (CGBoostRegressor(loss="gamma"), [1, 0, 2], "positive"),
         (CGBoostClassifier(loss="exponential"), [0, 1, 2], "two classes"),
-        (CGBoostRegressor(loss=losses.LogLoss()), [0, 1, 1], "link"),
+        (CGBoostRegressor(loss=losses.Exponential()), [0, 1, 1], "link"),
         (CGBoostClassifier(loss=losses.Poisson()), [0, 1, 1], "link"),
         (CGBoostRegressor(loss="sqaured_error"), [0, 1, 1], "loss must be"),
         (CGBoostRegressor(loss="quantile", quantile=[]), [0, 1, 1], "at least one level"),

@@ -88,7 +88,8 @@ def test_refused_set_params_changes_nothing():
         (CGBoostRegressor, "reg:squarederror", "use loss='squared_error'"),
         (GenericBoostingRegressor, "mae", "use loss='absolute_error'"),
         (CGBoostClassifier, "binary", "use loss='log_loss'"),
-        (CGBoostRegressor, "binary:logistic", "'log_loss', which is a loss of another"),
+        (CGBoostRegressor, "reg:logistic", "use loss='log_loss'"),
+        (CGBoostRegressor, "survival:cox", "'cox', which is a loss of another"),
     ],
 )
 def test_foreign_loss_gets_ours(estimator, loss, advice):

@@ -30,10 +30,12 @@ WILD_WEIGHTS = {
 }
 LOSSES = {
     "Regressor": [
-        *["squared_error"] * 4, "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"
+        *["squared_error"] * 4, "absolute_error", "huber", "quantile", "poisson", "gamma",
+        "tweedie", "log_loss",
     ],
     "Classifier": ["log_loss", "log_loss", "exponential"],
     "Ranker": ["lambdarank", "pairwise"],
+    "Survival": ["cox", "cox", "aft"],
 }  # fmt: skip
 
 
@@ -62,11 +64,20 @@ def pick(rng, *choices):
 def draw_case(seed):
     rng = np.random.default_rng(seed)
     is_plain = rng.random() < 0.45
-    task = pick(rng, *["Regressor"] * 4, "Classifier", "Classifier", *["Ranker"] * (not is_plain))
+    task = pick(
+        rng,
+        *["Regressor"] * 4,
+        "Classifier",
+        "Classifier",
+        *["Ranker", "Survival"] * (not is_plain),
+    )
     loss = LOSSES[task][0] if is_plain else pick(rng, *LOSSES[task])
     n_classes = {"log_loss": pick(rng, 2, 2, 3), "exponential": 2}.get(loss, 3 * (task == "Ranker"))
+    n_classes *= task != "Regressor"
     weights = WEIGHTS if is_plain else WEIGHTS | WILD_WEIGHTS
     table, categorical = draw_table(rng, loss, n_classes, weights[pick(rng, "none", *weights)])
+    if n_classes == 2 and not is_plain and rng.random() < 0.3:
+        table = table._replace(y=np.c_[table.y, rng.random((len(table.y), 2)) < [0.01, 0.5]])
     rules = draw_rules(rng, table, categorical)
     parameters = rules._asdict() if is_plain else draw_parameters(rng, rules)
     parameters |= {"loss": loss} | ({"categorical_features": categorical} if categorical else {})
@@ -119,6 +130,11 @@ def draw_table(rng, loss, n_classes, draw_weights):
         y[:n_classes] = range(n_classes)
     elif loss in ("poisson", "gamma", "tweedie"):
         y = np.exp(2 * np.tanh(y)) * ((y > 0) | (np.arange(n_rows) < 3) | (loss == "gamma"))
+    elif loss == "log_loss":
+        y = (np.tanh(y) + 0.5).clip(0, 1)
+    elif loss in LOSSES["Survival"]:
+        times = pick(rng, np.ceil, np.asarray)(2 * np.exp(2 * np.tanh(y))) + 1
+        y = np.c_[times, (rng.random(n_rows) < pick(rng, 0, 0.5, 1)) | (np.arange(n_rows) < 3)]
     return Problem(X, y, draw_weights(rng, n_rows), n_classes), categorical
 
 
@@ -181,7 +197,11 @@ def answers(model, X):
     # The nodes' numbers follow from the rest, and their type depends on the platform.
     found = problems.fingerprint(model, X, without=["tree", "output", "node"])
     assert np.isfinite(raw_scores(model, X)).all()
-    calibration = getattr(model, "_calibration", None)
+    if isinstance(model, cgboost.CGBoostSurvival):
+        curves = model.predict_survival(X, [0, 2, 5, 20])
+        assert np.all(np.diff(curves, prepend=1, append=0) <= 0)
+        found["curves"] = curves.tobytes(), model.predict_median(X).tobytes()
+    calibration = model._model.calibration
     if calibration is not None and len(calibration.errors) >= 3:
         low, high = model.predict_interval(X, 0.5).T
         assert np.all((low <= model.predict(X)) & (model.predict(X) <= high))
@@ -213,7 +233,7 @@ def check_ways_to_predict(model, X, layout):
     assert_array_equal([model.predict_one(row) for row in X[-3:]], predicted[-3:])
     *_, last = model.staged_predict(X)
     assert_array_equal(last, predicted)
-    if model.loss not in ("poisson", "gamma", "tweedie"):
+    if model._model.link == "identity" or hasattr(model, "classes_"):
         parts = model.explain(X[-9:])
         size = np.abs(model.dump()["value"]).sum() + np.abs(parts.base_values).max()
         total = parts.values.sum(axis=1) + parts.base_values
@@ -227,8 +247,10 @@ def check_monotone(model, X, directions):
         curves = np.repeat(X[-8:, None], len(values), axis=1)
         curves[:, :, column] = values
         if len(values):
-            scores = raw_scores(model, curves.reshape(-1, X.shape[1])).reshape(len(curves), -1)
-            assert np.all(directions[column] * np.diff(scores) >= 0)
+            scores = raw_scores(model, curves.reshape(-1, X.shape[1])).reshape(
+                *curves.shape[:2], -1
+            )
+            assert np.all(directions[column] * np.diff(scores, axis=1) >= 0)
 
 
 def check_training_loss(model, case):

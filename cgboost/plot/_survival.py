@@ -50,9 +50,10 @@ def survival(
         ax.plot(times, curves.T, drawstyle=style, color=BLUE, alpha=n_rows**-0.4, linewidth=1)
     elif n_rows:
         names = [shown(label) for label in labels]
-        legend = ax.legend(ax.plot(times, curves.T, drawstyle=style), names)
-        for text in legend.get_texts():
-            text.set(**literal(names))
+        # The names are set afterwards, since a legend may skip those that start with "_".
+        legend = ax.legend(ax.plot(times, curves.T, drawstyle=style), [" "] * n_rows)
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set(text=name, **literal(names))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set(xlabel="time", ylabel="survival", ylim=(0, 1.02))
     ax.margins(x=0)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +50,13 @@ class LearnerKind(ABC):
 
     @abstractmethod
     def learner(self, settings: Settings, recipe: Recipe) -> Learner[Any]: ...
+
+    def for_target(self, model: Model[Any], data: Dataset) -> Self:
+        """The same table, for the model and the rows of one of the targets."""
+        twin = copy.copy(self)
+        twin.model = replace(model, features=self.model.features)
+        twin.data = data._replace(table=self.data.table)
+        return twin
 
     def _presorted(self) -> kernels.SortedTable:
         n_levels, peers = self.model.features.n_levels, self.data.weights.peers

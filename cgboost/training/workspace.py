@@ -58,7 +58,9 @@ class Workspace:
     losses: list[Loss]  # one for each head
     key: int
     pool: Pool
-    is_whole: bool = True  # False if it has only one of the targets
+    whole: Workspace | None = None  # if this has only one of the targets: the one that has them all
+    target: int = 0
+    shared_specs: tuple[Spec, ...] | None = field(init=False, default=None)  # once they are chosen
     # A fold that must not use the formulas that another chose has its own, under `id(rows)`.
     own_formulas: dict[int, dict[Spec, Spec]] = field(init=False, default_factory=dict)
     # Features are kept under `id(rows)` too. The entry holds the rows, so that no id is reused.
@@ -72,9 +74,11 @@ class Workspace:
         nothing.start = np.zeros(1)
         model = replace(self.model, task=self.model.task.of_target(), ensemble=nothing)
         data, losses = self.data.of_target(target), [self.losses[target]]
-        return replace(self, model=model, data=data, losses=losses, is_whole=False)
+        return replace(self, model=model, data=data, losses=losses, whole=self, target=target)
 
     def of_rows(self, rows: Array) -> Workspace:
+        if self.whole is not None:
+            return self.whole.of_rows(rows).of_target(self.target)
         return replace(self, data=self.data.take(rows), columns=self.columns.take(rows))
 
     def recipe(self, settings: Settings) -> Recipe:
@@ -95,17 +99,27 @@ class Workspace:
         arguments = self.model, self.data, self.columns, rows, self.key, self.pool
         material = functools.cache(lambda: Material(*arguments))
         for spec in specs:
-            if spec not in known:
+            if spec.is_shared and self.whole is not None:
+                [known[spec]] = self.whole.learned((spec,), rows)
+            elif spec not in known:
                 known[spec] = learning.learn(spec, material)
         return [known[spec] for spec in specs]
 
-    def view(self, candidate: Candidate, rows: Rows | None) -> LearnerKind:
-        """The candidate's table, ready to learn from these rows. Folds share it where they can."""
+    def view(self, candidate: Candidate, rows: Rows | None, keeps: bool = False) -> LearnerKind:
+        """The candidate's table, ready to learn from these rows.
+
+        Folds and targets share it where they can. Other candidates' go, unless it `keeps` them.
+        """
         design, swaps = (candidate.derived, candidate.dropped), self.own_formulas.get(id(rows), {})
         specs = tuple(swaps.get(spec, spec) for spec in candidate.derived)
         key = design, specs, id(rows) if any(spec.uses_target for spec in specs) else 0
-        if key not in self._views:
+        if not keeps:
             self._views = {other: view for other, view in self._views.items() if other[0] == design}
+        is_common = all(spec.is_shared or spec.family == "calendar" for spec in specs)
+        if key not in self._views and self.whole is not None and is_common:
+            common = self.whole.view(candidate, rows, keeps=True)
+            self._views[key] = common.for_target(self.model, self.data)
+        elif key not in self._views:
             model, data = self.model, self.data
             if any(design):
                 learned = self.learned(specs, rows)
@@ -121,8 +135,9 @@ class Workspace:
         return self._views[key]
 
     def forget(self) -> None:
-        """Frees the tables, and what was learned on the folds."""
-        self._views, self._learned, self.own_formulas = {}, {}, {}
+        """Frees what was learned on the folds, and every table but that of the plain columns."""
+        self._views = {key: view for key, view in self._views.items() if not any(key[0])}
+        self._learned, self.own_formulas = {}, {}
 
     def boosters(
         self, candidate: Candidate, learning_from: list[Rows | None]

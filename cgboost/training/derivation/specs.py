@@ -34,6 +34,7 @@ class Spec(NamedTuple):
     factor: float = 1.0  # arithmetic: multiplies the second column
     weights: tuple[float, ...] = ()  # scores: each column's importance
     order: int | str | None = None  # rows depend on their neighbours in a time column, or in "rows"
+    is_shared: bool = False  # of many labels: it is learned once, from all of them
 
     @property
     def family(self) -> str:
@@ -60,6 +61,8 @@ class Spec(NamedTuple):
             entry["time_column"] = key(schema, self.order)
         elif self.order:
             entry["runs"] = True
+        if self.is_shared:
+            entry["shared"] = True
         return entry
 
 
@@ -72,7 +75,7 @@ def read(entry: Mapping[str, Any], schema: Schema) -> Spec:
     kind, columns = entry.get("kind"), entry.get("columns")
     factor, weights = entry.get("factor", 1.0), entry.get("weights", ())
     is_valid = (
-        entry.keys() <= {"kind", "columns", "factor", "weights", "time_column", "runs"}
+        entry.keys() <= {"kind", "columns", "factor", "weights", "time_column", "runs", "shared"}
         and isinstance(kind, str)
         and kind in KINDS
         and isinstance(columns, list | tuple)
@@ -95,4 +98,5 @@ def read(entry: Mapping[str, Any], schema: Schema) -> Spec:
         float(factor),
         tuple(map(float, weights)),
         order if time is None else schema.position(time, "derived_features"),
+        bool(entry.get("shared")),
     )

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from cgboost.model.fitted import Settings
+from cgboost.model.tasks import LabelTask
 from cgboost.runtime.arrays import Floats, Rows
 from cgboost.training import blending, staircase
 from cgboost.training.derivation.auditions import Auditions
@@ -28,6 +29,7 @@ from cgboost.training.workspace import Candidate, Workspace
 _LEAST_ROWS_TO_DERIVE = 100
 _LEAST_ROWS_FOR_A_KERNEL = 500  # its axes see every row's target, and would overfit fewer
 _ROWS_TO_CHOOSE = 2_500
+_CELLS_FOR_OWN_FEATURES = 100_000_000  # over all labels, since each one's features need a table
 _MAX_REPEATS = 2
 # For each setting that trials vary: a change, and its opposite, tried if the first does not help.
 _MOVES: dict[str, list[Callable[[Any], float]]] = {
@@ -104,13 +106,16 @@ class Candidates:
 
         @functools.cache
         def family(name: str) -> tuple[Spec, ...]:
-            least_rows = _LEAST_ROWS_FOR_A_KERNEL if name == "kernel" else _LEAST_ROWS_TO_DERIVE
-            if name not in self.proposals.families or self.defaults.n_rows < least_rows:
+            if not self._allows(name):
                 return ()
             if name == "arithmetic":
                 return self._formulas(folds, gains)
             return tuple(auditions().propose(name, self.proposals, gains))
 
+        if shared := self._shared(first_rows):
+            yield self._with(base, shared)
+        if self._n_labels * self.defaults.n_cells > _CELLS_FOR_OWN_FEATURES:
+            return
         n_levels, depth = self.work.model.schema.n_levels, base.settings["max_depth"] or 6
         deep = {
             "max_depth": depth + 3,
@@ -131,6 +136,30 @@ class Candidates:
         yield self._with(base, family("arithmetic"))
         yield self._with(base, family("kernel") + singles)
         yield self._with(base, (), **deep)
+
+    def _allows(self, family: str) -> bool:
+        least_rows = _LEAST_ROWS_FOR_A_KERNEL if family == "kernel" else _LEAST_ROWS_TO_DERIVE
+        return family in self.proposals.families and self.defaults.n_rows >= least_rows
+
+    @property
+    def _n_labels(self) -> int:
+        """If this search is for one of many labels, their number, and otherwise 0."""
+        task = self.work.whole and self.work.whole.model.task
+        return task.n_outputs if isinstance(task, LabelTask) else 0
+
+    def _shared(self, rows: Rows | None) -> tuple[Spec, ...]:
+        """Scores for all the labels, through which each label learns from the others."""
+        if (whole := self.work.whole) is None or not self._n_labels:
+            return ()
+        if whole.shared_specs is None:
+            auditions = Auditions(whole, rows, self.defaults.row_hessian)
+            gains = auditions.column_gains()
+            whole.shared_specs = tuple(
+                spec._replace(is_shared=True)
+                for family in filter(self._allows, ("linear", "kernel", "words"))
+                for spec in auditions.propose(family, self.proposals, gains)
+            )
+        return whole.shared_specs
 
     def _formulas(self, folds: list[Fold], gains: Floats) -> tuple[Spec, ...]:
         """The best of many formulas would flatter itself on any rows that helped to choose it.
@@ -162,7 +191,12 @@ class Candidates:
         singles = [s.columns[0] for s in specs if s.kind == "statistics" and len(s.columns) == 1]
         dropped = (*base.dropped, *(i for i in dict.fromkeys(singles) if plain.schema.n_levels[i]))
         n_outputs = self.defaults.n_outputs
-        widths = (min(n_outputs, MOST_CLASSES) if spec.uses_target else 1 for spec in derived)
+        widths = (
+            min(self._n_labels if spec.is_shared else n_outputs, MOST_CLASSES)
+            if spec.uses_target
+            else 1
+            for spec in derived
+        )
         changes["max_features"] = self.defaults.share_of_features(
             plain.count - len({*dropped}) + sum(widths)
         )

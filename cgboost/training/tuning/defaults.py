@@ -34,6 +34,7 @@ class Defaults:
         self.names = work.plan.chosen
         self.given = {n: self.parameters[n] for n in self.names if not is_auto(self.parameters[n])}
         self.n_columns, self.n_outputs = data.table.matrix.n_columns, work.model.task.n_outputs
+        self.n_cells = self.n_rows * (self.n_columns + 16)  # of a table with derived features
         self.tree_work = n_entries + 10 * self.n_rows
         self.is_heavy = self.tree_work * self.n_outputs > _HEAVY_ROUND
         self.tree_work += work.host.waiting_work

@@ -78,7 +78,7 @@ class Search:
     def run(self, most_members: int = _MOST_MEMBERS) -> Choice:
         candidates = Candidates(self.work, self.split, self.defaults, self.trials)
         first = self._first(candidates)
-        n_cells = self.defaults.n_rows * (self.defaults.n_columns + 16)
+        n_cells = self.defaults.n_cells
         most_members = max(1, min(most_members, 2 * _CELLS_FOR_A_BLEND // n_cells))
         if not self.work.plan.has_trees or self.work.plan["blend"] is None:
             most_members = 1

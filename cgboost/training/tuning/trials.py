@@ -106,7 +106,9 @@ class Trials:
             self._drop_impossible_scoring(validations)
         start_loss = sum(booster.loss for booster in boosters) / len(boosters)
         settings = blending.written([[(candidate, 1.0)]], model.schema, work.plan.has_trees)
-        stage = Stage(number, model, settings, Record(), stopping, outlook, [], None, work.is_whole)
+        stage = Stage(
+            number, model, settings, Record(), stopping, outlook, [], None, work.whole is None
+        )
         callbacks, ready = clock.until(host, deadline) + host.callbacks(stage), now()
         was_stopped = boost(boosters, validations, stage.record, stopping, callbacks)
         gains, n_splits = np.zeros(model.schema.n_columns), 0
