@@ -1,5 +1,5 @@
-/* The vector primitives of the kernels, once for AVX2 and once in plain C. Both give the same bits.
-   `Lanes` is a histogram bin held in one register, and `Half` is a half cell in one. The glossary
+/* The vector primitives of the kernels, for registers of 256 bits and of 128. Both give the same
+   bits. `Lanes` is a histogram bin held in registers, and `Half` is a half cell in one. The glossary
    in tree/_tree.pyx has the other terms. */
 #ifndef CGBOOST_LANES_H
 #define CGBOOST_LANES_H
@@ -28,7 +28,10 @@ static inline float bits_float(int32_t bits) { float x; memcpy(&x, &bits, 4); re
    cell holds all four sums in two words. The first is g. The second has the count in the bits of
    the mask `low`, and the positive gradients above them. Each of those is rounded up to leave the
    low bits free, which can only loosen a bound. With `low` of 0, nothing is rounded. */
-static inline int64_t positive_part(int64_t g, int64_t low) { return ((g > 0 ? g : 0) + low) & ~low; }
+static inline int64_t positive_part(int64_t g, int64_t low) {
+    int64_t if_positive = (int64_t)((uint64_t)g >> 63) - 1; /* SSE2 cannot compare 64 bits */
+    return ((g & if_positive) + low) & ~low;
+}
 
 /* How to read some bits of a record: load the four bytes from `byte`, shift them left by `up` and
    right by `down` with their sign, and apply the mask. */
@@ -39,6 +42,10 @@ static inline int32_t read_field(const uint8_t *record, Field field) {
     memcpy(&word, record + field.byte, 4);
     return (int32_t)(word << field.up) >> field.down & field.mask;
 }
+
+/* The places of a burst of rows are an array, with row i's in strand k at
+   i * ROW_STEP + k * STRAND_STEP. `place_eight` begins a row's, and `finish_places` ends them all. */
+enum { BURST = 32 };
 
 /* How `place_eight` turns each of eight neighbouring fields into (field << scale) + base. It loads
    16 bytes for each four fields. That is enough, since a field has at most 16 bits. */
@@ -56,6 +63,8 @@ static inline void set_field(Placer *placer, int lane, Field field, int scale, i
 
 #ifdef __AVX2__
 #include <immintrin.h>
+
+enum { ROW_STEP = 8, STRAND_STEP = 1 };
 
 typedef __m256i Lanes;
 
@@ -123,6 +132,8 @@ static inline void place_eight(const uint8_t *record, const Placer *placer, uint
     _mm256_storeu_si256((Lanes *)places, _mm256_add_epi32(x, load_eight(placer->bases)));
 }
 
+static inline void finish_places(const Placer *placer, int width, uint32_t *places) {}
+
 static inline int any_at_least(const float *eight, float least) {
     return _mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(eight), _mm256_set1_ps(least), _CMP_GE_OQ));
 }
@@ -142,63 +153,105 @@ static inline void store_chosen(uint32_t *out, Lanes rows, unsigned mask) {
     _mm256_storeu_si256((Lanes *)out, _mm256_permutevar8x32_epi32(rows, order));
 }
 
-#else /* Plain C, which compilers turn into SSE2 or NEON. */
+#else /* 128 bits, which the compiler turns into SSE2 or NEON. */
 
-typedef Cell Lanes;
+enum { ROW_STEP = 1, STRAND_STEP = BURST };
 
-static inline Lanes lanes_zero(void) { Lanes zero = {0, 0, 0, 0}; return zero; }
-static inline Lanes lanes_load(const Cell *cell) { return *cell; }
-static inline void lanes_store(Cell *cell, Lanes x) { *cell = x; }
-static inline Lanes lanes_add(Lanes a, Lanes b) {
-    Lanes sum = {a.g + b.g, a.h + b.h, a.count + b.count, a.positive + b.positive};
-    return sum;
-}
-static inline Lanes lanes_subtract(Lanes a, Lanes b) {
-    Lanes rest = {a.g - b.g, a.h - b.h, a.count - b.count, a.positive - b.positive};
-    return rest;
-}
-static inline Lanes lanes_of_row(const Pair *row) {
-    Lanes cell = {row->g, row->h, 1, row->g > 0 ? row->g : 0};
-    return cell;
+#ifdef __GNUC__
+typedef uint64_t Half __attribute__((vector_size(16)));
+typedef int32_t Four __attribute__((vector_size(16)));
+typedef float FourFloats __attribute__((vector_size(16), aligned(4), may_alias));
+
+static inline Half half_add(Half a, Half b) { return a + b; }
+static inline Half half_subtract(Half a, Half b) { return a - b; }
+
+/* Writes the low 32 bits of one sum of four cells, shifted right. */
+static inline void narrow_four(const int64_t *sum, int shift, int32_t *out) {
+    Four low = (Four)((Half){sum[0], sum[4]} >> shift), high = (Four)((Half){sum[8], sum[12]} >> shift);
+#if defined(__clang__)
+    Four narrow = __builtin_shufflevector(low, high, 0, 2, 4, 6);
+#else
+    Four narrow = __builtin_shuffle(low, high, (Four){0, 2, 4, 6});
+#endif
+    memcpy(out, &narrow, sizeof narrow);
 }
 
+static inline int any_at_least(const float *eight, float least) {
+    const FourFloats *four = (const FourFloats *)eight;
+    Half found = (Half)((four[0] >= least) | (four[1] >= least));
+    return (found[0] | found[1]) != 0;
+}
+#else /* A compiler without vector types. */
 typedef Pair Half;
 
-/* These use memcpy because the same memory is also read as whole cells. */
-static inline Half half_load(const Pair *cell) { Half x; memcpy(&x, cell, sizeof x); return x; }
-static inline void half_store(Pair *cell, Half x) { memcpy(cell, &x, sizeof x); }
-static inline Half half_add(Half a, Half b) {
-    Half sum = {a.g + b.g, a.h + b.h};
-    return sum;
+static inline Half half_add(Half a, Half b) { return (Half){a.g + b.g, a.h + b.h}; }
+static inline Half half_subtract(Half a, Half b) { return (Half){a.g - b.g, a.h - b.h}; }
+
+static inline void narrow_four(const int64_t *sum, int shift, int32_t *out) {
+    for (int i = 0; i < 4; i++) out[i] = (int32_t)(sum[4 * i] >> shift);
 }
-static inline Half half_of_row(const Pair *row, int64_t low) {
-    Half cell = {row->g, positive_part(row->g, low) | 1};
-    return cell;
-}
-static inline Lanes lanes_of_half(const Pair *cell, int64_t low, int h_shift) {
-    Lanes sums = {cell->g, (cell->h & low) << h_shift, cell->h & low, cell->h & ~low};
-    return sums;
-}
-static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int32_t *g,
-                                int32_t *h, int32_t *count, int32_t *positive) {
-    for (int i = 0; i < 8; i++) {
-        g[i] = (int32_t)(cells[i].g >> g_shift);
-        h[i] = (int32_t)(cells[i].h >> h_shift);
-        count[i] = (int32_t)cells[i].count;
-        positive[i] = (int32_t)(cells[i].positive >> g_shift);
-    }
-}
-static inline void place_eight(const uint8_t *record, const Placer *placer, uint32_t *places) {
-    for (int i = 0; i < 8; i++) {
-        Field field = {placer->starts[i / 4] + (placer->bytes[i] & 255), placer->ups[i],
-                       placer->downs[i], placer->masks[i]};
-        places[i] = (uint32_t)(read_field(record, field) + placer->bases[i]);
-    }
-}
+
 static inline int any_at_least(const float *eight, float least) {
     int found = 0;
     for (int i = 0; i < 8; i++) found |= eight[i] >= least;
     return found;
+}
+#endif
+
+/* These use memcpy because the same memory is read both as halves and as whole cells. */
+static inline Half half_load(const Pair *cell) { Half x; memcpy(&x, cell, sizeof x); return x; }
+static inline void half_store(Pair *cell, Half x) { memcpy(cell, &x, sizeof x); }
+static inline Half half_of_row(const Pair *row, int64_t low) {
+    return (Half){row->g, positive_part(row->g, low) | 1};
+}
+
+typedef struct { Half sums, extras; } Lanes;
+
+static inline Lanes lanes_zero(void) { return (Lanes){{0, 0}, {0, 0}}; }
+static inline Lanes lanes_load(const Cell *cell) {
+    return (Lanes){half_load((const Pair *)cell), half_load((const Pair *)cell + 1)};
+}
+static inline void lanes_store(Cell *cell, Lanes x) {
+    half_store((Pair *)cell, x.sums);
+    half_store((Pair *)cell + 1, x.extras);
+}
+static inline Lanes lanes_add(Lanes a, Lanes b) {
+    return (Lanes){half_add(a.sums, b.sums), half_add(a.extras, b.extras)};
+}
+static inline Lanes lanes_subtract(Lanes a, Lanes b) {
+    return (Lanes){half_subtract(a.sums, b.sums), half_subtract(a.extras, b.extras)};
+}
+static inline Lanes lanes_of_row(const Pair *row) {
+    return (Lanes){half_load(row), {1, positive_part(row->g, 0)}};
+}
+static inline Lanes lanes_of_half(const Pair *cell, int64_t low, int h_shift) {
+    return (Lanes){{cell->g, (cell->h & low) << h_shift}, {cell->h & low, cell->h & ~low}};
+}
+
+static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int32_t *g,
+                                int32_t *h, int32_t *count, int32_t *positive) {
+    for (int i = 0; i < 8; i += 4) {
+        const int64_t *sums = (const int64_t *)(cells + i);
+        narrow_four(sums, g_shift, g + i);
+        narrow_four(sums + 1, h_shift, h + i);
+        narrow_four(sums + 2, 0, count + i);
+        narrow_four(sums + 3, g_shift, positive + i);
+    }
+}
+
+/* SSE2 shifts all lanes alike. So each strand's words are first put side by side. */
+static inline void place_eight(const uint8_t *record, const Placer *placer, uint32_t *places) {
+    for (int k = 0; k < 8; k++) {
+        memcpy(places + k * STRAND_STEP, record + placer->starts[k / 4] + (placer->bytes[k] & 255), 4);
+    }
+}
+
+static inline void finish_places(const Placer *placer, int width, uint32_t *places) {
+    for (int k = 0; k < width; k++, places += STRAND_STEP) {
+        int32_t up = placer->ups[k], down = placer->downs[k];
+        int32_t mask = placer->masks[k], base = placer->bases[k];
+        for (int i = 0; i < BURST; i++) places[i] = ((int32_t)(places[i] << up) >> down & mask) + base;
+    }
 }
 #endif
 
@@ -217,9 +270,10 @@ static inline int64_t divide_by_top_bit(const uint8_t *flags, const uint32_t *ro
         n_set += _mm_popcnt_u32(mask);
     }
 #endif
-    for (; i < n; i++) {
-        set[n_set] = clear[i - n_set] = rows[i];
-        n_set += flags[i] >> 7;
+    for (clear += i; i < n; i++, clear++) {
+        int64_t is_set = flags[i] >> 7;
+        set[n_set] = clear[-n_set] = rows[i];
+        n_set += is_set;
     }
     return n_set;
 }

@@ -56,6 +56,11 @@ cdef extern from "lanes.h" nogil:
     ctypedef struct Half:
         pass
 
+    enum:
+        BURST
+        ROW_STEP
+        STRAND_STEP
+
     int64_t positive_part(int64_t g, int64_t low)
     Half half_load(const Pair* cell)
     void half_store(Pair* cell, Half x)
@@ -77,6 +82,7 @@ cdef extern from "lanes.h" nogil:
     int32_t read_field(const uint8_t* record, Field field)
     void set_field(Placer* placer, int lane, Field field, int scale, int32_t base)
     void place_eight(const uint8_t* record, const Placer* placer, uint32_t* places)
+    void finish_places(const Placer* placer, int width, uint32_t* places)
     bint any_at_least(const float* eight, float least)
     int64_t divide_by_top_bit(const uint8_t* flags, const row_t* rows, int64_t n, row_t* set,
                               row_t* clear)

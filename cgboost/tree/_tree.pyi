@@ -13,7 +13,12 @@ class SortedTable:
 
 class Grower:
     def __init__(
-        self, table: SortedTable, settings: TreeSettings, weights: Weights, pool: Pool
+        self,
+        table: SortedTable,
+        settings: TreeSettings,
+        weights: Weights,
+        pool: Pool,
+        independent: bool = False,
     ) -> None: ...
     def grow(
         self, gradient: Floats, hessian: Floats | None, bag: Rows | None, key: int

@@ -1,12 +1,18 @@
 # What Python calls: it makes the state once, and then grows one tree in each call.
 
 cdef class Grower(Growth):
-    """Grows one tree at a time on a presorted table, reusing its memory."""
+    """Grows one tree at a time on a presorted table, reusing its memory.
 
-    def __init__(self, SortedTable table, settings, weights, Pool pool):
+    Growers on one table share some memory and must take turns, unless they are `independent`.
+    """
+
+    def __init__(self, SortedTable table, settings, weights, Pool pool, bint independent=False):
         choices = tuning.get()
         cdef Options options = Options(table, settings, choices)
-        shared = (table, options, Gradients(table, options, weights), RowLists(table),
+        if table.records is None and not independent:
+            table.records = Records(table, pool)
+        records = Records(table, pool) if independent else table.records
+        shared = (table, records, options, Gradients(table, options, weights), RowLists(table),
                   Nodes(options), Layout(table, choices), Traces(table),
                   Workspace(table, pool.n_threads))
         Growth.__init__(self, shared, pool, 0)

@@ -4,6 +4,7 @@
 cdef class Growth:
     # The parts that the trunk and its branches share.
     cdef SortedTable table  # presort/table.pxi
+    cdef Records records  # presort/records.pxi
     cdef Options options  # options.pxi
     cdef Gradients gradients  # rows/quantise.pxi
     cdef RowLists lists  # rows/lists.pxi
@@ -21,8 +22,8 @@ cdef class Growth:
     cdef Branches branches  # branches.pxi. It is None in a branch, or if there are no branches.
 
     def __init__(self, tuple shared, Pool pool, int first_thread):
-        (self.table, self.options, self.gradients, self.lists, self.nodes, self.layout,
-         self.traces, self.workspace) = shared
+        (self.table, self.records, self.options, self.gradients, self.lists, self.nodes,
+         self.layout, self.traces, self.workspace) = shared
         self.pool, self.scratch = pool, &self.workspace.scratch[first_thread]
         self.frontier = Frontier(self.options, self.nodes)
         self.batch = Batch(self.table, self.options, pool.n_threads)

@@ -36,6 +36,9 @@ from cgboost.model.node cimport TreeNode
 from cgboost.runtime._matrix cimport Matrix, find_entry, first_entry_from, value_at
 from cgboost.runtime._pool cimport Pool, out_of_memory
 from cgboost.runtime.primitives cimport (
+    BURST,
+    ROW_STEP,
+    STRAND_STEP,
     Bisection,
     Cell,
     Field,
@@ -51,6 +54,7 @@ from cgboost.runtime.primitives cimport (
     ceil_div,
     divide_by_top_bit,
     double_bits,
+    finish_places,
     first_at_least,
     float_bits,
     half_add,
@@ -129,3 +133,16 @@ cdef object starts_of(lengths):
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, dtype=np.int64, out=starts[1:])
     return starts
+
+
+cdef inline int64_t next_flag(const uint8_t* flags, int64_t start, int64_t stop) noexcept nogil:
+    # Returns the first position from `start` whose flag is 1, or else `stop`.
+    cdef uint64_t eight
+    while start + 8 <= stop:
+        memcpy(&eight, flags + start, 8)
+        if eight:
+            return start + (lowest_bit(eight) >> 3)
+        start += 8
+    while start < stop and not flags[start]:
+        start += 1
+    return start

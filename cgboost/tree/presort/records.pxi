@@ -8,23 +8,36 @@ cdef enum:
     RECORD_TASK_ROWS = 8 * RECORD_ROWS
 
 
-cdef int make_records(SortedTable table, Pool pool) except -1:
-    # Also makes room for the pairs, which a sparse table needs too.
-    cdef int64_t code_bytes = 0, stride
-    if not table.matrix.is_sparse:
-        lay_out_fields(table)
-        code_bytes = 4 * ceil_div(table.first_bit[table.n_columns], 32)
-    if 0 < code_bytes <= LINE - <int64_t>sizeof(Pair):
-        stride = 1 << exponent_above(code_bytes + sizeof(Pair) - 1)  # No row straddles two lines.
-        table.records = aligned_rows(table, stride)
-        table.pairs = Strided(table.records.first + stride - sizeof(Pair), stride)
-    else:
-        table.records = aligned_rows(table, code_bytes)
-        table.pairs = aligned_rows(table, sizeof(Pair))
-    if code_bytes:
-        with nogil:
-            pool.run(records_task, <void*>table, ceil_div(table.n_rows, RECORD_TASK_ROWS))
-    return 0
+@cython.final
+cdef class Records:
+    # The pairs belong to the tree that is growing, so trees that grow at once need a copy each.
+    cdef SortedTable table  # It is set only while the codes are written.
+    cdef Strided codes, pairs  # A sparse table has only pairs.
+    cdef list owned
+
+    def __init__(self, SortedTable table, Pool pool):
+        cdef int64_t code_bytes = 0, stride
+        self.table, self.owned = table, []
+        if not table.matrix.is_sparse:
+            code_bytes = 4 * ceil_div(table.first_bit[table.n_columns], 32)
+        if 0 < code_bytes <= LINE - <int64_t>sizeof(Pair):
+            stride = 1 << exponent_above(code_bytes + sizeof(Pair) - 1)  # No row straddles lines.
+            self.codes = self.aligned_rows(stride)
+            self.pairs = Strided(self.codes.first + stride - sizeof(Pair), stride)
+        else:
+            self.codes = self.aligned_rows(code_bytes)
+            self.pairs = self.aligned_rows(sizeof(Pair))
+        if code_bytes:
+            with nogil:
+                pool.run(records_task, <void*>self, ceil_div(table.n_rows, RECORD_TASK_ROWS))
+        self.table = None
+
+    cdef Strided aligned_rows(self, int64_t stride) except *:
+        # One spare line allows for the alignment, and one for `place_eight`, which reads 16 bytes
+        # from any byte of a record. A spare row gives a shard with no rows a first pair's address.
+        cdef uint8_t[::1] memory = np.empty((self.table.n_rows + 1) * stride + 2 * LINE, np.uint8)
+        self.owned.append(memory)
+        return Strided(&memory[0] + (-<size_t>&memory[0] & (LINE - 1)), stride)
 
 
 cdef int lay_out_fields(SortedTable table) except -1:
@@ -39,14 +52,6 @@ cdef int lay_out_fields(SortedTable table) except -1:
 
 cdef inline bint has_missing(SortedTable table, int64_t column) noexcept nogil:
     return table.n_sorted(column) < table.n_rows
-
-
-cdef Strided aligned_rows(SortedTable table, int64_t stride) except *:
-    # One spare line allows for the alignment, and one for `place_eight`, which reads 16 bytes from
-    # any byte of a record. A spare row gives a shard with no rows the address of a first pair.
-    cdef uint8_t[::1] memory = np.empty((table.n_rows + 1) * stride + 2 * LINE, np.uint8)
-    table.owned.append(memory)
-    return Strided(&memory[0] + (-<size_t>&memory[0] & (LINE - 1)), stride)
 
 
 cdef inline Pair* pair_in(Strided pairs, int64_t row) noexcept nogil:
@@ -68,20 +73,22 @@ cdef inline Field field_of(SortedTable table, int64_t first, int64_t stop,
                  -1 if is_signed else (1 << (width - shift)) - 1)
 
 
-cdef int records_task(void* table, Py_ssize_t index, int _thread) except -1 nogil:
+cdef int records_task(void* records, Py_ssize_t index, int _thread) except -1 nogil:
     cdef int64_t start = RECORD_TASK_ROWS * index
-    cdef int64_t stop = min(start + RECORD_TASK_ROWS, (<SortedTable>table).n_rows)
+    cdef int64_t stop = min(start + RECORD_TASK_ROWS, (<Records>records).table.n_rows)
     while start < stop:
-        write_records(<SortedTable>table, start, min(<int64_t>RECORD_ROWS, stop - start))
+        write_records((<Records>records).table, (<Records>records).codes, start,
+                      min(<int64_t>RECORD_ROWS, stop - start))
         start += RECORD_ROWS
     return 0
 
 
-cdef void write_records(SortedTable table, int64_t start, int64_t n) noexcept nogil:
+cdef void write_records(SortedTable table, Strided records, int64_t start,
+                        int64_t n) noexcept nogil:
     # Each row's bits collect in `pending`, and are written out 32 at a time.
     cdef uint64_t[RECORD_ROWS] pending
-    cdef uint8_t* word = table.records.first + start * table.records.stride
-    cdef int64_t column, i, width, n_pending = 0, stride = table.records.stride
+    cdef uint8_t* word = records.first + start * records.stride
+    cdef int64_t column, i, width, n_pending = 0, stride = records.stride
     cdef const code_t* codes
     memset(pending, 0, sizeof(pending))
     for column in range(table.n_columns):

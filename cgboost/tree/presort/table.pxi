@@ -39,20 +39,19 @@ cdef class SortedTable:
 
     # The codes of a dense table.
     cdef code_t[:, ::1] codes_by_column
-    cdef Strided records
     cdef int64_t[::1] first_bit  # Where each column's field starts in a record.
 
     # The codes of a sparse table.
-    cdef code_t[::1] entry_codes  # One for each of the matrix's entries.
+    cdef row_t[::1] entry_rows  # The entries' rows, column by column, and ascending in each.
+    cdef code_t[::1] entry_codes  # Their codes.
+    cdef uint32_t[::1] entry_cells  # In the matrix's own order, each entry's cell in a histogram.
+    cdef int64_t[::1] first_cell  # Each column's cell for NaN, which its blocks' cells follow.
     cdef int64_t[::1] fill_code  # For each column, the code of its absent entries.
 
-    # The pairs belong to whichever tree is growing, so a table serves one tree at a time.
-    cdef Strided pairs
-    cdef list owned  # The memory of the records and the pairs.
+    cdef Records records  # Those of the growers that take turns.
 
     # These are needed only while sorting.
     cdef int64_t[::1] entry_positions  # A sparse matrix's entries, listed column by column.
-    cdef row_t[::1] entry_rows  # The row of each of those.
     cdef uint64_t[:, ::1] sort_space  # One row for each thread.
 
     def __init__(self, Matrix matrix, n_levels, Pool pool, peers=ALONE):
@@ -63,8 +62,7 @@ cdef class SortedTable:
         if matrix.is_sparse:
             lengths = np.bincount(matrix.entry_columns, minlength=self.n_columns)
             self.first_entry = starts_of(lengths)
-            self.entry_codes = np.empty(matrix.n_stored, np.int16)
-            self.list_entries_by_column()
+            list_entries_by_column(self)
         else:
             lengths = np.full(self.n_columns, self.all_rows, np.int64)
             self.first_entry = np.arange(self.n_columns + 1, dtype=np.int64) * self.n_rows
@@ -76,21 +74,11 @@ cdef class SortedTable:
         if self.is_shard:
             agree_blocks(self)
         self.check_levels()
-        self.owned = []
-        make_records(self, pool)
-
-    cdef list_entries_by_column(self):
-        cdef int64_t[::1] next_entry = np.array(self.first_entry)
-        cdef int64_t row, position, column
-        self.entry_positions = np.empty(self.matrix.n_stored, np.int64)
-        self.entry_rows = np.empty(self.matrix.n_stored, np.uint32)
-        with nogil:
-            for row in range(self.n_rows):
-                for position in range(self.matrix.row_starts[row], self.matrix.row_starts[row + 1]):
-                    column = self.matrix.entry_columns[position]
-                    self.entry_positions[next_entry[column]] = position
-                    self.entry_rows[next_entry[column]] = row
-                    next_entry[column] += 1
+        if matrix.is_sparse:
+            number_cells(self)
+        else:
+            lay_out_fields(self)
+        self.entry_positions = None
 
     cdef sort_and_cut(self, Pool pool):
         # `sort_column` needs two and a half words for each item, which is rounded up here.
@@ -100,7 +88,7 @@ cdef class SortedTable:
             if self.matrix.is_single:
                 pool.run(single_keys_task, <void*>self, ceil_div(self.n_rows, KEYED_ROWS))
             pool.run(presort_task, <void*>self, self.n_columns)
-        self.entry_positions = self.entry_rows = self.sort_space = None
+        self.sort_space = None
 
     cdef check_levels(self):
         # A tree's sets have a bit for each level, and nothing checks the bounds as they are filled.
@@ -131,13 +119,9 @@ cdef class SortedTable:
 
     cdef inline void set_code(self, int64_t column, int64_t item, int64_t code) noexcept nogil:
         if self.matrix.is_sparse:
-            self.entry_codes[self.entry_positions[self.first_entry[column] + item]] = code
+            self.entry_codes[self.first_entry[column] + item] = code
         else:
             self.codes_by_column[column, item] = code
-
-    cdef inline code_t sparse_code(self, int64_t row, int64_t column) noexcept nogil:
-        cdef int64_t entry = find_entry(self.matrix, row, column)
-        return self.entry_codes[entry] if entry >= 0 else self.fill_code[column]
 
 
 cdef int presort_task(void* table, Py_ssize_t column, int thread) except -1 nogil:

@@ -17,7 +17,7 @@ cdef inline bint adds_while_enrolling(Growth growth) noexcept nogil:
     # All columns must be in one pack, so that each row is quantised once. And the root's coarseness
     # must be known, which on a shard with a bag it is not, until the shards add up their counts.
     cdef int64_t n_rows = growth.table.n_rows
-    return (growth.table.pairs.stride > <int64_t>sizeof(Pair)
+    return (growth.records.pairs.stride > <int64_t>sizeof(Pair)
             and growth.options.subtracts and growth.table.n_columns <= PACK
             and not (growth.table.is_shard and growth.gradients.has_bag)
             and n_rows >= 8 * growth.options.task_rows

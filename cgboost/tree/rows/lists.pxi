@@ -18,3 +18,8 @@ cdef class RowLists:
         self.staying = np.empty(table.n_rows + 1, np.uint32)
         self.leaving = np.empty(table.n_rows + 1, np.uint32)
         self.marks = np.empty(table.n_rows + 1, [("label", "u1"), ("g", "i1")])
+
+
+cdef inline bint are_consecutive(const row_t* rows, int64_t n) noexcept nogil:
+    # The rows must be ascending, and there must be at least one.
+    return rows[n - 1] - rows[0] == n - 1

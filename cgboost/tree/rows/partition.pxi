@@ -81,11 +81,10 @@ cdef inline const code_t* codes_of(SortedTable table, int64_t column, const row_
     cdef const code_t* codes
     cdef int64_t i
     if table.matrix.is_sparse:
-        for i in range(n):
-            spare[i] = table.sparse_code(rows[i], column)
+        sparse_codes(table, column, rows, n, spare)
         return spare
     codes = &table.codes_by_column[column, 0]
-    if rows[n - 1] - rows[0] == n - 1:
+    if are_consecutive(rows, n):
         return codes + rows[0]
     for i in range(n):
         spare[i] = codes[rows[i]]

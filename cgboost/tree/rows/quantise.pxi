@@ -12,6 +12,7 @@ cdef enum:
     # A half cell rounds each positive gradient up to a multiple of 2**weight_bits. With more bits
     # than this, too little of the gradient would be left to give a useful bound.
     MAX_COUNT_BITS = 25
+    QUANTISED_ROWS = 128  # The rows that are converted together.
 
 # When levels are sorted, each is pulled towards the node by the hessian of this many average rows.
 cdef double CATEGORY_SMOOTHING = 20.0
@@ -32,6 +33,7 @@ cdef class Gradients:
     cdef const row_t[::1] bag
     cdef bint has_hessian, has_bag
     cdef int g_exponent, h_exponent  # A gradient of 1 is 2**g_exponent units; likewise a hessian.
+    cdef double g_scale, h_scale  # Those powers of two.
     cdef Rules rules
     cdef int64_t[:, ::1] largest  # For each task, the bits of its largest gradient and hessian.
 
@@ -61,6 +63,7 @@ cdef class Gradients:
         # The caps keep the scales finite, and also the penalties once they have been scaled.
         self.g_exponent = min(row_bits - exponent_above(bits_double(largest_g)), 1000)
         self.h_exponent = min(row_bits - exponent_above(bits_double(largest_h)), 600)
+        self.g_scale, self.h_scale = ldexp(1, self.g_exponent), ldexp(1, self.h_exponent)
         # Cells can be halves if every row has the same hessian. Sparse rows never use them.
         self.rules.count_bits = 0
         if self.weight_bits <= MAX_COUNT_BITS and not (
@@ -124,51 +127,89 @@ cdef void measure(Gradients gradients, int64_t task, int64_t start, int64_t n) n
 
 
 cdef void quantise(Growth growth, const row_t* rows, int64_t n, Tally* tally) noexcept nogil:
-    # Gives these rows their pairs and the root's marks, and adds them to the tally. Each call of
-    # `convert` with constant flags becomes a loop of its own.
-    cdef Strided pairs = growth.table.pairs
-    cdef Mark* marks = &growth.lists.marks[0]
-    cdef Cell total
-    if growth.gradients.has_weights:
-        total = convert(growth.gradients, rows, n, pairs, marks, True, growth.gradients.has_hessian)
-    elif growth.gradients.has_hessian:
-        total = convert(growth.gradients, rows, n, pairs, marks, False, True)
-    else:
-        total = convert(growth.gradients, rows, n, pairs, marks, False, False)
-    tally.total = plus(&tally.total, &total)
+    # Gives these rows their pairs and the root's marks, and adds them to the tally. A few rows at a
+    # time go through several short loops, most of which become vectors.
+    cdef int64_t[QUANTISED_ROWS] g, h
+    cdef int64_t size, start = 0
+    while start < n:
+        size = min(<int64_t>QUANTISED_ROWS, n - start)
+        to_units(growth.gradients, rows + start, size, g, h)
+        add_to_total(&tally.total, g, h, size, growth.gradients.rules.count_bits)
+        write_pairs(growth, rows + start, size, g, h)
+        start += size
     if growth.options.has_categories:
         tally.squares += sum_squares(growth.gradients, rows, n)
 
 
-cdef inline Cell convert(Gradients gradients, const row_t* rows, int64_t n, Strided pairs,
-                         Mark* marks, bint has_weights, bint has_hessian) noexcept nogil:
-    cdef double g_scale = ldexp(1, gradients.g_exponent), h_scale = ldexp(1, gradients.h_exponent)
-    cdef const double* gradient = &gradients.gradient[0]
-    cdef const double* hessian = &gradients.hessian[0] if has_hessian else NULL
-    cdef Cell total = Cell(0, 0, 0, 0)
-    cdef int64_t i, row, shift = gradients.mark_shift, count_bits = gradients.rules.count_bits
+cdef inline const double* gathered(const double* values, const row_t* rows, int64_t n,
+                                   double* spare) noexcept nogil:
+    cdef int64_t i
+    if are_consecutive(rows, n):
+        return values + rows[0]
+    for i in range(n):
+        spare[i] = values[rows[i]]
+    return spare
+
+
+cdef inline void to_units(Gradients gradients, const row_t* rows, int64_t n, int64_t* g,
+                          int64_t* h) noexcept nogil:
+    cdef double[QUANTISED_ROWS] spare
+    cdef double g_scale = gradients.g_scale, h_scale = gradients.h_scale
+    cdef const double* values = gathered(&gradients.gradient[0], rows, n, spare)
     # Each repeat of a row has at least one unit of hessian. Under a huge total weight a unit would
     # be much of a hessian, or more than all of it, so only the weighted row has that floor.
-    cdef double h, least = 1.0 if gradients.weight_bits <= MAX_REPEAT_BITS else 0.0
-    cdef Pair pair
+    cdef double units, least = 1.0 if gradients.weight_bits <= MAX_REPEAT_BITS else 0.0
+    cdef int64_t i
+    if gradients.has_weights:
+        for i in range(n):
+            units = gradients.hessian[rows[i]] * h_scale if gradients.has_hessian else h_scale
+            g[i] = gradients.weighted_units(values[i] * g_scale, rows[i])
+            h[i] = max(gradients.weighted_units(max(units, least), rows[i]), 1)
+        return
     for i in range(n):
-        row = rows[i]
-        h = max(hessian[row] * h_scale if has_hessian else h_scale, least if has_weights else 1.0)
-        if has_weights:
-            pair = Pair(gradients.weighted_units(gradient[row] * g_scale, row),
-                        max(gradients.weighted_units(h, row), 1))
-        else:
-            pair = Pair(round_small(gradient[row] * g_scale), round_small(h))
-        pair_in(pairs, row)[0] = pair
-        # Rounding can reach 128. Screening needs only that a mark is never too high.
-        marks[row] = Mark(ROOT_LABEL, min(pair.g >> shift, 127))
-        add_row(&total, &pair, count_bits)
-    return total
+        g[i], h[i] = round_small(values[i] * g_scale), round_small(max(h_scale, 1.0))
+    if gradients.has_hessian:
+        values = gathered(&gradients.hessian[0], rows, n, spare)
+        for i in range(n):
+            h[i] = round_small(max(values[i] * h_scale, 1.0))
+
+
+cdef inline void add_to_total(Cell* total, const int64_t* g, const int64_t* h, int64_t n,
+                              int64_t count_bits) noexcept nogil:
+    cdef Cell sums = total[0]
+    cdef int64_t i
+    for i in range(n):
+        sums.g += g[i]
+        sums.h += h[i]
+        sums.positive += positive_part(g[i], count_bits)
+    sums.count += n
+    total[0] = sums
+
+
+cdef inline void write_pairs(Growth growth, const row_t* rows, int64_t n, const int64_t* g,
+                             const int64_t* h) noexcept nogil:
+    cdef Mark[QUANTISED_ROWS] new_marks
+    cdef Mark* marks = &growth.lists.marks[0]
+    cdef Strided pairs = growth.records.pairs
+    cdef int64_t i, shift = growth.gradients.mark_shift
+    cdef int16_t top
+    for i in range(n):
+        # Only an unsigned shift has vectors, so the gradient is first made positive. Rounding can
+        # reach 128, but screening needs only that a mark is never too high.
+        top = <int16_t>((<uint64_t>g[i] + (<uint64_t>128 << shift)) >> shift)
+        new_marks[i] = Mark(ROOT_LABEL, min(top, <int16_t>255) - 128)
+    if are_consecutive(rows, n):
+        memcpy(marks + rows[0], new_marks, n * sizeof(Mark))
+    else:
+        for i in range(n):
+            marks[rows[i]] = new_marks[i]
+    for i in range(n):
+        pair_in(pairs, rows[i])[0] = Pair(g[i], h[i])
 
 
 cdef int64_t sum_squares(Gradients gradients, const row_t* rows, int64_t n) noexcept nogil:
     # Sums the squares of the gradients in units, over 2**(SUM_BITS - weight_bits) so that they fit.
-    cdef double g_scale = ldexp(1, gradients.g_exponent), units
+    cdef double g_scale = gradients.g_scale, units
     cdef double shrink = ldexp(1, gradients.weight_bits - SUM_BITS)
     cdef int64_t i, total = 0
     for i in range(n):

@@ -82,19 +82,42 @@ cdef inline float excess_needed(const Gauge* gauge, double gain) noexcept nogil:
     return min(needed, 1e38) if needed > 1e-30 else 1e-30
 
 
-cdef float bound_column(Growth growth, Scratch* scratch, const Node* node, const Gauge* gauge,
-                        int64_t column, int32_t* hint) noexcept nogil:
+cdef inline float bound_column(Growth growth, Scratch* scratch, const Node* node,
+                               const Gauge* gauge, int64_t column, int32_t* hint) noexcept nogil:
     # Fills in the column's bounds and its hint, and returns its ceiling. If it has NaN, the cells
     # are bounded once for each side that NaN can take, and the larger bound counts.
     cdef const Cell* sums = growth.layout.sums_of(node, column)
     cdef float* bounds = growth.layout.bounds_of(node, column)
-    cdef int64_t i = 0, n_cells = growth.layout.n_cells(node.coarseness, column)
-    cdef int64_t stride = growth.workspace.stride
-    cdef int32_t* narrow = scratch.narrow
+    cdef int64_t n_cells = growth.layout.n_cells(node.coarseness, column)
     cdef const int32_t* is_mixed = &growth.workspace.all_mixed[0]
-    cdef int32_t largest
     if growth.layout.shifts[node.coarseness, column] == 0:
         is_mixed = &growth.table.is_mixed[growth.table.first_block[column]]
+    if n_cells == 2 and not (sums[0].count or is_mixed[0] or is_mixed[1]):
+        return bound_two_values(gauge, sums + 1, bounds, hint)
+    return bound_in_vectors(gauge, sums, is_mixed, n_cells, scratch, growth.workspace.stride,
+                            bounds, hint)
+
+
+cdef inline float bound_two_values(const Gauge* gauge, const Cell* first, float* bounds,
+                                   int32_t* hint) noexcept nogil:
+    # The only split is at the first cell's edge. It is bounded just as the vectors would bound it.
+    cdef int32_t h = first.h >> gauge.h_shift
+    cdef float left = share(gauge, h), bound = 0
+    cdef float edge = gauge.g_margin + fabsf(<float><int32_t>(first.g >> gauge.g_shift)
+                                             - left * gauge.g)
+    if gauge.min_count <= first.count <= gauge.max_count:
+        bound = edge * edge / max(left * share(gauge, gauge.h - h), gauge.least_product)
+    memset(bounds, 0, VECTOR_WIDTH * sizeof(float))
+    bounds[0], hint[0] = bound, float_bits(bound) & ~HINT_CELL
+    return bound
+
+
+cdef float bound_in_vectors(const Gauge* gauge, const Cell* sums, const int32_t* is_mixed,
+                            int64_t n_cells, Scratch* scratch, int64_t stride, float* bounds,
+                            int32_t* hint) noexcept nogil:
+    cdef int32_t* narrow = scratch.narrow
+    cdef int32_t largest
+    cdef int64_t i = 0
     # The last vector reads on into the next column, which another thread may be writing. That race
     # is tolerated, since `bound_cells` masks out all that comes from beyond the last cell.
     while i <= n_cells:

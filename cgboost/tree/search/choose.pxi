@@ -59,7 +59,7 @@ cdef int search_node(Growth growth, Scratch* scratch, SearchJob* job) except -1 
     cdef const uint8_t* allowed = &growth.batch.allowed[node.slot, 0]
     cdef const float* ceilings = &growth.batch.ceilings[node.slot, 0]
     cdef Gauge gauge = gauge_for(growth, node)
-    cdef int likeliest = likeliest_column(growth, node), column = job.first_column
+    cdef int likeliest = likeliest_column(growth, node), column, n_columns = growth.table.n_columns
     cdef Search search
     cdef Split best
     best.gain, best.column = growth.gradients.rules.min_gain, -1
@@ -68,15 +68,16 @@ cdef int search_node(Growth growth, Scratch* scratch, SearchJob* job) except -1 
         consider_edge(&search, growth.batch.hints[node.slot, likeliest] & HINT_CELL)
         if likeliest % job.step == job.first_column:
             search_numbers(growth, scratch, &search, &gauge)
-    while column < growth.table.n_columns:
-        if allowed[column] and column != likeliest:
+    column = next_flag(allowed, 0, n_columns)
+    while column < n_columns:
+        if column != likeliest and (job.step == 1 or column % job.step == job.first_column):
             if growth.table.n_levels[column]:
                 search = search_of(growth, node, column, &best)
                 search_categories(scratch, &search)
             elif ceilings[column] >= excess_needed(&gauge, best.gain):
                 search = search_of(growth, node, column, &best)
                 search_numbers(growth, scratch, &search, &gauge)
-        column += job.step
+        column = next_flag(allowed, column + 1, n_columns)
     job.best = best
     return 0
 
@@ -85,11 +86,13 @@ cdef int likeliest_column(Growth growth, const Node* node) noexcept nogil:
     # Returns the numeric column with the largest hint, or -1 if no edge has any excess.
     cdef const uint8_t* allowed = &growth.batch.allowed[node.slot, 0]
     cdef const int32_t* hints = &growth.batch.hints[node.slot, 0]
-    cdef int column, likeliest = -1
+    cdef int n_columns = growth.table.n_columns, column = next_flag(allowed, 0, n_columns)
+    cdef int likeliest = -1
     cdef int32_t best_hint = HINT_CELL
-    for column in range(growth.table.n_columns):
-        if allowed[column] and not growth.table.n_levels[column] and hints[column] > best_hint:
+    while column < n_columns:
+        if not growth.table.n_levels[column] and hints[column] > best_hint:
             likeliest, best_hint = column, hints[column]
+        column = next_flag(allowed, column + 1, n_columns)
     return likeliest
 
 
@@ -146,7 +149,7 @@ cdef int search_inside(Growth growth, Scratch* scratch, const Search* search, co
     for i in range(n_cells):
         if bounds[cells[i]] >= excess_needed(gauge, search.best.gain):
             n = collect(growth, scratch, search, &collector, cells[i], first)
-            search_cell(growth.table, search, cells[i], collector.entries, n)
+            search_cell(growth, search, cells[i], collector.entries, n)
         first += rows_in(search, cells[i])
     return 0
 
@@ -166,11 +169,11 @@ cdef int64_t keep_open(int32_t* cells, int64_t n_cells, const float* bounds,
     return n_open
 
 
-cdef void search_cell(SortedTable table, const Search* search, int cell, const Entry* entries,
+cdef void search_cell(Growth growth, const Search* search, int cell, const Entry* entries,
                       int64_t n) noexcept nogil:
     # Tries every threshold between the cell's rows, which `entries` lists in order.
     cdef Cell through = search.sums[cell]
-    cdef Strided pairs = table.pairs
+    cdef Strided pairs = growth.records.pairs
     cdef Sieve sieve = sieve_for(search)
     cdef int64_t i, below = -1
     for i in range(n - 1):
@@ -181,8 +184,8 @@ cdef void search_cell(SortedTable table, const Search* search, int cell, const E
             sieve = sieve_for(search)
     if below >= 0:  # A walk's entries hold no true values, so those are read from the table.
         search.best.threshold = midpoint(
-            value_at(table.matrix, entries[below].row, search.column),
-            value_at(table.matrix, entries[below + 1].row, search.column))
+            value_at(growth.table.matrix, entries[below].row, search.column),
+            value_at(growth.table.matrix, entries[below + 1].row, search.column))
 
 
 cdef int complete_split(Growth growth, Scratch* scratch, Node* node) except -1 nogil:

@@ -97,7 +97,7 @@ cdef int64_t walk_order(Growth growth, const Search* search, int64_t cell,
     # distinct values passed stands in for it, as the double 2**52 + n, whose low bits are n itself.
     cdef const row_t* order = &growth.table.order[0]
     cdef const Mark* marks = &growth.lists.marks[0]
-    cdef Strided pairs = growth.table.pairs
+    cdef Strided pairs = growth.records.pairs
     cdef int label = search.node.label
     cdef int64_t i, n = 0, n_values = 0
     cdef row_t row
@@ -120,15 +120,11 @@ cdef int scan_rows(Growth growth, Scratch* scratch, const Search* search, const 
                    int64_t n_cells, int64_t n_wanted, Collector* collector) except -1 nogil:
     # `n_wanted` is the node's number of rows in these cells. The sparse loop writes one past them.
     cdef Found* found = <Found*>reserve(&scratch.found, (n_wanted + 1) * sizeof(Found))
-    cdef const row_t* rows = &growth.lists.rows[search.node.start]
-    cdef int64_t i, n = 0, n_rows = search.node.stop - search.node.start
+    cdef int64_t n, n_rows = search.node.stop - search.node.start
     cdef const uint8_t* is_wanted = scratch.is_wanted + 1  # MISSING, which is -1, may index it.
     want_cells(scratch, cells, n_cells, True)
     if growth.table.matrix.is_sparse:
-        # A sparse column's cells never merge blocks, so a code is also the number of its cell.
-        for i in range(n_rows):
-            found[n] = Found(rows[i], growth.table.sparse_code(rows[i], search.column))
-            n += is_wanted[found[n].code]
+        n = scan_sparse(growth, search, is_wanted, found)
     elif n_rows * CODES_PER_LINE < growth.table.n_rows:
         # A dense table has its codes twice: by column, and by row in the records. This node has
         # less than one row for each cache line of a column's codes, so each row costs a miss in
@@ -149,12 +145,27 @@ cdef inline void want_cells(Scratch* scratch, const int32_t* cells, int64_t n_ce
         scratch.is_wanted[cells[i] + 1] = is_wanted  # The first flag is for MISSING.
 
 
+cdef int64_t scan_sparse(Growth growth, const Search* search, const uint8_t* is_wanted,
+                         Found* found) noexcept nogil:
+    # A sparse column's cells never merge blocks, so a code is also the number of its cell.
+    cdef code_t[DIVIDED_ROWS] codes
+    cdef int64_t i, size, n = 0, start = search.node.start
+    while start < search.node.stop:
+        size = min(<int64_t>DIVIDED_ROWS, search.node.stop - start)
+        sparse_codes(growth.table, search.column, &growth.lists.rows[start], size, codes)
+        for i in range(size):
+            found[n] = Found(growth.lists.rows[start + i], codes[i])
+            n += is_wanted[codes[i]]
+        start += size
+    return n
+
+
 cdef inline int64_t scan_codes(Growth growth, const Search* search, const uint8_t* is_wanted,
                                Found* found, bint by_row) noexcept nogil:
     # Hits are noted as bits, 64 rows at a time, so that no load waits on a store or a branch.
     cdef const code_t* codes = &growth.table.codes_by_column[search.column, 0]
     cdef const row_t* rows = &growth.lists.rows[0]
-    cdef Strided records = growth.table.records, pairs = growth.table.pairs
+    cdef Strided records = growth.records.codes, pairs = growth.records.pairs
     cdef Field field = field_of(growth.table, search.column, search.column + 1, 0)
     cdef int64_t start, i, code, n = 0, shift = search.shift
     cdef uint64_t hits

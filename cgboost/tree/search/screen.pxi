@@ -120,7 +120,7 @@ cdef int swings_of_found(Growth growth, Scratch* scratch, const Search* search,
     # the i-th start at i * n_slices. `moves[c]` is the difference. It borrows `cell_ends`, which
     # is free until `bucket_rows` fills it.
     cdef int64_t* moves = scratch.cell_ends
-    cdef Strided pairs = growth.table.pairs
+    cdef Strided pairs = growth.records.pairs
     cdef const Pair* pair
     cdef double ratio = g_per_hessian(search), step
     cdef Slice* own

@@ -176,7 +176,7 @@ cdef int64_t list_runs(Growth growth, const Request* request, const int32_t* cel
     for i in range(n_cells):
         n = collect(growth, growth.scratch, &search, &collector, cells[i], first)
         growth.scratch.refine_costs[search.column] += RUN_COST * n
-        n = write_runs(growth.table, &search, collector.entries, n, runs + n_runs)
+        n = write_runs(growth, &search, collector.entries, n, runs + n_runs)
         sums = search.sums + cells[i]
         spans[i] = Span(request.node, search.column,
                         first_block_of(growth.table, &search, cells[i]).low,
@@ -187,18 +187,19 @@ cdef int64_t list_runs(Growth growth, const Request* request, const int32_t* cel
     return n_runs
 
 
-cdef int64_t write_runs(SortedTable table, const Search* search, const Entry* entries, int64_t n,
+cdef int64_t write_runs(Growth growth, const Search* search, const Entry* entries, int64_t n,
                         Run* runs) noexcept nogil:
     # Sums the sorted rows that share each value, and returns the number of runs.
     cdef int64_t i, last = -1
     for i in range(n):  # The values are read in a loop of their own, so the cache misses overlap.
-        runs[i].value = value_at(table.matrix, entries[i].row, search.column)
+        runs[i].value = value_at(growth.table.matrix, entries[i].row, search.column)
     for i in range(n):
         if i == 0 or entries[i].value != entries[i - 1].value:
             last += 1
             runs[last].value = runs[i].value
             lanes_store(&runs[last].sums, lanes_zero())
-        add_row(&runs[last].sums, pair_in(table.pairs, entries[i].row), search.rules.count_bits)
+        add_row(&runs[last].sums, pair_in(growth.records.pairs, entries[i].row),
+                search.rules.count_bits)
     return last + 1
 
 

@@ -39,6 +39,10 @@ cdef void build_partial(Growth growth, Scratch* scratch, const PartialJob* job, 
     cdef CellForm form = growth.gradients.cell_form()
     cdef Cell* cells
     cdef Pack pack
+    if growth.table.matrix.is_sparse:
+        memset(job.sums, 0, growth.layout.all_cells(coarseness) * sizeof(Cell))
+        add_sparse_rows(growth, job.sums, job.start, job.stop, 0, n_columns)
+        return
     while column < n_columns:
         column = next_pack(growth, node, column, n_columns, &pack)
         add_dense_rows(growth, scratch, &pack, job.start, job.stop, coarseness, tally)
@@ -51,8 +55,11 @@ cdef void build_partial(Growth growth, Scratch* scratch, const PartialJob* job, 
 cdef int column_range_task(void* growth, Py_ssize_t index, int thread) except -1 nogil:
     # The jobs are taken from the end of the list, whose rows were the last to be touched.
     cdef int64_t last = (<Growth>growth).batch.ranges.n - 1
-    build_column_range(<Growth>growth, &(<Growth>growth).scratch[thread],
-                       (<Growth>growth).batch.column_range(last - index))
+    cdef const RangeJob* job = (<Growth>growth).batch.column_range(last - index)
+    if (<Growth>growth).table.matrix.is_sparse:
+        build_sparse_range(<Growth>growth, &(<Growth>growth).scratch[thread], job)
+    else:
+        build_column_range(<Growth>growth, &(<Growth>growth).scratch[thread], job)
     return 0
 
 
@@ -66,11 +73,7 @@ cdef void build_column_range(Growth growth, Scratch* scratch, const RangeJob* jo
     cdef int64_t i, column, next_column = job.start
     cdef Cell* added = NULL  # Cells that already hold all the rows, if there are any.
     cdef Pack pack
-    if growth.table.matrix.is_sparse:  # Its cells never merge blocks, so it has one coarseness.
-        add_sparse_rows(growth.table, &growth.layout.offsets[0, 0], &growth.lists.rows[0], small,
-                        job.start, job.stop)
-        added = small.sums
-    elif family.n_partials:
+    if family.n_partials:
         added, form.count_bits = growth.batch.partial(family.first_partial).sums, 0
     while next_column < job.stop:
         next_column = next_pack(growth, small, next_column, job.stop, &pack)
@@ -147,17 +150,5 @@ cdef inline void note_ceiling(Growth growth, Scratch* scratch, const Node* node,
     if (node.slot < 0 or not growth.batch.allowed[node.slot, column]
             or growth.table.n_levels[column]):
         return
-    if growth.table.matrix.is_sparse and is_nearly_all_fill(growth, node, column):
-        growth.batch.allowed[node.slot, column] = False
-        return
     growth.batch.ceilings[node.slot, column] = bound_column(
         growth, scratch, node, gauge, column, &growth.batch.hints[node.slot, column])
-
-
-cdef inline bint is_nearly_all_fill(Growth growth, const Node* node, int64_t column) noexcept nogil:
-    # The rows that hold the fill all go to one child. If the rest are too few for the other child,
-    # the column has no allowed split.
-    cdef const Cell* sums = growth.layout.sums_of(node, column)
-    cdef int64_t code = growth.table.fill_code[column]
-    cdef int64_t n_filled = sums[code + 1].count - (0 if code == MISSING else sums[code].count)
-    return node.total.count - n_filled < growth.gradients.rules.min_count

@@ -1,9 +1,5 @@
 # The innermost loops of histogram building, which add each row to one cell of each column.
 
-cdef enum:
-    BURST = 32
-
-
 cdef struct Burst:  # Up to BURST dense rows, ready to be added to the strands of one pass.
     const Cell* row_cells  # Each row as a cell, whole or half.
     const uint32_t* places  # Row i's place in strand k is at i * row_step + k * strand_step.
@@ -67,28 +63,3 @@ cdef inline void add_halves(Burst burst, int64_t* words, int width) noexcept nog
             sums[k] = half_add(half_load(<Pair*>(words + at[k])), row)
         for k in range(width):
             half_store(<Pair*>(words + at[k]), sums[k])
-
-
-cdef void add_sparse_rows(SortedTable table, const int64_t* offsets, const row_t* rows,
-                          const Node* node, int64_t start, int64_t stop) noexcept nogil:
-    # Builds the node's cells, not yet cumulative, for the columns from `start` to before `stop`.
-    # Only stored entries are added. What they leave of the node's total belongs to the fill.
-    cdef Cell* cells = node.sums + 1
-    cdef Lanes row_cell, total = lanes_zero(), rest
-    cdef int64_t i, row, entry, column
-    memset(node.sums + offsets[start], 0, (offsets[stop] - offsets[start]) * sizeof(Cell))
-    for i in range(node.start, node.stop):
-        row = rows[i]
-        row_cell = lanes_of_row(pair_in(table.pairs, row))
-        total = lanes_add(total, row_cell)
-        for entry in range(first_entry_from(table.matrix, row, start),
-                           table.matrix.row_starts[row + 1]):
-            column = table.matrix.entry_columns[entry]
-            if column >= stop:
-                break
-            add_to_cell(cells + offsets[column] + table.entry_codes[entry], row_cell)
-    for column in range(start, stop):
-        rest = total
-        for i in range(offsets[column], offsets[column + 1]):
-            rest = lanes_subtract(rest, lanes_load(node.sums + i))
-        lanes_store(cells + offsets[column] + table.fill_code[column], rest)

@@ -59,16 +59,16 @@ cdef inline Chunk chunk_for(const Pack* pack, int pass_index, const row_t* rows,
                  n + n_next * (pass_index + 1) // pack.n_passes)
 
 
-cdef inline void fetch_ahead(SortedTable table, const Pack* pack, Chunk* chunk, int64_t n,
+cdef inline void fetch_ahead(Growth growth, const Pack* pack, Chunk* chunk, int64_t n,
                              bint with_records) noexcept nogil:
-    cdef Strided records = table.records, pairs = table.pairs
+    cdef Strided records = growth.records.codes, pairs = growth.records.pairs
     cdef int64_t i, first, last, stop = min(chunk.ahead + n, chunk.ahead_stop)
     for i in range(chunk.ahead, stop):
         prefetch(pair_in(pairs, chunk.rows[i]))
     # A record that shares its pair's cache line has just been asked for.
     if with_records and pairs.stride == sizeof(Pair):
-        first = table.first_bit[pack.columns[0]] // 8
-        last = table.first_bit[pack.columns[pack.size - 1] + 1] // 8
+        first = growth.table.first_bit[pack.columns[0]] // 8
+        last = growth.table.first_bit[pack.columns[pack.size - 1] + 1] // 8
         for i in range(chunk.ahead, stop):
             prefetch(records.first + chunk.rows[i] * records.stride + first)
             prefetch(records.first + chunk.rows[i] * records.stride + last)
@@ -81,39 +81,41 @@ cdef void pick_rows(Growth growth, const Pack* pack, const row_t* rows, int64_t 
     while n:
         size = min(<int64_t>CHUNK, n)
         for i in range(pack.n_passes):
-            pick_pass(growth.table, pack, &pack.passes[i], chunk_for(pack, i, rows, size, n),
+            pick_pass(growth, pack, &pack.passes[i], chunk_for(pack, i, rows, size, n),
                       growth.gradients.rules.count_bits, growth.options.subtracts)
         rows, n = rows + size, n - size
 
 
-cdef void pick_pass(SortedTable table, const Pack* pack, const Pass* one_pass, Chunk chunk,
+cdef void pick_pass(Growth growth, const Pack* pack, const Pass* one_pass, Chunk chunk,
                     int64_t count_bits, bint has_all_columns) noexcept nogil:
     cdef Cell[BURST] row_cells
     cdef uint32_t[BURST * PASS_WIDTH] places
     cdef int64_t size, step = ceil_div((chunk.ahead_stop - chunk.ahead) * BURST, chunk.n), start = 0
     cdef const row_t* rows
     while start < chunk.n:
-        fetch_ahead(table, pack, &chunk, step, has_all_columns)
+        fetch_ahead(growth, pack, &chunk, step, has_all_columns)
         rows, size = chunk.rows + start, min(<int64_t>BURST, chunk.n - start)
         if has_all_columns:
-            read_records(table, one_pass.placer, rows, size, count_bits, row_cells, places)
+            read_records(growth.records, one_pass.placer, rows, size, count_bits, row_cells, places)
+            finish_places(&one_pass.placer, one_pass.width, places)
         else:
-            read_columns(table, pack, one_pass, rows, size, count_bits, row_cells, places)
-        add_burst(Burst(&row_cells[0], &places[0], PASS_WIDTH, 1, size, pack), one_pass.width)
+            read_columns(growth, pack, one_pass, rows, size, count_bits, row_cells, places)
+        add_burst(Burst(&row_cells[0], &places[0], ROW_STEP, STRAND_STEP, size, pack),
+                  one_pass.width)
         start += size
 
 
-cdef inline void read_records(SortedTable table, Placer placer, const row_t* rows, int64_t n,
+cdef inline void read_records(Records records, Placer placer, const row_t* rows, int64_t n,
                               int64_t count_bits, Cell* row_cells, uint32_t* places) noexcept nogil:
-    cdef Strided records = table.records, pairs = table.pairs
+    cdef Strided codes = records.codes, pairs = records.pairs
     cdef int64_t i, row
     for i in range(n):
         row = rows[i]
         stage_row(row_cells, i, pair_in(pairs, row), count_bits)
-        place_eight(records.first + row * records.stride, &placer, places + PASS_WIDTH * i)
+        place_eight(codes.first + row * codes.stride, &placer, places + ROW_STEP * i)
 
 
-cdef void read_columns(SortedTable table, const Pack* pack, const Pass* one_pass, const row_t* rows,
+cdef void read_columns(Growth growth, const Pack* pack, const Pass* one_pass, const row_t* rows,
                        int64_t n, int64_t count_bits, Cell* row_cells,
                        uint32_t* places) noexcept nogil:
     # This is for a small sample of the columns, when most of each record would go to waste.
@@ -122,43 +124,48 @@ cdef void read_columns(SortedTable table, const Pack* pack, const Pass* one_pass
     cdef int32_t words = 1 << pack.word_bits
     cdef Strand strand
     for i in range(n):
-        stage_row(row_cells, i, pair_in(table.pairs, rows[i]), count_bits)
+        stage_row(row_cells, i, pair_in(growth.records.pairs, rows[i]), count_bits)
     for k in range(one_pass.width):
         strand = one_pass.strands[k]
-        codes = &table.codes_by_column[strand.column, 0]
+        codes = &growth.table.codes_by_column[strand.column, 0]
         for i in range(n):
-            places[PASS_WIDTH * i + k] = (codes[rows[i]] >> strand.shift) * words + strand.base
+            places[ROW_STEP * i + STRAND_STEP * k] = ((codes[rows[i]] >> strand.shift) * words
+                                                      + strand.base)
 
 
 cdef void sweep_rows(Growth growth, const Pack* pack, const row_t* rows, int64_t n,
                      Cell* row_cells, Tally* tally) noexcept nogil:
-    cdef Strided pairs = growth.table.pairs
-    cdef int64_t i, size, first, extent, count_bits = growth.gradients.rules.count_bits
+    cdef Strided pairs = growth.records.pairs
+    cdef int64_t i, size, first, extent, start, stop
+    cdef int64_t count_bits = growth.gradients.rules.count_bits
     while n:
         first = rows[0]
         size = first_at_least(rows, min(n, <int64_t>SWEEP), first + SWEEP)
         extent = rows[size - 1] + 1 - first
-        if tally != NULL:
-            quantise(growth, rows, size, tally)
         if size < extent:
-            memset(row_cells, 0, extent * sizeof(Cell))
-        for i in range(size):
-            stage_row(row_cells, rows[i] - first, pair_in(pairs, rows[i]), count_bits)
+            memset(row_cells, 0, extent * sizeof(int64_t) << pack.word_bits)
+        stop = 0
+        while stop < size:  # New pairs are staged while they are still in the cache.
+            start, stop = stop, min(stop + QUANTISED_ROWS, size)
+            if tally != NULL:
+                quantise(growth, rows + start, stop - start, tally)
+            for i in range(start, stop):
+                stage_row(row_cells, rows[i] - first, pair_in(pairs, rows[i]), count_bits)
         for i in range(pack.n_passes):
-            sweep_pass(growth.table, pack, &pack.passes[i], chunk_for(pack, i, rows, size, n),
+            sweep_pass(growth, pack, &pack.passes[i], chunk_for(pack, i, rows, size, n),
                        row_cells, extent)
         rows, n = rows + size, n - size
 
 
-cdef void sweep_pass(SortedTable table, const Pack* pack, const Pass* one_pass, Chunk chunk,
+cdef void sweep_pass(Growth growth, const Pack* pack, const Pass* one_pass, Chunk chunk,
                      const Cell* row_cells, int64_t extent) noexcept nogil:
     cdef uint32_t[PASS_WIDTH * BURST] places
     cdef int64_t size, step = ceil_div((chunk.ahead_stop - chunk.ahead) * BURST, extent), start = 0
     cdef int k
     while start < extent:
-        fetch_ahead(table, pack, &chunk, step, False)
+        fetch_ahead(growth, pack, &chunk, step, False)
         for k in range(one_pass.width):
-            place_stretch(table, one_pass.strands[k], pack.word_bits, chunk.rows[0] + start,
+            place_stretch(growth.table, one_pass.strands[k], pack.word_bits, chunk.rows[0] + start,
                           places + k * BURST)
         size = min(<int64_t>BURST, extent - start)
         add_burst(Burst(row_cells, &places[0], 1, BURST, size, pack), one_pass.width)

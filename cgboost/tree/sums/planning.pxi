@@ -17,8 +17,14 @@ cdef inline Node* small_of(Growth growth, int64_t family) noexcept nogil:
     return growth.node(growth.batch.families[family].small)
 
 
+cdef inline int64_t entries_per_row(SortedTable table) noexcept nogil:
+    return max(ceil_div(table.matrix.n_stored, max(table.n_rows, 1)), 1)
+
+
 cdef inline int64_t least_partial_rows(Growth growth, int coarseness) noexcept nogil:
     cdef int64_t n_cells = growth.layout.all_cells(coarseness) // growth.table.n_columns
+    if growth.table.matrix.is_sparse:  # A row has entries in only so many of the columns.
+        n_cells = ceil_div(growth.layout.all_cells(0), 4 * entries_per_row(growth.table))
     return ceil_div(n_cells * growth.options.task_rows,
                     PARTIAL_CELLS * min(growth.thread_factor(), 2))
 
@@ -43,8 +49,8 @@ cdef int plan_partials(Growth growth) except -1 nogil:
                least_partial_rows(growth, growth.batch.families[0].coarseness))
     if growth.table.is_shard:  # A shard always makes partials, since those are what is sent.
         size = size if n_threads > 1 else n_rows + 1
-    elif (n_threads == 1 or growth.table.matrix.is_sparse or n_families >= n_tasks
-            or growth.table.n_columns >= PACK * n_tasks or n_rows + 1 < 2 * size):
+    elif (n_threads == 1 or n_families >= n_tasks or n_rows + 1 < 2 * size
+            or entries_per_row(growth.table) >= PACK * n_tasks):
         return 0
     for i in range(n_families):
         family, node = &growth.batch.families[i], small_of(growth, i)
@@ -62,9 +68,8 @@ cdef inline int64_t remaining_updates(Growth growth, int64_t index) noexcept nog
     # The work that remains for a family once any partials have been built.
     cdef const Family* family = &growth.batch.families[index]
     cdef const Node* node = growth.node(family.small)
-    cdef int64_t per_row = ceil_div(growth.table.matrix.n_stored, max(growth.table.n_rows, 1))
     cdef int64_t n_rows = 0 if family.n_partials else node.stop - node.start
-    return (n_rows * per_row
+    return (n_rows * entries_per_row(growth.table)
             + (CELL_COST + family.n_partials) * growth.layout.all_cells(family.coarseness))
 
 

@@ -23,10 +23,12 @@ cdef class Store:
         free_arena(&self.arena)
 
     cdef inline int64_t bytes_of(self, int coarseness) noexcept nogil:
-        # One allocation holds a node's cells, and then the bounds as `bounds_of` spaces them.
+        # One allocation holds a node's cells, then the bounds as `bounds_of` spaces them, and
+        # then a byte for each column, which says whether a sparse one is live.
         cdef int64_t n_cells = self.layout.all_cells(coarseness) + OVERREAD
         cdef int64_t n_bounds = n_cells + VECTOR_WIDTH * self.layout.table.n_columns
-        return LINE * ceil_div(n_cells * sizeof(Cell) + n_bounds * sizeof(float), LINE)
+        return LINE * ceil_div(n_cells * sizeof(Cell) + n_bounds * sizeof(float)
+                               + self.layout.table.n_columns, LINE)
 
     cdef inline int64_t room(self) noexcept nogil:
         return self.budget - self.bytes_in_use
