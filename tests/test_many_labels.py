@@ -9,7 +9,7 @@ from sklearn import metrics
 from sklearn.datasets import make_multilabel_classification
 from sklearn.model_selection import cross_val_predict, cross_val_score
 
-from cgboost import CGBoostClassifier
+from cgboost import CGBoostClassifier, load
 from cgboost.training.learners import LearnerKind
 
 X, Y = make_multilabel_classification(2400, 10, n_classes=3, random_state=0)
@@ -48,6 +48,8 @@ def test_a_default_fit_shares_scores_and_does_as_well_as_separate_ones():
     assert together <= apart
     assert abs(model.validation_metrics_["log_loss"] - together) < 0.04
     assert any(spec.get("shared") for spec in model.settings_["derived_features"])
+    parts = model.explain(X[:9])
+    assert_allclose(parts.values.sum(axis=1) + parts.base_values, model.decision_function(X[:9]))
     again = CGBoostClassifier(**model.settings_).fit(X, Y)
     assert_array_equal(again.predict_proba(X_NEW), model.predict_proba(X_NEW))
 
@@ -74,7 +76,25 @@ def test_scikit_learns_scorers_see_many_labels(n_labels):
     assert first == metrics.roc_auc_score(y[:350], found[:350])
 
 
+def test_a_constant_label_does_not_lengthen_the_model():
+    plain, padded = (
+        CGBoostClassifier().fit(X[:200], y[:200]) for y in (Y, np.c_[Y, np.zeros(700)])
+    )
+    assert padded.n_estimators_ < 2 * plain.n_estimators_
+
+
+def test_a_frame_names_the_labels(tmp_path):
+    labels = pd.DataFrame(Y, columns=["news", "sport", "art"])
+    CGBoostClassifier(n_estimators=3).fit(X, labels).save(tmp_path / "model.cgb")
+    model = load(tmp_path / "model.cgb")
+    assert model.explain(X[:2]).output_names == ["news", "sport", "art"]
+    with pytest.raises(ValueError, match="in that order"):
+        model.score(X, labels.iloc[:, ::-1])
+
+
 def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        CGBoostClassifier().fit(X[:2], [[1, 2], [3]])
     with pytest.raises(ValueError, match="must hold 0 or 1 for each label"):
         CGBoostClassifier().fit(X, 2 * Y)
     with pytest.raises(ValueError, match="y has 3 labels"):

@@ -94,15 +94,42 @@ def test_whole_weights_count_as_tied_rows(most, tolerance):
 
 
 def test_the_loss_and_the_baseline_match_statsmodels_on_the_same_scores():
-    model = CGBoostSurvival(n_estimators=15, max_depth=3).fit(X, TIME, event=EVENT)
+    X, time, event = make(has_ties=False)
+    time = np.ceil(5 * time)
+    model = CGBoostSurvival(n_estimators=15, max_depth=3).fit(X, time, event=event)
     risks = model.predict(X)
-    oracle, one = PHReg(TIME, risks[:, None], EVENT, ties="efron"), np.ones(1)
+    oracle, one = PHReg(time, risks[:, None], event, ties="efron"), np.ones(1)
     assert_allclose(model.history_["train_loss"][-1], -oracle.loglike(one) / len(X), rtol=1e-11)
     # statsmodels gives the hazard just before each time.
     times, hazards, _ = oracle.baseline_cumulative_hazard(one)[0]
     expected = np.exp(-np.outer(np.exp(risks), hazards))
     assert_allclose(model.predict_survival(X, times - 0.5), expected, atol=1e-11)
     assert_allclose(model.predict_survival(X, times[:-1]), expected[:, 1:], atol=1e-11)
+
+
+@pytest.mark.parametrize("period", [0.5, 1])
+def test_curves_stay_right_when_most_events_share_a_few_times(period):
+    X = make(2000)[0]
+    due = np.ceil(np.random.default_rng(1).exponential(np.exp(-0.7 * X[:, 0])) / period)
+    time, event = np.minimum(due, 5), due <= 5
+    model, curve = CGBoostSurvival(n_estimators=30, max_depth=2), SurvfuncRight(time, event)
+    found = model.fit(X, time, event).predict_survival(X, curve.surv_times[:3]).mean(axis=0)
+    assert_allclose(found, curve.surv_prob[:3], atol=0.02)
+
+
+def test_held_out_rows_give_the_scale_of_an_overfitted_model():
+    X, time, event = make(1000, has_ties=False)
+    model = CGBoostSurvival(loss="aft", n_estimators=40, min_samples_leaf=1, n_iter_no_change=None)
+    assert model.fit(X, time, event).scale_ < 0.35
+    X_val, y_val, event_val = make(1000, 1, has_ties=False)
+    assert model.fit(X, time, event, X_val=X_val, y_val=y_val, event_val=event_val).scale_ > 0.5
+
+
+def test_an_error_names_the_users_own_row():
+    with pytest.raises(ValueError, match="at row 50;"):
+        CGBoostSurvival().fit(
+            X, np.where(np.arange(400) == 50, -1, TIME), EVENT, np.arange(400) > 9
+        )
 
 
 def test_the_scale_is_learned_and_follows_no_unit():
@@ -248,6 +275,7 @@ def test_degenerate_outcomes_give_finite_curves(loss, time, event):
         (TIME, 0 * EVENT, "at least one event"),
         (TIME, 1 + EVENT, "event has 2"),
         (TIME, np.where(EVENT, 1, np.nan), "event contains NaN"),
+        (TIME, pd.Series([True, None] * 200, dtype="boolean"), "missing at row 1"),
         (TIME, EVENT[1:], "event has 399"),
         (TIME, None, "which rows are censored"),
         (np.c_[TIME, TIME], None, "neither of them"),

@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -19,6 +20,17 @@ row_namer: ContextVar[Callable[[int], str]] = ContextVar("row_namer", default="r
 
 def row_label(row: Any) -> str:
     return row_namer.get()(int(row))
+
+
+@contextmanager
+def among(rows: Any) -> Iterator[None]:
+    """Inside this, row i is named as the user's row `rows[i]`, unless `rows` is None."""
+    outer = row_namer.get()
+    token = row_namer.set(outer if rows is None else lambda row: outer(int(rows[row])))
+    try:
+        yield
+    finally:
+        row_namer.reset(token)
 
 
 def column_label(name: str | None, position: int) -> str:

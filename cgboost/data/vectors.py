@@ -27,7 +27,13 @@ def read_column(values: Any, name: str, n_rows: int | None, may_be_empty: bool =
     if hasattr(values, "toarray"):
         check_width(values, name)
         values = values.toarray()
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} must have as many values in each row; sets of labels go in as a matrix of 0 "
+            f"and 1, as from scikit-learn's MultiLabelBinarizer ({error})"
+        ) from error
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         objects = np.array(values, object)
         if not all(issubclass(cls, str) for cls in set(map(type, objects.flat))):
@@ -43,6 +49,13 @@ def read_column(values: Any, name: str, n_rows: int | None, may_be_empty: bool =
     return array
 
 
+def column_names(values: Any) -> tuple[str, ...] | None:
+    """Those of a frame whose columns have distinct texts for names."""
+    names = tuple(getattr(values, "column_names", getattr(values, "columns", ())))
+    are_texts = all(isinstance(name, str) for name in names)
+    return names if names and are_texts and len(set(names)) == len(names) else None
+
+
 def check_width(array: Any, name: str) -> None:
     if array.ndim == 2 and array.shape[1] > MAX_CLASSES:
         raise ValueError(f"{name} has {array.shape[1]:,} columns, and the limit is {MAX_CLASSES:,}")
@@ -56,7 +69,10 @@ def as_numbers(array: Array, name: str) -> Floats:
     try:
         numbers = np.require(array, np.float64, ["C", "A"])
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must hold numbers, with none missing: {error}") from error
+        cause = str(error)
+        if (missing := _missing(array.reshape(-1))).any():
+            cause = f"one is missing at {row_label(missing.argmax() * len(array) // array.size)}"
+        raise ValueError(f"{name} must hold numbers, with none missing: {cause}") from error
     if numbers.size and not max(numbers.max(), -numbers.min()) <= MAX_MAGNITUDE:
         where = np.argwhere(~(np.abs(numbers) <= MAX_MAGNITUDE))[0]
         value = numbers[tuple(where)]

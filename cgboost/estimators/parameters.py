@@ -113,6 +113,10 @@ PARAMETERS = {
         number(lambda x: 1 < x < 2, "between 1 and 2"),
         "The Tweedie loss's variance power: near 1 is Poisson, near 2 is gamma.",
     ),
+    "aft_scale": Parameter(
+        AUTO | number(lambda x: 1e-100 <= x <= 1e100, "above 0"),
+        "The scale of the survival curves under the aft loss. It does not change the trees.",
+    ),
     "ndcg_at": Parameter(
         integer(1), "How many of each query's top places count, in lambdarank and in score."
     ),

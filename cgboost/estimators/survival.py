@@ -20,7 +20,7 @@ from cgboost.losses.survival import SURVIVAL_LOSSES
 from cgboost.model.fitted import Fitted, Model
 from cgboost.model.survival import Baseline, LogLogistic, SurvivalTask, concordance
 from cgboost.runtime.arrays import Floats
-from cgboost.training.plan import Given
+from cgboost.training.plan import Given, is_auto
 
 
 @published
@@ -30,6 +30,7 @@ class CGBoostSurvival(TreeBoosting):
     """Gradient-boosted exact trees for the time to an event, with right censoring."""
 
     loss: str = "cox"
+    aft_scale: float | str = "auto"
 
     _task_type = SurvivalTask
     _own_scorers: ClassVar[tuple[str, ...]] = ("concordance",)
@@ -136,6 +137,13 @@ class CGBoostSurvival(TreeBoosting):
         rules = super()._rules()
         scoring = NONE | one_of(*self._own_scorers) | CALLABLE
         return rules | {"loss": one_of(*SURVIVAL_LOSSES), "scoring": scoring}
+
+    def _check_parameters(self, train: Given, held_out: Given) -> None:
+        super()._check_parameters(train, held_out)
+        if self.loss != "aft" and not is_auto(self.aft_scale):
+            raise ValueError(
+                f"aft_scale would do nothing with loss={self.loss!r}; set loss='aft' to use it"
+            )
 
     def _task(self) -> SurvivalTask:
         return SurvivalTask(self.loss)

@@ -14,7 +14,7 @@ from cgboost.files.values import Reader, Writer
 from cgboost.losses.survival import SURVIVAL_LOSSES
 from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.fitted import Model
-from cgboost.model.survival import Baseline, Breslow, LogLogistic, SurvivalTask
+from cgboost.model.survival import Baseline, LogLogistic, StepHazard, SurvivalTask
 from cgboost.model.tasks import ClassTask, LabelTask, RankingTask, RegressionTask, Task
 
 
@@ -22,7 +22,8 @@ def write(model: Model[Any], writer: Writer) -> dict[str, Any]:
     if isinstance(task := model.task, SurvivalTask):
         return {"risk": task.loss, "baseline": _write_baseline(model.baseline)}
     if isinstance(task, LabelTask):
-        return {"classes": writer.write(task.classes), "label_counts": task.counts.tolist()}
+        labels = {"label_counts": task.counts.tolist(), "label_names": list(task.names or ())}
+        return {"classes": writer.write(task.classes)} | labels
     if isinstance(task, ClassTask):
         return {"classes": writer.write(task.classes)}
     if isinstance(task, RegressionTask):
@@ -79,7 +80,10 @@ def _read_classes(fields: Fields, reader: Reader) -> ClassTask:
     counts = fields.integers("label_counts", 0, 2**63 - 1)
     fields.require("label_counts", len(counts) > 1, "have two or more entries")
     fields.require("classes", classes.tolist() == [0, 1], "be 0 and 1 when there are many labels")
-    return LabelTask(classes, counts)
+    names = fields.get("label_names", list)
+    are_names = all(type(name) is str for name in names) and len(set(names)) == len(names)
+    fields.require("label_names", are_names and len(names) in (0, len(counts)), "name each label")
+    return LabelTask(classes, counts, tuple(names) or None)
 
 
 def _read_targets(fields: Fields) -> RegressionTask:
@@ -125,4 +129,4 @@ def _read_baseline(fields: Fields, loss: str) -> Baseline:
     fields.require("times", is_sorted, "hold one or more times, in ascending order")
     logs = fields.finite_floats("log_hazards", len(times))
     fields.require("log_hazards", np.all(logs[1:] >= logs[:-1]), "never fall")
-    return Breslow(times, logs)
+    return StepHazard(times, logs)

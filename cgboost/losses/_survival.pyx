@@ -56,18 +56,19 @@ cdef class RiskSets:
             self.scatter(gradient, hessian)
         return loss
 
-    def log_hazards(self, const double[::1] raw):
-        """The log of Breslow's cumulative hazard after each time, for a raw score of 0."""
-        cdef double[::1] logs = np.empty(self.n_times)
-        cdef double highest = self.gather(raw), at_risk = 0, hazard = 0
+    def hazards(self, const double[::1] raw):
+        """Each time's hazard by Breslow's estimate and by Efron's, and the score they are for."""
+        cdef double[:, ::1] hazards = np.empty((2, self.n_times))
+        cdef double highest = self.gather(raw), at_risk = 0, tied
         cdef int64_t k
         for k in range(self.n_times - 1, -1, -1):
-            at_risk += self.total(self.risks, 2 * k + 1) + self.total(self.risks, 2 * k)
-            logs[k] = self.tied_weights[k] / max(at_risk, LEAST_RISK)
-        for k in range(self.n_times):
-            hazard += logs[k]
-            logs[k] = log_of(max(hazard, LEAST_RISK)) - highest
-        return np.maximum.accumulate(logs)  # Rounding in the log must not undo the order.
+            at_risk += self.total(self.risks, 2 * k + 1)
+            tied = self.total(self.risks, 2 * k)
+            self.efron(k, at_risk, tied)
+            at_risk += tied
+            hazards[0, k] = self.tied_weights[k] / max(at_risk, LEAST_RISK)
+            hazards[1, k] = (<Step*>&self.steps[k, 0]).hazard
+        return np.asarray(hazards), highest
 
     cdef double gather(self, const double[::1] raw) noexcept nogil:
         # Sets the scores, less the highest, which it returns, and their exponentials.

@@ -11,8 +11,8 @@ import numpy as np
 from cgboost.losses import _survival as loops
 from cgboost.losses.base import Loss
 from cgboost.losses.objective import Objective, Targets
-from cgboost.model.survival import Baseline, Breslow, LogLogistic
-from cgboost.runtime._elementary import log
+from cgboost.model.survival import Baseline, LogLogistic, StepHazard
+from cgboost.runtime._elementary import exp, log
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.weights import Weights
@@ -21,6 +21,7 @@ _LEAST_SHAPE, _MOST_SHAPE = 2.0**-10, 2.0**10  # a perfect fit would have no bes
 _MOST_SHAPE_STEPS = 60
 _SHAPE_BITS = 8  # while boosting; the scale then stays put in most rounds, which saves a pass
 _LONGEST_STEP = 4.0  # in scales
+_MOST_BIAS = 0.03  # in the median row's probability of survival
 
 
 class SurvivalObjective(Objective, ABC):
@@ -74,8 +75,16 @@ class CoxObjective(SurvivalObjective):
         """Every training row counts, sampled or not, because all are in the risk sets."""
         return super().best_step(raw, direction, self.weights)
 
-    def baseline(self, raw: Floats) -> Breslow:
-        return Breslow(self.times, self.sets.log_hazards(np.ascontiguousarray(raw[0])))
+    def baseline(self, raw: Floats) -> StepHazard:
+        """Breslow's estimate is the usual one, but puts survival far too high under heavy ties."""
+        hazards, highest = self.sets.hazards(np.ascontiguousarray(raw[0]))
+        logs = log(np.cumsum(hazards, axis=1)) - highest
+        # The few rows that are at risk at the last times do not decide for the whole curve.
+        is_early = self.times <= np.quantile(np.abs(self.y), 0.9)
+        by_breslow, by_efron = exp(-exp(logs[:, is_early] + np.median(raw)))
+        has_heavy_ties = (by_breslow - by_efron).max(initial=0) > _MOST_BIAS
+        # Rounding in the log must not undo the order.
+        return StepHazard(self.times, np.maximum.accumulate(logs[int(has_heavy_ties)]))
 
 
 class AcceleratedObjective(SurvivalObjective):

@@ -7,6 +7,7 @@ the model's scores with the feature moved by each (the RevealCancel rule of Shri
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ import numpy as np
 from cgboost.data.derived import Derived
 from cgboost.data.table import Table
 from cgboost.model.fitted import Model
+from cgboost.model.forest import Forest
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
@@ -27,6 +29,7 @@ class _Share(NamedTuple):
         Floats | float
     )  # what opposite pulls add, shaped (rows, columns, outputs); it sums to 0
     is_joint: bool  # whether the feature's main effect is an interaction of its columns
+    outputs: slice = slice(None)  # those that `opposed` is for
 
 
 class Sharing:
@@ -47,11 +50,11 @@ class Sharing:
         result = self._along(values, 1, shares)
         if not interactions:
             for share in shares:
-                result[:, share.columns] += share.opposed
+                result[:, share.columns, share.outputs] += share.opposed
             return result
         result = self._along(result, 2, shares)
-        for feature, places, weights, opposed, is_joint in shares:
-            result[:, places, places] += opposed
+        for feature, places, weights, opposed, is_joint, outputs in shares:
+            result[:, places, places, outputs] += opposed
             if not is_joint:  # its main effect goes back to the diagonal
                 parts = weights[:, :, None] * values[:, feature, feature, None]
                 result[:, places[:, None], places] -= weights[:, :, None, None] * parts[:, None]
@@ -83,11 +86,42 @@ class Sharing:
                 if scores is None:
                     scores = self.model.forest.scores(table, None, pool).T
                 weights = _proportions(np.abs(own), equal)
-                opposed = self._opposed(feature, own, weights, table, scores, pool)
-                yield _Share(feature, places, weights, opposed, each.is_joint)
+                outputs, forest = self._users.get(feature, (slice(None), None))
+                opposed = (
+                    0.0
+                    if forest is None
+                    else self._opposed(
+                        forest, feature, own, weights, table, scores[:, outputs], pool
+                    )
+                )
+                yield _Share(feature, places, weights, opposed, each.is_joint, outputs)
+
+    @functools.cached_property
+    def _users(self) -> dict[int, tuple[slice, Forest]]:
+        """For each feature that is split on, the outputs that it can move, and their forest.
+
+        Each of many labels has features of its own, which need not score every label's trees.
+        """
+        whole, users = self.model.forest, dict[int, tuple[slice, Forest]]()
+        if whole.n_outputs == 1:
+            return dict.fromkeys(range(self.model.features.count), (slice(None), whole))
+        for output in range(whole.n_outputs):
+            own = slice(output, output + 1)
+            forest = Forest(whole.start[own], whole.link, [each[own] for each in whole.rounds])
+            split_on = np.unique(np.concatenate([tree.nodes["feature"] for tree in forest.trees]))
+            for feature in split_on.tolist():
+                users[feature] = (slice(None), whole) if feature in users else (own, forest)
+        return users
 
     def _opposed(
-        self, feature: int, pulls: Floats, weights: Floats, table: Table, scores: Floats, pool: Pool
+        self,
+        forest: Forest,
+        feature: int,
+        pulls: Floats,
+        weights: Floats,
+        table: Table,
+        scores: Floats,
+        pool: Pool,
     ) -> Floats:
         sides = np.maximum(pulls, 0), np.minimum(pulls, 0)
         up, down = (side.sum(axis=1) for side in sides)
@@ -95,7 +129,7 @@ class Sharing:
         actual, moved = column.copy(), []
         for without in up, down, up + down:
             column[:] = actual - without
-            moved.append(self.model.forest.scores(Table(table.values), None, pool).T)
+            moved.append(forest.scores(Table(table.values), None, pool).T)
         column[:] = actual
         only_down, only_up, neither = moved
         effects = only_up - neither + scores - only_down, only_down - neither + scores - only_up

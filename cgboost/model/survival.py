@@ -24,7 +24,7 @@ class SurvivalTask(Task):
 
     loss: str = "cox"
 
-    links, is_quantity = ("identity",), True
+    links, may_follow_a_line = ("identity",), True
 
     @property
     def heads(self) -> list[Head]:
@@ -53,7 +53,7 @@ def concordance(y: Floats, risks: Floats, weights: Floats | None) -> float:
     return min(ordered / pairs, 1.0) if pairs else math.nan
 
 
-class Breslow(NamedTuple):
+class StepHazard(NamedTuple):
     """Under Cox's model: the cumulative hazard at a risk of 0, which steps up at each event."""
 
     times: Floats  # ascending
@@ -87,4 +87,4 @@ class LogLogistic(NamedTuple):
         return links.response(-risks, "log")
 
 
-Baseline: TypeAlias = Breslow | LogLogistic
+Baseline: TypeAlias = StepHazard | LogLogistic

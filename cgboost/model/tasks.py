@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from cgboost.data import vectors
-from cgboost.data.messages import row_label, sklearn_exception, warn
+from cgboost.data.messages import listed, row_label, sklearn_exception, warn
 from cgboost.model import links
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import Peers
@@ -31,7 +31,7 @@ class Task(ABC):
     """Encoded targets are shaped (targets, rows), and raw scores (rows, outputs)."""
 
     links: ClassVar[tuple[str, ...]]  # those that its losses may have
-    is_quantity: ClassVar[bool] = False  # whether a raw score may follow a line, such as a trend
+    may_follow_a_line: ClassVar[bool] = False  # such as a trend, in its first round
 
     def learn(self, y: Array, peers: Peers) -> Task:
         """The task that reads targets like these, and gives predictions in their form."""
@@ -138,6 +138,7 @@ class LabelTask(ClassTask):
     """Many labels, each with two classes and a raw score of its own. `classes` are 0 and 1."""
 
     counts: Array = field(default_factory=lambda: np.empty(0))  # of each label's rows in the fit
+    names: tuple[str, ...] | None = None  # of the labels, if y was a frame
 
     @property
     def n_outputs(self) -> int:
@@ -149,7 +150,18 @@ class LabelTask(ClassTask):
 
     @property
     def output_names(self) -> list[str]:
-        return list(map(str, range(self.n_outputs)))
+        return list(map(str, self.names or range(self.n_outputs)))
+
+    def named_after(self, y: Any) -> Self:
+        return replace(self, names=vectors.column_names(y))
+
+    def check_names(self, y: Any, name: str) -> None:
+        names = vectors.column_names(y)
+        if names and self.names and names != self.names:
+            raise ValueError(
+                f"{name} has the labels {listed(names)}, but the model has {listed(self.names)}; "
+                "pass those, in that order"
+            )
 
     def of_target(self) -> Task:
         return ClassTask(self.classes)
@@ -180,6 +192,7 @@ class LabelTask(ClassTask):
 
     def score(self, predicted: Array, y: Any, sample_weight: Any) -> float:
         """The share of rows that have every label right."""
+        self.check_names(y, "y")
         labels = self.encode(vectors.read_column(y, "y", len(predicted)), "y").T
         weights = vectors.read_weights(sample_weight, "sample_weight", len(predicted))
         return float(np.average((predicted == labels).all(axis=1), weights=weights))
@@ -239,7 +252,7 @@ class RegressionTask(Task):
     levels: tuple[float, ...] | None = None  # of the quantiles, if they were given as a list
     shape: tuple[int, ...] = ()  # of one row's target
 
-    links, is_quantity = links.REGRESSION_LINKS, True
+    links, may_follow_a_line = links.REGRESSION_LINKS, True
 
     def learn(self, y: Array, peers: Peers) -> Self:
         if self.levels == () or (self.levels and y.shape[1:] not in ((), (1,))):

@@ -41,11 +41,12 @@ def survival(
         labels = X.index if hasattr(X, "iloc") else [f"row {row}" for row in range(n_rows)]
     if isinstance(labels, str) or len(labels) != n_rows:
         raise ValueError(f"labels must be a list with a name for each of the {n_rows} rows of X")
+    # Between the user's own times a step would hold a value long after the curve has left it.
+    style = "steps-post" if times is None and not hasattr(model, "scale_") else "default"
     if times is None:
         times = np.linspace(0, model._model.baseline.last_time, _N_TIMES)
     times = np.sort(np.atleast_1d(times))
     curves, ax = model.predict_survival(X, times, offset=offset), axes(ax)
-    style = "default" if hasattr(model, "scale_") else "steps-post"
     if n_rows > _MOST_NAMED:
         ax.plot(times, curves.T, drawstyle=style, color=BLUE, alpha=n_rows**-0.4, linewidth=1)
     elif n_rows:

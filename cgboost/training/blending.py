@@ -95,7 +95,7 @@ def check(candidate: Candidate, work: Workspace, proposals: Proposals) -> None:
     features, trend = work.model.features, candidate.trend
     if len({*features.inputs.tolist()} - {*candidate.dropped}) + len(candidate.derived) == 0:
         raise ValueError("blend has a member that drops every column")
-    if candidate.opening and not (candidate.opening.is_score and work.model.task.is_quantity):
+    if candidate.opening and not (candidate.opening.is_score and work.model.task.may_follow_a_line):
         raise ValueError(
             "in blend, an opening must be a linear or kernel score, and not a classifier's"
         )

@@ -43,3 +43,8 @@ def until(host: Host, end: float | None) -> list[Callback]:
         return last + (last - before) / 2 >= end
 
     return [is_late]
+
+
+def least_search_seconds(tree_work: int) -> float:
+    """Roughly what one target needs for a search of its own to be worth its fixed costs."""
+    return 0.2 + 3e-6 * tree_work

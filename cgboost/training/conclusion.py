@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from cgboost.losses.objective import Targets
 from cgboost.losses.survival import SURVIVAL_LOSSES
 from cgboost.model.fitted import Fitted, Model
-from cgboost.model.survival import SurvivalTask
+from cgboost.model.survival import Baseline, LogLogistic, SurvivalTask
+from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 from cgboost.training import clock, held_out, spread
 from cgboost.training.held_out import Errors
@@ -23,6 +24,7 @@ from cgboost.training.workspace import Workspace
 
 _SPREAD_ROUNDS = 120  # a spread takes about as long as this many rounds on as many rows
 _FOLDS_THE_OTHER_WAY = 2
+_EVENTS_FOR_A_SCALE = 30
 
 
 def given_shift(wanted: Any, n_outputs: int) -> Floats | None:
@@ -51,10 +53,28 @@ def with_baseline(work: Workspace, model: Model[Any]) -> Model[Any]:
     """A survival model gets the curve that suits the workspace's rows."""
     if not isinstance(model.task, SurvivalTask):
         return model
-    targets = Targets(work.data.y[0], work.data.weights)
-    objective = SURVIVAL_LOSSES[model.task.loss]()._bind(targets, work.pool)
     risks = model.scores(work.columns, work.data.offset, work.pool)
-    return replace(model, baseline=objective.baseline(risks))
+    return replace(model, baseline=_baseline(model, Errors(work.data, risks), work.pool))
+
+
+def with_curves(work: Workspace, fitted: Fitted, errors: Errors | None) -> Fitted:
+    """The training rows fit too closely to give a scale, so held-out ones do if there are any."""
+    model, log = with_baseline(work, fitted.model), fitted.log
+    if not isinstance(baseline := model.baseline, LogLogistic):
+        return Fitted(model, log)
+    if not is_auto(given := work.plan["aft_scale"]):
+        baseline = baseline._replace(scale=float(given))
+    elif errors is not None and (~np.signbit(errors.held.y)).sum() >= _EVENTS_FOR_A_SCALE:
+        baseline = baseline._replace(
+            scale=cast(LogLogistic, _baseline(model, errors, work.pool)).scale
+        )
+    settings = log.settings | {"aft_scale": baseline.scale}
+    return Fitted(replace(model, baseline=baseline), replace(log, settings=settings))
+
+
+def _baseline(model: Model[Any], errors: Errors, pool: Pool) -> Baseline:
+    targets = Targets(errors.held.y[0], errors.held.weights)
+    return SURVIVAL_LOSSES[model.task.loss]()._bind(targets, pool).baseline(errors.raw)
 
 
 class Conclusion:

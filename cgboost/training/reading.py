@@ -11,13 +11,14 @@ import numpy as np
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
 from cgboost.data.features import Features
-from cgboost.data.messages import row_label
+from cgboost.data.messages import among, row_label
 from cgboost.data.schema import Declared, Schema, Source
 from cgboost.data.source import rows_of
 from cgboost.data.table import Table
 from cgboost.model.fitted import Model
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets
+from cgboost.model.tasks import LabelTask, Task
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.peers import Peers
 from cgboost.runtime.weights import exact_sum
@@ -56,7 +57,10 @@ def read(
         rows = None if weights is None or weights.all() else np.flatnonzero(weights)
         kept = slice(None) if rows is None else rows
         if model is None:
-            model, columns = _new_model(plan, source, y[kept], rows, peers)
+            with among(rows):
+                task = plan.task.learn(y[kept], peers)
+            task = task.named_after(given.y) if isinstance(task, LabelTask) else task
+            model, columns = _new_model(plan, source, task, rows, peers)
         elif purpose == "training" and model.ensemble.takes_new_levels:
             listed = plan["categorical_features"]
             schema, columns = model.schema.extend(source, listed, rows, plan.owner, peers)
@@ -66,8 +70,11 @@ def read(
             columns = model.schema.read(source, rows, plan.owner, peers)
         whole = sorted({*columns_read_whole(plan, model.schema), *model.features.text_columns})
         columns = model.schema.with_cells(columns, source, rows, whole, plan.owner)
-        target = model.task.encode(y[kept], f"y{suffix}")
-        model.task.check_range(target, plan.link, f"y{suffix}")
+        if isinstance(model.task, LabelTask):
+            model.task.check_names(given.y, f"y{suffix}")
+        with among(rows):
+            target = model.task.encode(y[kept], f"y{suffix}")
+            model.task.check_range(target, plan.link, f"y{suffix}")
         for loss in plan.losses if target.size else ():  # a shard may have no rows
             loss.check_target(target.reshape(-1))
         offset = _read_offset(model, given, columns, n_rows, kept)
@@ -144,9 +151,8 @@ def _with_class_weights(
 
 
 def _new_model(
-    plan: Plan, source: Source, y: Array, rows: Array | None, peers: Peers
+    plan: Plan, source: Source, task: Task, rows: Array | None, peers: Peers
 ) -> tuple[Model[Any], Table]:
-    task = plan.task.learn(y, peers)
     texts = plan.parameters.get("text_features")
     declared = Declared(plan["categorical_features"], texts, plan["group_column"])
     schema, columns = Schema.learn(source, declared, rows, peers)

@@ -109,6 +109,8 @@ class Training:
         """One search, or one for each target, since targets may differ in noise and in size."""
         work, n_targets = self.work, len(self.work.data.y)
         is_apart = n_targets > 1 and self.plan.has_trees and self.plan.scorer is None
+        if (limit := self.plan["time_limit"]) is not None:
+            is_apart &= limit >= n_targets * clock.least_search_seconds(self.defaults.tree_work)
         n_searches = n_targets if is_apart and self.plan["blend"] is not None else 1
         choices: list[Choice] = []
         for index in range(n_searches):
@@ -246,8 +248,7 @@ class Training:
             shift = np.zeros(fitted.model.task.n_outputs)
             if self.is_searched:
                 shift = held_out.shift_for(self.work, fitted.model, errors)
-        model, log = conclusion.shifted(fitted, shift)
-        self.fitted = Fitted(conclusion.with_baseline(self.work, model), log)
+        self.fitted = conclusion.with_curves(self.work, conclusion.shifted(fitted, shift), errors)
         if errors is not None:
             added = self.fitted.model.ensemble.start - fitted.model.ensemble.start
             self.fitted = Conclusion(self.work, self.split, leader).measured(

@@ -53,7 +53,7 @@ class Candidates:
         )
         # A staircase is a deep tree, which a user's limit on the trees rules out.
         is_limited = "max_depth" in defaults.given or work.plan.parameters.get("max_leaf_nodes")
-        self.may_rise = work.model.task.is_quantity and not is_limited
+        self.may_rise = work.model.task.may_follow_a_line and not is_limited
         # A score is in the target's units, and so in a raw score's only under the identity link.
         self.may_open = (
             self.may_rise

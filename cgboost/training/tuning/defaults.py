@@ -12,6 +12,7 @@ from cgboost.losses.counts import LogLinkLoss, LogLinkObjective
 from cgboost.losses.objective import Targets
 from cgboost.model.fitted import Settings
 from cgboost.model.survival import SurvivalTask
+from cgboost.model.tasks import ClassTask
 from cgboost.runtime._pool import Pool
 from cgboost.training.plan import is_auto
 from cgboost.training.workspace import Workspace
@@ -38,7 +39,9 @@ class Defaults:
         self.tree_work = n_entries + 10 * self.n_rows
         self.is_heavy = self.tree_work * self.n_outputs > _HEAVY_ROUND
         self.tree_work += work.host.waiting_work
-        self.is_censored = isinstance(work.model.task, SurvivalTask)
+        self.is_survival = isinstance(work.model.task, SurvivalTask)
+        is_label = work.whole is not None and isinstance(work.model.task, ClassTask)
+        self.is_constant_label = is_label and data.weights.mean(data.y[0]) in (0, 1)
         is_newton = self.parameters.get("method") == "newton"
         self.row_hessian = _row_hessian(data, work.losses) if is_newton else 0.0
 
@@ -66,8 +69,10 @@ class Defaults:
         rate = self.given.get("learning_rate", rate)
         # Each output has trees of its own, and many classes may go on improving a little for ever.
         n_rounds = _MAX_TRIAL_ROUNDS * min(2 / math.sqrt(self.n_outputs), 1)
+        if self.is_constant_label:  # its loss would fall for ever, and every label would wait
+            n_rounds = 1
         # A censored time says little, and so its leaves need more rows.
-        depth, leaf = (4, 30) if self.is_censored else (6, 10)
+        depth, leaf = (4, 30) if self.is_survival else (6, 10)
         return self.complete(
             self.plain()
             | {
