@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgboost.boosting.booster import Booster
+from cgboost.boosting.ahead import AnyBooster
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.tree import NODE, Tree
 from cgboost.runtime.arrays import Array
@@ -17,7 +17,7 @@ _NO_TREE = Tree(_LONE_LEAF, np.empty(0, np.uint32))
 
 
 class BlendMember(NamedTuple):
-    booster: Booster[Tree]
+    booster: AnyBooster
     weight: float
     n_rounds: int
     features: Array  # the forest's number for each of the features that its own table has

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from cgboost.boosting.ahead import AnyBooster
 from cgboost.boosting.blend import Blend
-from cgboost.boosting.booster import Booster
 from cgboost.boosting.progress import Callback, Progress
 from cgboost.boosting.validation import Validation, cost_of, pooled
 from cgboost.runtime.arrays import Floats
@@ -67,7 +67,7 @@ class Patience:
 
 
 def boost(
-    boosters: Sequence[Booster[Any] | Blend],
+    boosters: Sequence[AnyBooster | Blend],
     validations: Sequence[Validation],
     record: Record,
     stopping: Stopping,

@@ -25,8 +25,9 @@ class TreeLearner:
         recipe: Recipe,
         weights: Weights,
         pool: Pool,
+        independent: bool = False,
     ) -> None:
-        self.grower = kernels.Grower(columns, settings, weights, pool)
+        self.grower = kernels.Grower(columns, settings, weights, pool, independent)
         self.settings, self.pool = settings, pool
         self.method, self.rate = recipe.method, recipe.learning_rate
 

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cgboost.boosting.booster import Booster, mean_loss
+from cgboost.boosting.ahead import AnyBooster
+from cgboost.boosting.booster import mean_loss
 from cgboost.boosting.recipe import BoundHead
 from cgboost.data.dataset import Dataset
 from cgboost.data.table import Table
@@ -56,7 +57,7 @@ def cost_of(figures: dict[str, float]) -> float:
 class OwnRows:
     """Held-out rows of the booster's own table, which it is scoring already."""
 
-    def __init__(self, judge: Judge, booster: Booster[Any], rows: Rows) -> None:
+    def __init__(self, judge: Judge, booster: AnyBooster, rows: Rows) -> None:
         self.judge, self.booster, self.rows = judge, booster, rows.astype(np.intp)
         self.catch_up()
 

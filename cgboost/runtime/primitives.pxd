@@ -137,8 +137,7 @@ cdef inline int64_t midway(const Bisection* search) noexcept nogil:
 
 cdef inline void halve(Bisection* search, bint is_before) noexcept nogil:
     cdef int64_t half = search.n_unknown >> 1
-    if is_before:
-        search.n_before += search.n_unknown - half
+    search.n_before += (search.n_unknown - half) & -<int64_t>is_before  # A branch would be a guess.
     search.n_unknown = half
 
 

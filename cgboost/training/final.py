@@ -7,37 +7,37 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cgboost.boosting.ahead import AnyBooster
 from cgboost.boosting.blend import Blend, BlendMember
-from cgboost.boosting.booster import Booster
 from cgboost.data.features import Features
 from cgboost.model.fitted import Model, Settings
 from cgboost.model.forest import Forest
 from cgboost.runtime.arrays import Array
 from cgboost.training import memory
 from cgboost.training.blending import Team
+from cgboost.training.boosters import Order, make_boosters
 from cgboost.training.learners import learner_kind
 from cgboost.training.workspace import Workspace
 
 
 class Assembly(NamedTuple):
     model: Model[Any]
-    trainer: Booster[Any] | Blend  # adds the rounds to that model
+    trainer: AnyBooster | Blend  # adds the rounds to that model
 
 
 def assemble(work: Workspace, teams: list[Team]) -> Assembly:
     """Everything but the rounds: the features, the tables and the boosters."""
     work.forget()
     if len(teams) == len(teams[0]) == 1:
-        [assembly] = work.boosters(teams[0][0][0], [None])
+        [assembly] = make_boosters([Order(work, teams[0][0][0])])
         return Assembly(*assembly)
     plain = work.model.features
     if len(teams) > 1 and len(teams) != len(work.data.y):
         raise ValueError(f"blend has members for {len(teams)} targets, but y does not have as many")
     works = [work] if len(teams) == 1 else list(map(work.of_target, range(len(teams))))
-    made = [
-        [(*own.boosters(candidate, [None])[0], candidate, weight) for candidate, weight in team]
-        for own, team in zip(works, teams, strict=True)
-    ]
+    orders = [Order(own, each) for own, team in zip(works, teams, strict=True) for each, _ in team]
+    boosters = iter(make_boosters(orders))
+    made = [[(*next(boosters), *member) for member in team] for team in teams]
     models = [model for team in made for model, *_ in team]
     derived = dict.fromkeys(each for model in models for each in model.features.derived)
     features = Features(plain.schema, plain.roles, (), list(derived))
@@ -73,7 +73,7 @@ def resume(work: Workspace, settings: Settings) -> Assembly:
     model = replace(work.model, ensemble=past.first(len(past.rounds)))
     recipe, scores, features = work.recipe(settings), memory.recall(past, data), model.features
     if not any(each.uses_target for each in features.derived):
-        learner = learner_kind(work.plan, model, data, pool).learner(settings, recipe)
+        learner = learner_kind(work.plan, model, data, pool).learner(settings, recipe, pool)
         return Assembly(
             model, work.host.booster(model.ensemble, learner, recipe, data, pool, None, scores)
         )
@@ -89,7 +89,7 @@ def resume(work: Workspace, settings: Settings) -> Assembly:
     offset = past.scores(data.table, data.offset, pool) if scores is None else scores
     data = data._replace(table=part.table(work.columns, pool), offset=offset)
     learner = learner_kind(work.plan, replace(model, features=part), data, pool).learner(
-        settings, recipe
+        settings, recipe, pool
     )
     added = Forest(np.zeros(past.n_outputs), past.link, [])
     booster = work.host.booster(added, learner, recipe._replace(fits_start=False), data, pool)

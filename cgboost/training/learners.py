@@ -49,7 +49,10 @@ class LearnerKind(ABC):
         """One with no rounds, that may learn from these rows (or all)."""
 
     @abstractmethod
-    def learner(self, settings: Settings, recipe: Recipe) -> Learner[Any]: ...
+    def learner(
+        self, settings: Settings, recipe: Recipe, pool: Pool, independent: bool = False
+    ) -> Learner[Any]:
+        """An `independent` one may run while the table's other learners do."""
 
     def for_target(self, model: Model[Any], data: Dataset) -> Self:
         """The same table, for the model and the rows of one of the targets."""
@@ -82,12 +85,14 @@ class TreeKind(LearnerKind):
     def empty_ensemble(self, rows: Rows | None) -> Forest:
         return Forest(np.zeros(self.model.task.n_outputs), self.plan.link, [])
 
-    def learner(self, settings: Settings, recipe: Recipe) -> TreeLearner:
+    def learner(
+        self, settings: Settings, recipe: Recipe, pool: Pool, independent: bool = False
+    ) -> TreeLearner:
         # A field of TreeSettings takes its value from the parameter of the same name.
         values = {**self.plan.parameters, **settings}
         shared = {name: values[name] for name in TreeSettings._fields if name in values}
         tree = TreeSettings(**shared, monotone=self.monotone, interactions=self.interactions)
-        return TreeLearner(self.table, tree, recipe, self.data.weights, self.pool)
+        return TreeLearner(self.table, tree, recipe, self.data.weights, pool, independent)
 
 
 class PredictorKind(LearnerKind):
@@ -100,10 +105,12 @@ class PredictorKind(LearnerKind):
             template = Template(plan["base_learner"], "base_learner")
             self.predictor = PredictorLearner(template, self._table_for(template, data))
 
-    def learner(self, settings: Settings, recipe: Recipe) -> Learner[Any]:
+    def learner(
+        self, settings: Settings, recipe: Recipe, pool: Pool, independent: bool = False
+    ) -> Learner[Any]:
         if self.predictor is not None:
             return self.predictor
-        return TreeLearner(self.table, _DEFAULT_TREE, recipe, self.data.weights, self.pool)
+        return TreeLearner(self.table, _DEFAULT_TREE, recipe, self.data.weights, pool)
 
     def empty_ensemble(self, rows: Rows | None) -> Mixture:
         mixture = Mixture(np.zeros(self.model.task.n_outputs), self.plan.link, [])

@@ -20,6 +20,7 @@ from cgboost.model.tasks import RegressionTask
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.cpus import thread_count
+from cgboost.runtime.crew import Crew
 from cgboost.training import clock, conclusion, final, held_out, memory, reading, sizes
 from cgboost.training.blending import Team, written
 from cgboost.training.conclusion import Conclusion
@@ -36,6 +37,7 @@ from cgboost.training.validation import splitting
 from cgboost.training.workspace import Held, Workspace
 
 _SEARCH_SHARE = 0.75  # of the progress bar
+_CREW_FACTOR = 16  # whole trees repay a thread on a table that is this many times smaller
 
 
 class Training:
@@ -67,8 +69,10 @@ class Training:
             self.split = splitting.without_folds(plan, host, examples, columns)
         if self.split.folds or self.held:
             vectors.check_measurable(examples.data.y, host.peers)
-        with Pool(thread_count(plan["n_jobs"], examples.data.table.matrix.n_entries)) as pool:
-            self.work = _workspace(plan, host, examples, key, pool)
+        n_cells = examples.data.table.matrix.n_entries
+        crew_size = 1 if host.is_cluster else thread_count(plan["n_jobs"], _CREW_FACTOR * n_cells)
+        with Pool(thread_count(plan["n_jobs"], n_cells)) as pool, Crew(crew_size) as crew:
+            self.work = _workspace(plan, host, examples, key, pool, crew)
             self.defaults = Defaults(self.work)
             if self.past is not None:
                 self._resume(self.past)
@@ -221,6 +225,7 @@ class Training:
             self.host, clock.deadline(self.host, clock.LAST_ROUND)
         ) + self.host.callbacks(stage)
         boost([trainer], validations, record, stopping, callbacks)
+        work.crew.dismiss()
         fitted = self.fitted = stage.fitted()
         assert fitted is not None
         is_whole = len(fitted.model.ensemble.rounds) == len(record.steps)
@@ -256,7 +261,9 @@ class Training:
             )
 
 
-def _workspace(plan: Plan, host: Host, examples: Examples, key: int, pool: Pool) -> Workspace:
+def _workspace(
+    plan: Plan, host: Host, examples: Examples, key: int, pool: Pool, crew: Crew
+) -> Workspace:
     model, data = (
         replace(examples.model, calibration=None, forecast=None, baseline=None),
         examples.data,
@@ -268,7 +275,7 @@ def _workspace(plan: Plan, host: Host, examples: Examples, key: int, pool: Pool)
             sizes.adapted(loss, data.y[head.target], data, model.features.n_levels, pool)
             for head, loss in zip(heads, losses, strict=True)
         ]
-    return Workspace(plan, host, model, data, examples.columns, losses, key, pool)
+    return Workspace(plan, host, model, data, examples.columns, losses, key, pool, crew)
 
 
 def _check_resumable(plan: Plan, model: Model[Any]) -> None:
@@ -298,7 +305,9 @@ def calibrated(plan: Plan, model: Model[Any], given: Given) -> Model[Any]:
     host = Host(plan, started=0.0)
     _, data, columns, *_ = reading.read(plan, host, given, model, True, "validation")
     with model.pool_for(columns, plan["n_jobs"]) as pool:
-        work = Workspace(plan, host, model, data, columns, plan.losses, plan.draw_key(), pool)
+        work = Workspace(
+            plan, host, model, data, columns, plan.losses, plan.draw_key(), pool, Crew(1)
+        )
         if isinstance(model.task, SurvivalTask):
             return conclusion.with_baseline(work, model)
         found = held_out.on_rows(

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from cgboost.boosting.booster import Booster
+from cgboost.boosting.learner import Learner
 from cgboost.boosting.recipe import BoundHead, Recipe, bind
 from cgboost.boosting.validation import Judge
 from cgboost.data.dataset import Dataset
@@ -18,6 +20,7 @@ from cgboost.losses.base import Loss
 from cgboost.model.fitted import Model, Settings
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
+from cgboost.runtime.crew import Crew, Memo
 from cgboost.training import staircase
 from cgboost.training.derivation import learning
 from cgboost.training.derivation.material import Learned, Material
@@ -36,8 +39,16 @@ class Candidate(NamedTuple):
     trend: int | None = None  # the time column, if the first round is a trend along it
     opening: Spec | None = None  # or else one of `derived`, if the first round follows that score
 
+    @property
+    def design(self) -> tuple[tuple[Spec, ...], tuple[int, ...]]:
+        """What decides its table."""
+        return self.derived, self.dropped
+
     def changed(self, **settings: Any) -> Candidate:
         return self._replace(settings=self.settings | settings)
+
+
+LearnerOf: TypeAlias = Callable[[LearnerKind, Candidate, Recipe, Pool], Learner[Any]]
 
 
 class Held(NamedTuple):
@@ -58,16 +69,17 @@ class Workspace:
     losses: list[Loss]  # one for each head
     key: int
     pool: Pool
+    crew: Crew
     whole: Workspace | None = None  # if this has only one of the targets: the one that has them all
     target: int = 0
     shared_specs: tuple[Spec, ...] | None = field(init=False, default=None)  # once they are chosen
     # A fold that must not use the formulas that another chose has its own, under `id(rows)`.
     own_formulas: dict[int, dict[Spec, Spec]] = field(init=False, default_factory=dict)
     # Features are kept under `id(rows)` too. The entry holds the rows, so that no id is reused.
-    _learned: dict[int, tuple[Rows | None, dict[Spec, Learned]]] = field(
-        init=False, default_factory=dict
+    _learned: Memo[tuple[int, Spec], tuple[Rows | None, Learned]] = field(
+        init=False, default_factory=Memo
     )
-    _views: dict[tuple[Any, ...], LearnerKind] = field(init=False, default_factory=dict)
+    _views: Memo[tuple[Any, ...], LearnerKind] = field(init=False, default_factory=Memo)
 
     def of_target(self, target: int) -> Workspace:
         nothing = self.model.ensemble.first(0)
@@ -93,68 +105,64 @@ class Workspace:
             fits_start=isinstance(init, str) and init == "constant",
         )
 
-    def learned(self, specs: tuple[Spec, ...], rows: Rows | None) -> list[Learned]:
+    def learned(self, specs: tuple[Spec, ...], rows: Rows | None, pool: Pool) -> list[Learned]:
         """Each spec's feature, as learned from these rows (or all)."""
-        known = self._learned.setdefault(id(rows), (rows, {}))[1]
-        arguments = self.model, self.data, self.columns, rows, self.key, self.pool
+        arguments = self.model, self.data, self.columns, rows, self.key, pool
         material = functools.cache(lambda: Material(*arguments))
-        for spec in specs:
-            if spec.is_shared and self.whole is not None:
-                [known[spec]] = self.whole.learned((spec,), rows)
-            elif spec not in known:
-                known[spec] = learning.learn(spec, material)
-        return [known[spec] for spec in specs]
 
-    def view(self, candidate: Candidate, rows: Rows | None, keeps: bool = False) -> LearnerKind:
+        def learn(spec: Spec) -> Learned:
+            if spec.is_shared and self.whole is not None:
+                return self.whole.learned((spec,), rows, pool)[0]
+            key = id(rows), spec
+            return self._learned.get(key, lambda: (rows, learning.learn(spec, material)))[1]
+
+        return list(map(learn, specs))
+
+    def view(self, candidate: Candidate, rows: Rows | None, pool: Pool) -> LearnerKind:
         """The candidate's table, ready to learn from these rows.
 
-        Folds and targets share it where they can. Other candidates' go, unless it `keeps` them.
+        Folds and targets share it where they can.
         """
-        design, swaps = (candidate.derived, candidate.dropped), self.own_formulas.get(id(rows), {})
+        swaps = self.own_formulas.get(id(rows), {})
         specs = tuple(swaps.get(spec, spec) for spec in candidate.derived)
-        key = design, specs, id(rows) if any(spec.uses_target for spec in specs) else 0
-        if not keeps:
-            self._views = {other: view for other, view in self._views.items() if other[0] == design}
-        is_common = all(spec.is_shared or spec.family == "calendar" for spec in specs)
-        if key not in self._views and self.whole is not None and is_common:
-            common = self.whole.view(candidate, rows, keeps=True)
-            self._views[key] = common.for_target(self.model, self.data)
-        elif key not in self._views:
+        key = candidate.design, specs, id(rows) if any(spec.uses_target for spec in specs) else 0
+
+        def make() -> LearnerKind:
+            if self.whole and all(spec.is_shared or spec.family == "calendar" for spec in specs):
+                return self.whole.view(candidate, rows, pool).for_target(self.model, self.data)
             model, data = self.model, self.data
-            if any(design):
-                learned = self.learned(specs, rows)
+            if any(candidate.design):
+                learned = self.learned(specs, rows, pool)
                 derived = [each.derived for each in learned]
                 features = Features(model.schema, model.features.roles, candidate.dropped, derived)
-                model = replace(model, features=features)
-                table = features.table(self.columns, self.pool)
+                model, table = replace(model, features=features), features.table(self.columns, pool)
                 for each, (_, span) in zip(learned, features.spans, strict=True):
                     if each.values is not None:
                         table.values.T[span, each.rows] = each.values
                 data = data._replace(table=table)
-            self._views[key] = learner_kind(self.plan, model, data, self.pool)
-        return self._views[key]
+            return learner_kind(self.plan, model, data, pool)
+
+        return self._views.get(key, make)
+
+    def keep_tables(self, candidates: list[Candidate]) -> None:
+        """Frees the tables of any other candidates."""
+        designs = {candidate.design for candidate in candidates}
+        self._views.keep(lambda key: key[0] in designs)
 
     def forget(self) -> None:
         """Frees what was learned on the folds, and every table but that of the plain columns."""
-        self._views = {key: view for key, view in self._views.items() if not any(key[0])}
-        self._learned, self.own_formulas = {}, {}
+        self.keep_tables([Candidate({})])
+        self._learned, self.own_formulas = Memo(), {}
 
-    def boosters(
-        self, candidate: Candidate, learning_from: list[Rows | None]
-    ) -> list[tuple[Model[Any], Booster[Any]]]:
-        """One for each set of rows, with the model that it is making."""
-        recipe, made = self.recipe(candidate.settings), []
-        # Boosters on one table take turns with one learner, and with its memory.
-        learner_of = functools.cache(lambda view: view.learner(candidate.settings, recipe))
-        for rows in learning_from:
-            view = self.view(candidate, rows)
-            ensemble = view.empty_ensemble(rows)
-            booster = self.host.booster(
-                ensemble, learner_of(view), recipe, view.data, self.pool, rows
-            )
-            booster.opening = self._opening(candidate, booster, view.model.features)
-            made.append((replace(view.model, ensemble=ensemble), booster))
-        return made
+    def booster(
+        self, candidate: Candidate, rows: Rows | None, pool: Pool, learner_of: LearnerOf
+    ) -> tuple[Model[Any], Booster[Any]]:
+        """One that learns from these rows (or all), with the model that it is making."""
+        view, recipe = self.view(candidate, rows, pool), self.recipe(candidate.settings)
+        ensemble, learner = view.empty_ensemble(rows), learner_of(view, candidate, recipe, pool)
+        booster = self.host.booster(ensemble, learner, recipe, view.data, pool, rows)
+        booster.opening = self._opening(candidate, booster, view.model.features)
+        return replace(view.model, ensemble=ensemble), booster
 
     def _opening(
         self, candidate: Candidate, booster: Booster[Any], features: Features

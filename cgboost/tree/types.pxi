@@ -26,6 +26,7 @@ from libc.stdint cimport (
     int32_t,
     int64_t,
     uint8_t,
+    uint16_t,
     uint32_t,
     uint64_t,
 )

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cgboost.model.fitted import Settings
 from cgboost.model.tasks import LabelTask
+from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats, Rows
 from cgboost.training import blending, staircase
 from cgboost.training.derivation.auditions import Auditions
@@ -168,8 +170,8 @@ class Candidates:
         """
         work = self.work
 
-        def chosen_on(rows: Rows | None) -> list[Spec]:
-            auditions = Auditions(work, rows, self.defaults.row_hessian)
+        def chosen_on(rows: Rows | None, pool: Pool) -> list[Spec]:
+            auditions = Auditions(replace(work, pool=pool), rows, self.defaults.row_hessian)
             return auditions.propose("arithmetic", self.proposals, gains)
 
         never_held = functools.reduce(np.intersect1d, [f.train for f in folds]) if folds else None
@@ -178,8 +180,8 @@ class Candidates:
             or len(folds) == 1
             or work.host.peers.sum(len(never_held)) >= _ROWS_TO_CHOOSE
         ):
-            return tuple(chosen_on(never_held))
-        first, *others = (chosen_on(fold.train) for fold in folds)
+            return tuple(chosen_on(never_held, work.pool))
+        first, *others = work.crew.map(chosen_on, [fold.train for fold in folds], work.pool)
         n_shared = min(map(len, [first, *others]))
         for fold, own in zip(folds[1:], others, strict=True):
             work.own_formulas[id(fold.train)] = dict(zip(first[:n_shared], own, strict=False))

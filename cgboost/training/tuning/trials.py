@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cgboost.boosting.ahead import AnyBooster
 from cgboost.boosting.loop import Record, Stopping, boost
 from cgboost.boosting.validation import Judge, OtherRows, OwnRows, Validation
 from cgboost.data.messages import warn
 from cgboost.model import dump
-from cgboost.model.fitted import Fitted
+from cgboost.model.fitted import Fitted, Model
 from cgboost.runtime.arrays import Floats, Rows
 from cgboost.training import blending, clock
+from cgboost.training.boosters import Order, make_boosters
 from cgboost.training.clock import Pace
 from cgboost.training.stage import Outlook, Stage
 from cgboost.training.validation.folds import Fold
@@ -89,7 +91,7 @@ class Trials:
         work, host = self.work, self.work.host
         now = host.seconds if deadline is not None else lambda: 0.0
         started = now()
-        made = work.boosters(candidate, [fold.train for fold in self.folds] or [None])
+        made = self._boosters(candidate)
         boosters, model = [booster for _, booster in made], made[0][0]
         self.judges = [
             work.judge(held, so_far) for held, (so_far, _) in zip(self.held, made, strict=True)
@@ -111,6 +113,7 @@ class Trials:
         )
         callbacks, ready = clock.until(host, deadline) + host.callbacks(stage), now()
         was_stopped = boost(boosters, validations, stage.record, stopping, callbacks)
+        work.crew.dismiss()
         gains, n_splits = np.zeros(model.schema.n_columns), 0
         if work.plan.has_trees:
             forest = model.forest.first(max(stage.record.best_round, 1))
@@ -123,11 +126,16 @@ class Trials:
 
     def scores_after(self, candidate: Candidate, n_rounds: int) -> list[Floats]:
         """Each fold's held-out scores after just this many rounds, with nothing judged."""
-        made = self.work.boosters(candidate, [fold.train for fold in self.folds])
+        made = self._boosters(candidate)
         boosters, stopping = [booster for _, booster in made], Stopping(n_rounds)
         stage = Stage(0, made[0][0], {}, Record(), stopping, Outlook(1, 1, 1), [], None, False)
         boost(boosters, [], stage.record, stopping, self.work.host.callbacks(stage))
+        self.work.crew.dismiss()
         return [each.scores[:, fold.held] for each, fold in zip(boosters, self.folds, strict=True)]
+
+    def _boosters(self, candidate: Candidate) -> list[tuple[Model[Any], AnyBooster]]:
+        orders = [Order(self.work, candidate, fold.train) for fold in self.folds]
+        return make_boosters(orders or [Order(self.work, candidate)])
 
     def _drop_impossible_scoring(self, validations: list[Validation]) -> None:
         work = self.work

@@ -1,7 +1,7 @@
 # Keeps a sparse table's codes twice: by column, to divide a node's rows, and by row, to add them up.
 
 cdef enum:
-    SPREAD_ROWS = 4096  # The longest stretch of a column that is written out in full to be read.
+    SPREAD_ROWS = 8192  # The longest stretch of a column that is written out in full to be read.
 
 
 cdef int list_entries_by_column(SortedTable table) except -1:
@@ -28,7 +28,7 @@ cdef int number_cells(SortedTable table) except -1:
     table.first_cell = starts_of(np.asarray(table.n_blocks) + 1)
     if table.first_cell[table.n_columns] >> 32:
         raise MemoryError("a histogram of this sparse table would take over 128 GB")
-    table.entry_cells = np.empty(table.matrix.n_stored + 1, np.uint32)
+    table.entry_cells = np.zeros(table.matrix.n_stored + LOOKAHEAD + 1, np.uint32)
     with nogil:
         for column in range(table.n_columns):
             for i in range(table.first_entry[column], table.first_entry[column + 1]):

@@ -6,7 +6,7 @@
 # place. A node's first job writes its staying rows in place at once, since they start at the front.
 
 cdef enum:
-    DIVIDED_ROWS = 256  # The rows whose fates are decided together.
+    DIVIDED_ROWS = 1024  # The rows whose fates are decided together.
     STAYS = 0x80  # The fate of a row that stays. One that leaves has 0.
     UNSURE = 1  # The fate of a row whose block holds values on both sides of the threshold.
 

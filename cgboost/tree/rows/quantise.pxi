@@ -188,23 +188,25 @@ cdef inline void add_to_total(Cell* total, const int64_t* g, const int64_t* h, i
 
 cdef inline void write_pairs(Growth growth, const row_t* rows, int64_t n, const int64_t* g,
                              const int64_t* h) noexcept nogil:
-    cdef Mark[QUANTISED_ROWS] new_marks
+    cdef uint16_t[QUANTISED_ROWS] new_marks  # Each has a Mark's two bytes.
     cdef Mark* marks = &growth.lists.marks[0]
     cdef Strided pairs = growth.records.pairs
-    cdef int64_t i, shift = growth.gradients.mark_shift
+    cdef int64_t i, row, first = rows[0], shift = growth.gradients.mark_shift
     cdef int16_t top
     for i in range(n):
         # Only an unsigned shift has vectors, so the gradient is first made positive. Rounding can
         # reach 128, but screening needs only that a mark is never too high.
         top = <int16_t>((<uint64_t>g[i] + (<uint64_t>128 << shift)) >> shift)
-        new_marks[i] = Mark(ROOT_LABEL, min(top, <int16_t>255) - 128)
+        new_marks[i] = (min(top, <int16_t>255) ^ 128) << 8 | ROOT_LABEL
     if are_consecutive(rows, n):
-        memcpy(marks + rows[0], new_marks, n * sizeof(Mark))
-    else:
+        memcpy(marks + first, new_marks, n * sizeof(Mark))
         for i in range(n):
-            marks[rows[i]] = new_marks[i]
+            pair_in(pairs, first + i)[0] = Pair(g[i], h[i])
+        return
     for i in range(n):
-        pair_in(pairs, rows[i])[0] = Pair(g[i], h[i])
+        row = rows[i]
+        memcpy(marks + row, new_marks + i, sizeof(Mark))
+        pair_in(pairs, row)[0] = Pair(g[i], h[i])
 
 
 cdef int64_t sum_squares(Gradients gradients, const row_t* rows, int64_t n) noexcept nogil:

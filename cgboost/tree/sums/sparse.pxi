@@ -31,11 +31,8 @@ cdef void add_sparse_rows(Growth growth, Cell* cells, int64_t start, int64_t sto
         if not has_every_column:
             entry = first_entry_from(growth.table.matrix, rows[i], first_column)
             last = first_entry_from(growth.table.matrix, rows[i], stop_column)
-        while entry + 1 < last:  # Left to itself, the compiler would unroll this too far.
-            add_to_cell(cells + entry_cells[entry], row)
-            add_to_cell(cells + entry_cells[entry + 1], row)
-            entry += 2
-        if entry < last:
+        for entry in range(entry, last):
+            prefetch(cells + entry_cells[entry + LOOKAHEAD])
             add_to_cell(cells + entry_cells[entry], row)
 
 
