@@ -15,7 +15,7 @@ from cgboost.runtime.arrays import Array
 from cgboost.runtime.peers import Peers
 
 _NUMBERING_MIN_ROWS = 100
-_FIRST_ROWS = 32
+_FIRST_ROWS = _JOINED_ROWS = 32
 _NUMBERING_NAME = re.compile(r"|id|index|row|row_?(id|nr|number|names)|unnamed: \d+", re.IGNORECASE)
 
 
@@ -23,9 +23,15 @@ def have_gaps(values: Any) -> Array:
     """For each column, whether a row is missing."""
     if not isinstance(values, np.ndarray):
         return _count_missing(values) > 0
-    if np.isnan(values.min(initial=0)):  # several times quicker than going by column
-        return np.asarray(np.isnan(values.min(axis=0)))
-    return np.zeros(values.shape[1], bool)
+    if not np.isnan(values.min(initial=0)):  # several times quicker than going by column
+        return np.zeros(values.shape[1], bool)
+    if (
+        values.flags.c_contiguous
+    ):  # NumPy is slow over short rows, so they are joined into long ones
+        cut, n_columns = len(values) // _JOINED_ROWS * _JOINED_ROWS, values.shape[1]
+        least = values[:cut].reshape(-1, _JOINED_ROWS * n_columns).min(axis=0, initial=0)
+        values = np.vstack([least.reshape(-1, n_columns), values[cut:]])
+    return np.asarray(np.isnan(values.min(axis=0)))
 
 
 def _count_missing(sparse: Any) -> Array:

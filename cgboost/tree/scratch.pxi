@@ -2,7 +2,8 @@
 
 cdef struct Scratch:
     # For building histograms.
-    Cell* row_cells  # The rows of a swept chunk, ready to add.
+    Cell* row_cells  # The rows of a chunk, ready to add.
+    uint32_t* places  # Those of a picked chunk, pass after pass.
     Cell* pack_cells  # The cells of one pack. They are all zero between uses.
 
     # For each column, the cycles that this tree has spent on work which more cells would add to,
@@ -67,6 +68,7 @@ cdef class Workspace:
         cdef int64_t n_row_cells = min(table.n_rows, <int64_t>SWEEP) + BURST
         scratch.pack_cells = <Cell*>carve(&at, n_pack_cells * sizeof(Cell))
         scratch.row_cells = <Cell*>carve(&at, n_row_cells * sizeof(Cell))
+        scratch.places = <uint32_t*>carve(&at, (n_pack_cells > 0) * CHUNK * PACK * sizeof(uint32_t))
         scratch.cell_costs = <double*>carve(&at, table.n_columns * sizeof(double))
         scratch.refine_costs = <double*>carve(&at, table.n_columns * sizeof(double))
         scratch.narrow = <int32_t*>carve(&at, 4 * stride * sizeof(int32_t))

@@ -46,8 +46,8 @@ cdef inline double edge_rank(int64_t edge, int64_t n_blocks, int64_t n) noexcept
 
 
 cdef void cut_blocks(SortedTable table, int64_t column, int64_t n) noexcept nogil:
-    # Goes along the order one value at a time, and ends a block after each value that passes a
-    # planned edge. If there are few enough values, each gets a block.
+    # Ends a block after each value that passes a planned edge. If there are few enough values, each
+    # gets a block.
     cdef int64_t first = table.first_entry[column], wanted = table.wanted_blocks[column]
     cdef const row_t* order = &table.order[first]
     cdef int64_t i, start = 0, stop, n_passed, edge = 1, n_values = 0
@@ -56,6 +56,11 @@ cdef void cut_blocks(SortedTable table, int64_t column, int64_t n) noexcept nogi
     for i in range(n):
         n_values += starts_value(order[i])
     while start < n:
+        if n_values > wanted and start != fill_rank:  # No value before the next edge's ends a block.
+            stop = <int64_t>min(next_edge, fill_rank if fill_rank > start else n) - 1
+            while stop > start and not starts_value(order[stop]):
+                stop -= 1
+            start = max(start, stop)
         if start == fill_rank:
             add_fill_block(table, column, first + start)
         stop = start + 1

@@ -13,6 +13,7 @@
 
 cdef enum:
     MAX_SLICE_BITS = 6  # A cell has at most 2**6 slices.
+    WALKED_ROWS = 256  # The rows whose marks are read together.
 
 
 cdef struct Slice:
@@ -92,17 +93,26 @@ cdef Swing swing_of_marks(Growth growth, const Search* search, int64_t cell) noe
     # most the true sum. That makes the low safe. It also makes the high safe if that is measured
     # back from the cell's end, as the cell's exact total less a sum of the marks that follow.
     cdef const row_t* order = &growth.table.order[0]
-    cdef const Mark* marks = &growth.lists.marks[0]
+    cdef const int16_t* marks = <const int16_t*>&growth.lists.marks[0]
     cdef double unit = 1LL << growth.gradients.mark_shift
-    cdef int64_t i, running = 0, highest = 0, lowest = 0, label = search.node.label
-    cdef const Mark* mark
-    for i in range(first_block_of(growth.table, search, cell).start,
-                   last_block_of(growth.table, search, cell).stop):
-        prefetch(marks + (order[i + LOOKAHEAD] & ROW_BITS))
-        mark = marks + (order[i] & ROW_BITS)
-        running += mark.g & -<int64_t>(mark.label == label)
-        highest = max(highest, running)
-        lowest = min(lowest, running)
+    cdef int64_t i, n, running = 0, highest = 0, lowest = 0
+    cdef int64_t start = first_block_of(growth.table, search, cell).start
+    cdef int64_t stop = last_block_of(growth.table, search, cell).stop
+    cdef int16_t[WALKED_ROWS] steps
+    cdef int16_t step, label = search.node.label
+    # Three short loops are quicker than one: the loads all overlap, and the second has vectors.
+    while start < stop:
+        n = min(<int64_t>WALKED_ROWS, stop - start)
+        for i in range(n):
+            steps[i] = marks[order[start + i] & ROW_BITS]
+        for i in range(whole_vectors(n)):
+            step = steps[i]
+            steps[i] = (step >> 8) & -((step & 255) == label)
+        for i in range(n):
+            running += steps[i]
+            highest = max(highest, running)
+            lowest = min(lowest, running)
+        start += n
     return Swing(lowest * unit, (highest - running) * unit)
 
 

@@ -84,7 +84,10 @@ cdef void build_column_range(Growth growth, Scratch* scratch, const RangeJob* jo
             if added != NULL:
                 pack.cells[i] = added + growth.layout.offsets[family.coarseness, column]
                 merge_partials(growth, family, column, pack.cells[i])
-            cumulate(growth.layout, family, small, large, column, pack.cells[i], form)
+            if form.count_bits:  # Each call becomes loops of its own.
+                cumulate(growth.layout, family, small, large, column, pack.cells[i], form)
+            else:
+                cumulate(growth.layout, family, small, large, column, pack.cells[i], CellForm(0, 0))
             scratch.cell_costs[column] += cell_cost(growth.layout, family, small, column)
             note_ceiling(growth, scratch, small, &small_gauge, column)
             if large != NULL:

@@ -4,9 +4,9 @@
 #   rows in between count as zeros.
 #
 # Either way the rows are taken a chunk at a time, and every pass goes over the chunk in turn. So
-# the chunk and one pass's cells stay in the cache. A pass works in bursts: it turns a few rows'
-# codes into places, and then adds the rows there. Between bursts it prefetches some of the next
-# chunk, slowly enough that the adds hide the cache misses.
+# the chunk and one pass's cells stay in the cache. The rows' codes are first turned into
+# places, and a pass then adds the rows there in bursts. Between bursts it prefetches some of the
+# next chunk, slowly enough that the adds hide the cache misses.
 
 cdef enum:
     CHUNK = 1024  # The rows in a chunk that is picked.
@@ -34,7 +34,7 @@ cdef void add_dense_rows(Growth growth, Scratch* scratch, Pack* pack, int64_t st
         sweep_rows(growth, pack, rows, n, scratch.row_cells, tally)
     else:
         form_passes(growth.table, pack, PASS_WIDTH)
-        pick_rows(growth, pack, rows, n)
+        pick_rows(growth, scratch, pack, rows, n)
     for i in range(pack.n_strands):
         if is_joint(&pack.strands[i]):
             spread_joint(growth, pack, &pack.strands[i], coarseness)
@@ -75,59 +75,72 @@ cdef inline void fetch_ahead(Growth growth, const Pack* pack, Chunk* chunk, int6
     chunk.ahead = stop
 
 
-cdef void pick_rows(Growth growth, const Pack* pack, const row_t* rows, int64_t n) noexcept nogil:
+cdef void pick_rows(Growth growth, Scratch* scratch, const Pack* pack, const row_t* rows,
+                    int64_t n) noexcept nogil:
     cdef int64_t size
     cdef int i
     while n:
         size = min(<int64_t>CHUNK, n)
+        stage_chunk(growth, scratch, pack, rows, size)
         for i in range(pack.n_passes):
-            pick_pass(growth, pack, &pack.passes[i], chunk_for(pack, i, rows, size, n),
-                      growth.gradients.rules.count_bits, growth.options.subtracts)
+            pick_pass(growth, pack, scratch.row_cells, scratch.places + i * PASS_WIDTH * CHUNK,
+                      pack.passes[i].width, chunk_for(pack, i, rows, size, n))
         rows, n = rows + size, n - size
 
 
-cdef void pick_pass(Growth growth, const Pack* pack, const Pass* one_pass, Chunk chunk,
-                    int64_t count_bits, bint has_all_columns) noexcept nogil:
-    cdef Cell[BURST] row_cells
-    cdef uint32_t[BURST * PASS_WIDTH] places
-    cdef int64_t size, step = ceil_div((chunk.ahead_stop - chunk.ahead) * BURST, chunk.n), start = 0
-    cdef const row_t* rows
-    while start < chunk.n:
-        fetch_ahead(growth, pack, &chunk, step, has_all_columns)
-        rows, size = chunk.rows + start, min(<int64_t>BURST, chunk.n - start)
-        if has_all_columns:
-            read_records(growth.records, one_pass.placer, rows, size, count_bits, row_cells, places)
-            finish_places(&one_pass.placer, one_pass.width, places)
-        else:
-            read_columns(growth, pack, one_pass, rows, size, count_bits, row_cells, places)
-        add_burst(Burst(&row_cells[0], &places[0], ROW_STEP, STRAND_STEP, size, pack),
-                  one_pass.width)
+cdef void stage_chunk(Growth growth, Scratch* scratch, const Pack* pack, const row_t* rows,
+                      int64_t n) noexcept nogil:
+    # Writes the rows as cells, and finds their places for every pass, reading each row only once.
+    cdef int64_t i, size, start = 0, count_bits = growth.gradients.rules.count_bits
+    cdef Strided pairs = growth.records.pairs
+    cdef Cell* row_cells = scratch.row_cells
+    cdef const Pass* one_pass
+    cdef uint32_t* places
+    cdef int k
+    while start < n:
+        size = min(<int64_t>BURST, n - start)
+        for i in range(start, start + size):
+            stage_row(row_cells, i, pair_in(pairs, rows[i]), count_bits)
+        for k in range(pack.n_passes):
+            one_pass, places = &pack.passes[k], scratch.places + (k * CHUNK + start) * PASS_WIDTH
+            if growth.options.subtracts:
+                read_records(growth.records.codes, one_pass.placer, rows + start, size, places)
+                finish_places(&one_pass.placer, one_pass.width, places)
+            else:
+                read_columns(growth.table, pack, one_pass, rows + start, size, places)
         start += size
 
 
-cdef inline void read_records(Records records, Placer placer, const row_t* rows, int64_t n,
-                              int64_t count_bits, Cell* row_cells, uint32_t* places) noexcept nogil:
-    cdef Strided codes = records.codes, pairs = records.pairs
-    cdef int64_t i, row
+cdef void pick_pass(Growth growth, const Pack* pack, const Cell* row_cells, const uint32_t* places,
+                    int width, Chunk chunk) noexcept nogil:
+    cdef int64_t size, step = ceil_div((chunk.ahead_stop - chunk.ahead) * BURST, chunk.n), start = 0
+    while start < chunk.n:
+        if step:
+            fetch_ahead(growth, pack, &chunk, step, growth.options.subtracts)
+        size = min(<int64_t>BURST, chunk.n - start)
+        add_burst(Burst(row_cells, places + start * PASS_WIDTH, ROW_STEP, STRAND_STEP, size, pack),
+                  width)
+        row_cells += BURST << pack.word_bits >> 2  # A burst of half cells takes half the room.
+        start += size
+
+
+cdef inline void read_records(Strided records, Placer placer, const row_t* rows, int64_t n,
+                              uint32_t* places) noexcept nogil:
+    cdef int64_t i
     for i in range(n):
-        row = rows[i]
-        stage_row(row_cells, i, pair_in(pairs, row), count_bits)
-        place_eight(codes.first + row * codes.stride, &placer, places + ROW_STEP * i)
+        place_eight(records.first + rows[i] * records.stride, &placer, places + ROW_STEP * i)
 
 
-cdef void read_columns(Growth growth, const Pack* pack, const Pass* one_pass, const row_t* rows,
-                       int64_t n, int64_t count_bits, Cell* row_cells,
-                       uint32_t* places) noexcept nogil:
+cdef void read_columns(SortedTable table, const Pack* pack, const Pass* one_pass, const row_t* rows,
+                       int64_t n, uint32_t* places) noexcept nogil:
     # This is for a small sample of the columns, when most of each record would go to waste.
     cdef const code_t* codes
     cdef int64_t i, k
     cdef int32_t words = 1 << pack.word_bits
     cdef Strand strand
-    for i in range(n):
-        stage_row(row_cells, i, pair_in(growth.records.pairs, rows[i]), count_bits)
     for k in range(one_pass.width):
         strand = one_pass.strands[k]
-        codes = &growth.table.codes_by_column[strand.column, 0]
+        codes = &table.codes_by_column[strand.column, 0]
         for i in range(n):
             places[ROW_STEP * i + STRAND_STEP * k] = ((codes[rows[i]] >> strand.shift) * words
                                                       + strand.base)
