@@ -16,6 +16,7 @@ from cgboost.runtime.weights import Weights, exact_sum
 MAX_MAGNITUDE = 1e100  # squares and weighted sums of targets must stay finite
 MIN_MAGNITUDE = 1e-150  # and must not vanish, where losses are compared
 MAX_CLASSES = 10_000
+_FEW_LABELS = 32
 
 
 def read_column(values: Any, name: str, n_rows: int | None, may_be_empty: bool = False) -> Array:
@@ -182,7 +183,7 @@ def distinct(array: Array, name: str, peers: Peers = ALONE) -> tuple[Array, Arra
         if labels.dtype.kind in "OfmM" and (missing := _missing(labels)).any():
             row = missing[codes].argmax()
             raise ValueError(f"{name} contains NaN or a missing value at {row_label(row)}")
-        labels, positions = np.unique(labels, return_inverse=True)
+        labels, positions = _sorted_distinct(labels)
         if peers.size > 1:
             found = [each for each in peers.gather(labels) if len(each)] or [labels]
             own, labels = labels, np.unique(np.concatenate(found))
@@ -190,6 +191,14 @@ def distinct(array: Array, name: str, peers: Peers = ALONE) -> tuple[Array, Arra
     except TypeError as error:
         raise ValueError(f"{name} mixes labels of different types: {error}") from error
     return labels, positions[codes]
+
+
+def _sorted_distinct(array: Array) -> tuple[Array, Array]:
+    """Classes are few, and looking each row up among them is quicker than sorting the rows."""
+    if array.dtype.kind in "biuf" and len(np.unique(array[:1000])) <= _FEW_LABELS:
+        labels = np.unique(array)
+        return labels, np.searchsorted(labels, array)
+    return np.unique(array, return_inverse=True)
 
 
 def _distinct_objects(array: Array) -> tuple[Array, Array]:

@@ -95,11 +95,11 @@ Glossary: sharing the work
     batch       The nodes that are split together, and their children. A child's *slot* is its row
                 in the batch's tables.
     job         The description of one task for the thread pool.
+    request     An open cell, listed for any thread, or for all shards, to look into.
     scratch     One thread's working memory.
     branch      A Growth with which one thread grows small subtrees. The *trunk* grows the rest.
     shard       On a cluster, one worker's rows. All shards grow the same tree in step. Sums and
                 `all_rows` are the whole table's, while row lists and `n_rows` are the shard's.
-    request     An open cell that all shards are to look into.
     run         A value, with the sums of one shard's rows that hold it.
     span        A range of values within an open cell. It is cut into *pieces*, and those that stay
                 open become smaller spans. This *narrowing* has nothing to do with narrow units.
@@ -142,6 +142,7 @@ include "search/traces.pxi"
 include "search/screen.pxi"
 include "search/categories.pxi"
 include "search/choose.pxi"
+include "search/requests.pxi"
 
 include "sums/layout.pxi"
 include "sums/arena.pxi"

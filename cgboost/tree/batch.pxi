@@ -22,7 +22,7 @@ cdef struct Tally:
     int64_t squares  # See `sum_squares`.
 
 
-cdef struct PartialJob:  # Adds up a stretch of the row list, for all columns.
+cdef struct PartialJob:  # Adds up a stretch of the row list.
     int32_t family
     int64_t start, stop
     Cell* sums
@@ -46,6 +46,16 @@ cdef struct SearchJob:  # Searches every `step`-th column of a node.
     Split best
 
 
+cdef struct Request:
+    int32_t node, column, cell
+
+
+cdef struct RequestJob:  # Looks into `n` open cells of one node and column, `step` requests apart.
+    const Request* requests
+    int64_t n, step
+    Split best
+
+
 @cython.final
 cdef class Batch:
     cdef int32_t[::1] parents  # The nodes being split.
@@ -55,7 +65,9 @@ cdef class Batch:
     cdef int32_t[::1] searched  # The node in each slot.
     cdef int64_t n_searched
 
-    cdef JobList partials, ranges, divisions, searches
+    cdef JobList partials, ranges, divisions, searches, requests, request_jobs
+    cdef int64_t n_shares  # Each partial is built by this many tasks, which share out its columns.
+    cdef bint has_requests  # Whether the insides of cells are searched in a stage of their own.
     cdef bint root_is_summed  # Whether enrolment has left the root's sums in `partials`.
 
     # These three are indexed by slot and column.
@@ -88,6 +100,8 @@ cdef class Batch:
         free(self.ranges.memory.data)
         free(self.divisions.memory.data)
         free(self.searches.memory.data)
+        free(self.requests.memory.data)
+        free(self.request_jobs.memory.data)
 
     cdef inline PartialJob* partial(self, int64_t index) noexcept nogil:
         return <PartialJob*>self.partials.memory.data + index
@@ -100,3 +114,6 @@ cdef class Batch:
 
     cdef inline SearchJob* search(self, int64_t index) noexcept nogil:
         return <SearchJob*>self.searches.memory.data + index
+
+    cdef inline RequestJob* request_job(self, int64_t index) noexcept nogil:
+        return <RequestJob*>self.request_jobs.memory.data + index

@@ -59,9 +59,6 @@ cdef int search_batch(Growth growth) except -1 nogil:
     cdef int64_t i
     accumulate(growth)
     choose_splits(growth)
-    if growth.table.is_shard:
-        with gil:
-            search_shards(growth)
     for i in range(growth.batch.n_families):
         family = &growth.batch.families[i]
         if family.large >= 0:

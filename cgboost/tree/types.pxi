@@ -21,6 +21,7 @@ from libc.math cimport (
     sqrt,
 )
 from libc.stdint cimport (
+    INT64_MAX,
     int8_t,
     int16_t,
     int32_t,
@@ -35,7 +36,7 @@ from libc.string cimport memchr, memcpy, memmove, memset
 
 from cgboost.model.node cimport TreeNode
 from cgboost.runtime._matrix cimport Matrix, find_entry, first_entry_from, value_at
-from cgboost.runtime._pool cimport Pool, out_of_memory
+from cgboost.runtime._pool cimport Pool, Task, out_of_memory
 from cgboost.runtime.primitives cimport (
     BURST,
     ROW_STEP,

@@ -20,7 +20,7 @@ cdef inline bint adds_while_enrolling(Growth growth) noexcept nogil:
     return (growth.records.pairs.stride > <int64_t>sizeof(Pair)
             and growth.options.subtracts and growth.table.n_columns <= PACK
             and not (growth.table.is_shard and growth.gradients.has_bag)
-            and n_rows >= 8 * growth.options.task_rows
+            and growth.thread_factor() == 1 and n_rows >= 8 * growth.options.task_rows
             and is_crowded(growth, n_root_rows(growth), n_rows))
 
 
@@ -60,7 +60,8 @@ cdef void enrol_rows(Growth growth, Scratch* scratch, PartialJob* job) noexcept 
         for i in range(start, stop):
             rows[i] = i
     if job.sums != NULL:
-        build_partial(growth, scratch, job, NULL, root_coarseness(growth), &job.tally)
+        build_partial(growth, scratch, job, NULL, root_coarseness(growth), &job.tally, 0,
+                      growth.table.n_columns)
     else:
         quantise(growth, rows + job.start, job.stop - job.start, &job.tally)
 

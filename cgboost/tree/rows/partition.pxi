@@ -25,7 +25,8 @@ cdef int plan_divisions(Growth growth) except -1 nogil:
     for i in range(growth.batch.n_parents):
         node = growth.node(growth.batch.parents[i])
         n_rows += node.stop - node.start
-    size = max(ceil_div(n_rows, growth.pool.n_threads), growth.options.task_rows // 4 + 1)
+    size = max(ceil_div(n_rows, growth.pool.n_threads * min(growth.thread_factor(), 3)),
+               growth.options.task_rows // 4 + 1)
     growth.batch.divisions.n = 0
     for i in range(growth.batch.n_parents):
         node = growth.node(growth.batch.parents[i])

@@ -10,7 +10,7 @@
 cdef int choose_splits(Growth growth) except -1 nogil:
     cdef int64_t slot, i, n_jobs
     cdef SearchJob* job
-    growth.batch.searches.n = 0
+    growth.batch.searches.n, growth.batch.has_requests = 0, uses_requests(growth)
     for slot in range(growth.batch.n_searched):
         n_jobs = n_search_jobs(growth, growth.searched_node(slot))
         for i in range(n_jobs):
@@ -20,7 +20,13 @@ cdef int choose_splits(Growth growth) except -1 nogil:
     for i in range(growth.batch.searches.n):
         if growth.batch.search(i).step > 1:
             merge_search(growth, growth.scratch, growth.batch.search(i))
-    return 0
+    if not growth.batch.has_requests:
+        return 0
+    list_requests(growth)
+    if not growth.table.is_shard:
+        return search_requests(growth)
+    with gil:
+        return search_shards(growth)
 
 
 cdef inline int64_t n_search_jobs(Growth growth, const Node* node) noexcept nogil:
@@ -28,19 +34,26 @@ cdef inline int64_t n_search_jobs(Growth growth, const Node* node) noexcept nogi
     cdef int64_t n_threads = growth.pool.n_threads, factor = growth.thread_factor()
     if n_threads == 1 or node.total.count * factor < growth.options.task_rows:
         return 1
-    return min(ceil_div(2 * n_threads * factor, growth.batch.n_searched), growth.table.n_columns)
+    cdef int64_t n_jobs = n_threads if growth.batch.has_requests else 2 * n_threads * factor
+    return min(ceil_div(n_jobs, growth.batch.n_searched), growth.table.n_columns)
 
 
 cdef int merge_search(Growth growth, Scratch* scratch, const SearchJob* job) except -1 nogil:
     # Gives the node the job's split, if that is the best yet. A node's jobs must come in order.
     cdef Node* node = growth.node(job.node)
-    cdef const Split* found = &job.best
-    if job.first_column == 0 or found.column >= 0 and beats(
-            &node.split, found.gain, found.column, found.rank, found.missing_left):
-        node.split = found[0]
-    if job.first_column + 1 == job.step:
+    if job.first_column == 0:
+        node.split = job.best
+    keep_better(node, &job.best)
+    # Shards complete a split now, and mend it if a better one turns up.
+    if job.first_column + 1 == job.step and (growth.table.is_shard or not growth.batch.has_requests):
         complete_split(growth, scratch, node)
     return 0
+
+
+cdef inline void keep_better(Node* node, const Split* found) noexcept nogil:
+    if found.column >= 0 and beats(&node.split, found.gain, found.column, found.rank,
+                                   found.missing_left):
+        node.split = found[0]
 
 
 cdef int search_task(void* growth, Py_ssize_t index, int thread) except -1 nogil:
@@ -107,7 +120,7 @@ cdef int search_numbers(Growth growth, Scratch* scratch, const Search* search,
     for i in range(n):
         if may_win(&sieve, &search.sums[cells[i] + 1]):
             consider_edge(search, cells[i])
-    if growth.table.is_shard:  # The rows inside are spread over the shards; see `search_shards`.
+    if growth.batch.has_requests:
         return 0
     needed = excess_needed(gauge, search.best.gain)
     for i in range(n):

@@ -2,22 +2,21 @@
 #
 # All shards have the same sums, so they list the same open cells as requests without a message.
 # They screen these together, by adding up their swings. Each then lists its own rows in the cells
-# that survive, as runs, and spans.pxi searches those. Requests are rows of an int32 array, and
-# those for one node and column are always neighbours.
+# that survive, as runs, and spans.pxi searches those. Here requests are rows of an int32 array.
 
 cdef enum:
     RUN_COST = 60  # Roughly the cycles that it takes to read one row into a run.
 
 
-cdef struct Request:
-    int32_t node, column, cell
-
-
 cdef int search_shards(Growth growth) except -1:
     cdef Node* node
     cdef int64_t slot
+    requests = np.empty((growth.batch.requests.n, 3), np.int32)
+    cdef int32_t[:, ::1] listed = requests
+    if len(requests):
+        memcpy(&listed[0, 0], growth.batch.requests.memory.data, len(requests) * sizeof(Request))
     # One round runs even without requests, since a split at an edge still needs its threshold.
-    requests = search_some(growth, screened(growth, list_requests(growth)))
+    requests = search_some(growth, screened(growth, requests))
     while len(requests):
         requests = search_some(growth, requests)
     for slot in range(growth.batch.n_searched):
@@ -41,73 +40,68 @@ cdef object search_some(Growth growth, requests):
     return still_open(growth, later)
 
 
-cdef object list_requests(Growth growth):
-    cdef Node* node
-    cdef Gauge gauge
-    cdef Search search
-    cdef float* bounds
-    cdef float needed
-    cdef int32_t slot, column, cell
-    requests = []
-    for slot in range(growth.batch.n_searched):
-        node = growth.searched_node(slot)
-        gauge = gauge_for(growth, node)
-        needed = excess_needed(&gauge, node.split.gain)
-        for column in range(growth.table.n_columns):
-            if (not growth.batch.allowed[slot, column] or growth.table.n_levels[column]
-                    or growth.batch.ceilings[slot, column] < needed):
-                continue
-            search = search_of(growth, node, column, &node.split)
-            bounds = growth.layout.bounds_of(node, column)
-            for cell in range(search.n_cells):
-                if bounds[cell] >= needed:
-                    tighten_by_traces(growth, &search, &gauge, &cell, 1, bounds)
-                if bounds[cell] >= needed and has_inner_splits(growth.table, &search, cell):
-                    requests += growth.batch.searched[slot], column, cell
-    return np.array(requests, np.int32).reshape(-1, 3)
+@cython.final
+cdef class Answers:
+    # What this shard's threads find out about some requests, each in its own place.
+    cdef Growth growth
+    cdef const int32_t[:, ::1] requests
+    cdef double[:, ::1] swings
+    cdef uint8_t[::1] walks
+    cdef Run[::1] runs
+    cdef const int64_t[::1] first_run
+    cdef Span[::1] spans
+
+    def __init__(self, Growth growth, requests):
+        self.growth, self.requests = growth, requests
+
+    cdef int find(self, Task task) except -1:
+        # All shards must choose alike between a walk and a scan, so no job is cut for the threads.
+        if self.requests.shape[0]:
+            with nogil:
+                plan_request_jobs(self.growth, self.request(0), self.requests.shape[0], INT64_MAX)
+                self.growth.pool.run(task, <void*>self, self.growth.batch.request_jobs.n)
+        return 0
+
+    cdef inline const Request* request(self, int64_t index) noexcept nogil:
+        return <const Request*>&self.requests[index, 0]
 
 
 cdef object screened(Growth growth, requests):
     # Returns the requests that are still open once the shards have added up their swings.
     if len(requests) == 0:
         return requests
-    cdef const int32_t[:, ::1] asked = requests
-    cdef const int32_t[::1] cells = requests[:, 2].copy()
-    cdef double[:, ::1] swings = np.empty((len(requests), 2))
-    cdef uint8_t[::1] walks = np.empty(len(requests), np.uint8)
-    cdef int64_t i, n, first = 0
-    cdef Collector collector
+    cdef Answers answers = Answers(growth, requests)
     cdef Search search
     cdef Gauge gauge
-    with nogil:
-        while first < asked.shape[0]:
-            n, search = n_alike(asked, first), search_for(growth, <Request*>&asked[first, 0])
-            find_rows(growth, growth.scratch, &search, &cells[first], n, &collector)
-            measure_swings(growth, growth.scratch, &search, &cells[first], n, &collector,
-                           <Swing*>&swings[first, 0])
-            memset(&walks[first], collector.walks, n)
-            first += n
-    swings = growth.table.peers.sum(np.asarray(swings))
-    for i in range(asked.shape[0]):
-        search = search_for(growth, <Request*>&asked[i, 0])
-        gauge = gauge_for(growth, search.node)
-        tighten_by_swing(growth, &search, &gauge, cells[i], (<Swing*>&swings[i, 0])[0], walks[i],
+    cdef int64_t i
+    answers.swings, answers.walks = np.empty((len(requests), 2)), np.empty(len(requests), np.uint8)
+    answers.find(swings_task)
+    cdef double[:, ::1] swings = growth.table.peers.sum(np.asarray(answers.swings))
+    for i in range(swings.shape[0]):
+        search = search_for(growth, answers.request(i))
+        if i == 0 or answers.request(i).node != answers.request(i - 1).node:
+            gauge = gauge_for(growth, search.node)
+        tighten_by_swing(growth, &search, &gauge, answers.request(i).cell,
+                         (<Swing*>&swings[i, 0])[0], answers.walks[i],
                          growth.layout.bounds_of(search.node, search.column))
     return still_open(growth, requests)
 
 
-cdef int64_t n_alike(const int32_t[:, ::1] requests, int64_t first) noexcept nogil:
-    # Counts the requests from `first` on that are for the same node and column.
-    cdef int64_t stop = first + 1
-    while (stop < requests.shape[0] and requests[stop, 0] == requests[first, 0]
-           and requests[stop, 1] == requests[first, 1]):
-        stop += 1
-    return stop - first
+cdef int swings_task(void* answers, Py_ssize_t index, int thread) except -1 nogil:
+    return own_swings(<Answers>answers, (<Answers>answers).growth, index, thread)
 
 
-cdef inline Search search_for(Growth growth, const Request* request) noexcept nogil:
-    cdef Node* node = growth.node(request.node)
-    return search_of(growth, node, request.column, &node.split)
+cdef int own_swings(Answers answers, Growth growth, int64_t index, int thread) except -1 nogil:
+    cdef const RequestJob* job = growth.batch.request_job(index)
+    cdef Scratch* scratch = &growth.scratch[thread]
+    cdef const int32_t* cells = cells_of(scratch, job)
+    cdef Search search = search_for(growth, job.requests)
+    cdef int64_t first = job.requests - answers.request(0)
+    cdef Collector collector
+    find_rows(growth, scratch, &search, cells, job.n, &collector)
+    memset(&answers.walks[first], collector.walks, job.n)
+    return measure_swings(growth, scratch, &search, cells, job.n, &collector,
+                          <Swing*>&answers.swings[first, 0])
 
 
 cdef inline float openness(Growth growth, const Request* request) noexcept nogil:
@@ -146,45 +140,43 @@ cdef tuple next_requests(Growth growth, requests):
 
 
 cdef tuple own_runs(Growth growth, requests):
-    # Returns this shard's runs, request after request, and a span for each request. There are no
-    # more runs than rows, and a spare one gives the array an address when there are none.
-    cdef const int32_t[:, ::1] asked = requests
-    cdef const int32_t[::1] cells = requests[:, 2].copy()
-    cdef int64_t n_rows = weigh_requests(growth, requests)[1].sum()
-    cdef int64_t stop, n_runs = 0, first = 0, n = len(requests)
-    runs, spans = np.empty(n_rows + 1, RUN), np.empty(n, SPAN)
-    cdef Run[::1] run_view = runs
-    cdef Span[::1] span_view = spans
-    with nogil:
-        while first < n:
-            stop = first + n_alike(asked, first)
-            n_runs = list_runs(growth, <Request*>&asked[first, 0], &cells[first], stop - first,
-                               &run_view[0], n_runs, &span_view[first])
-            first = stop
+    # Returns this shard's runs and a span for each request, which has room for a run for each of
+    # its rows. A spare run gives the array an address when there are none.
+    cdef Answers answers = Answers(growth, requests)
+    answers.first_run = first_run = starts_of(weigh_requests(growth, requests)[1])
+    answers.runs = runs = np.empty(first_run[len(requests)] + 1, RUN)
+    answers.spans = spans = np.empty(len(requests), SPAN)
+    answers.find(runs_task)
     return runs, spans
 
 
-cdef int64_t list_runs(Growth growth, const Request* request, const int32_t* cells, int64_t n_cells,
-                       Run* runs, int64_t n_runs, Span* spans) except -1 nogil:
-    # Adds the runs and spans of some cells of one node and column. Returns the new number of runs.
-    cdef Search search = search_for(growth, request)
+cdef int runs_task(void* answers, Py_ssize_t index, int thread) except -1 nogil:
+    return list_runs(<Answers>answers, (<Answers>answers).growth, index, thread)
+
+
+cdef int list_runs(Answers answers, Growth growth, int64_t index, int thread) except -1 nogil:
+    cdef const RequestJob* job = growth.batch.request_job(index)
+    cdef Scratch* scratch = &growth.scratch[thread]
+    cdef const int32_t* cells = cells_of(scratch, job)
+    cdef Search search = search_for(growth, job.requests)
+    cdef int64_t i, n, first = 0, place = job.requests - answers.request(0)
+    cdef int64_t start = answers.first_run[place]
     cdef Collector collector
     cdef const Cell* sums
-    cdef int64_t i, n, first = 0
-    find_rows(growth, growth.scratch, &search, cells, n_cells, &collector)
-    bucket_rows(growth.scratch, &search, cells, n_cells, &collector)
-    for i in range(n_cells):
-        n = collect(growth, growth.scratch, &search, &collector, cells[i], first)
-        growth.scratch.refine_costs[search.column] += RUN_COST * n
-        n = write_runs(growth, &search, collector.entries, n, runs + n_runs)
+    find_rows(growth, scratch, &search, cells, job.n, &collector)
+    bucket_rows(scratch, &search, cells, job.n, &collector)
+    for i in range(job.n):
+        n = collect(growth, scratch, &search, &collector, cells[i], first)
+        scratch.refine_costs[search.column] += RUN_COST * n
+        n = write_runs(growth, &search, collector.entries, n, &answers.runs[start])
         sums = search.sums + cells[i]
-        spans[i] = Span(request.node, search.column,
-                        first_block_of(growth.table, &search, cells[i]).low,
-                        last_block_of(growth.table, &search, cells[i]).high, sums[0],
-                        minus(sums + 1, sums), n_runs, n_runs + n)
-        n_runs += n
+        answers.spans[place + i] = Span(job.requests.node, search.column,
+                                        first_block_of(growth.table, &search, cells[i]).low,
+                                        last_block_of(growth.table, &search, cells[i]).high,
+                                        sums[0], minus(sums + 1, sums), start, start + n)
+        start += n
         first += rows_in(&search, cells[i])
-    return n_runs
+    return 0
 
 
 cdef int64_t write_runs(Growth growth, const Search* search, const Entry* entries, int64_t n,

@@ -35,13 +35,11 @@ cdef int64_t copy_cells(Growth growth, Cell* message, bint is_outgoing) noexcept
                      + growth.layout.offsets[family.coarseness, column])
             n = growth.layout.n_cells(family.coarseness, column) + 1
             if is_outgoing:
-                merge_partials(growth, family, column, cells)
                 memcpy(message + length, cells, n * sizeof(Cell))
                 growth.scratch.cell_costs[column] += BYTE_COST * n * sizeof(Cell)
             else:
                 memcpy(cells, message + length, n * sizeof(Cell))
             length += n
-        family.n_partials = 1
     return length
 
 

@@ -12,7 +12,10 @@ cdef int accumulate(Growth growth) except -1 nogil:
     else:
         plan_partials(growth)
         if growth.batch.partials.n:
-            growth.pool.run(partial_task, <void*>growth, growth.batch.partials.n)
+            growth.pool.run(partial_task, <void*>growth,
+                            growth.batch.partials.n * growth.batch.n_shares)
+    if merges_apart(growth):
+        merge_all_partials(growth)
     if growth.table.is_shard:
         with gil:
             share_cells(growth)
@@ -25,31 +28,55 @@ cdef int accumulate(Growth growth) except -1 nogil:
 
 
 cdef int partial_task(void* growth, Py_ssize_t index, int thread) except -1 nogil:
-    cdef const PartialJob* job = (<Growth>growth).batch.partial(index)
+    cdef int64_t n_shares = (<Growth>growth).batch.n_shares, share = index % n_shares
+    cdef int64_t n_columns = (<Growth>growth).table.n_columns
+    cdef const PartialJob* job = (<Growth>growth).batch.partial(index // n_shares)
     build_partial(<Growth>growth, &(<Growth>growth).scratch[thread], job,
                   small_of(<Growth>growth, job.family),
-                  (<Growth>growth).batch.families[job.family].coarseness, NULL)
+                  (<Growth>growth).batch.families[job.family].coarseness, NULL,
+                  n_columns * share // n_shares, n_columns * (share + 1) // n_shares)
     return 0
 
 
 cdef void build_partial(Growth growth, Scratch* scratch, const PartialJob* job, const Node* node,
-                        int coarseness, Tally* tally) noexcept nogil:
-    # Leaves whole cells, not yet cumulative, in `job.sums`. Enrolment passes a tally and no node.
-    cdef int64_t i, k, column = 0, n_columns = growth.table.n_columns
+                        int coarseness, Tally* tally, int64_t column, int64_t stop) noexcept nogil:
+    # Leaves whole cells, not yet cumulative, in `job.sums`, for the columns from `column` to before
+    # `stop`. Enrolment passes a tally and no node.
+    cdef int64_t i, k
     cdef CellForm form = growth.gradients.cell_form()
     cdef Cell* cells
     cdef Pack pack
     if growth.table.matrix.is_sparse:
         memset(job.sums, 0, growth.layout.all_cells(coarseness) * sizeof(Cell))
-        add_sparse_rows(growth, job.sums, job.start, job.stop, 0, n_columns)
+        add_sparse_rows(growth, job.sums, job.start, job.stop, column, stop)
         return
-    while column < n_columns:
-        column = next_pack(growth, node, column, n_columns, &pack)
+    while column < stop:
+        column = next_pack(growth, node, column, stop, &pack)
         add_dense_rows(growth, scratch, &pack, job.start, job.stop, coarseness, tally)
         for i in range(pack.size):
             cells = job.sums + growth.layout.offsets[coarseness, pack.columns[i]]
             for k in range(growth.layout.n_cells(coarseness, pack.columns[i]) + 1):
                 lanes_store(cells + k, take_cell(pack.cells[i], k, form))
+
+
+cdef int merge_all_partials(Growth growth) except -1 nogil:
+    cdef int64_t i
+    growth.pool.run(merge_task, <void*>growth, growth.pool.n_threads)
+    for i in range(growth.batch.n_families):
+        growth.batch.families[i].n_partials = min(growth.batch.families[i].n_partials, 1)
+    return 0
+
+
+cdef int merge_task(void* growth, Py_ssize_t index, int _thread) except -1 nogil:
+    # Each task takes its share of every family's cells.
+    cdef int64_t i, n_cells, n_tasks = (<Growth>growth).pool.n_threads
+    cdef const Family* family
+    for i in range((<Growth>growth).batch.n_families):
+        family = &(<Growth>growth).batch.families[i]
+        n_cells = (<Growth>growth).layout.all_cells(family.coarseness)
+        merge_cells((<Growth>growth).batch, family, n_cells * index // n_tasks,
+                    n_cells * (index + 1) // n_tasks)
+    return 0
 
 
 cdef int column_range_task(void* growth, Py_ssize_t index, int thread) except -1 nogil:
@@ -83,7 +110,7 @@ cdef void build_column_range(Growth growth, Scratch* scratch, const RangeJob* jo
             column = pack.columns[i]
             if added != NULL:
                 pack.cells[i] = added + growth.layout.offsets[family.coarseness, column]
-                merge_partials(growth, family, column, pack.cells[i])
+                merge_partials(growth, family, column)
             if form.count_bits:  # Each call becomes loops of its own.
                 cumulate(growth.layout, family, small, large, column, pack.cells[i], form)
             else:
@@ -94,15 +121,22 @@ cdef void build_column_range(Growth growth, Scratch* scratch, const RangeJob* jo
                 note_ceiling(growth, scratch, large, &large_gauge, column)
 
 
-cdef inline void merge_partials(Growth growth, const Family* family, int64_t column,
-                                Cell* cells) noexcept nogil:
-    # Adds the column's cells of all the later partials to `cells`, which are those of the first.
+cdef inline void merge_partials(Growth growth, const Family* family,
+                                int64_t column) noexcept nogil:
+    merge_cells(growth.batch, family, growth.layout.offsets[family.coarseness, column],
+                growth.layout.offsets[family.coarseness, column + 1])
+
+
+cdef inline void merge_cells(Batch batch, const Family* family, int64_t start,
+                             int64_t stop) noexcept nogil:
+    # Adds these cells of all the later partials to those of the first.
     cdef const Cell* more
+    cdef Cell* cells
     cdef int64_t k, i
     for k in range(1, family.n_partials):
-        more = (growth.batch.partial(family.first_partial + k).sums
-                + growth.layout.offsets[family.coarseness, column])
-        for i in range(growth.layout.n_cells(family.coarseness, column) + 1):
+        cells = batch.partial(family.first_partial).sums
+        more = batch.partial(family.first_partial + k).sums
+        for i in range(start, stop):
             add_to_cell(cells + i, lanes_load(more + i))
 
 

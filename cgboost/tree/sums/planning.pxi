@@ -26,7 +26,21 @@ cdef inline int64_t least_partial_rows(Growth growth, int coarseness) noexcept n
     if growth.table.matrix.is_sparse:  # A row has entries in only so many of the columns.
         n_cells = ceil_div(growth.layout.all_cells(0), 4 * entries_per_row(growth.table))
     return ceil_div(n_cells * growth.options.task_rows,
-                    PARTIAL_CELLS * min(growth.thread_factor(), 2))
+                    PARTIAL_CELLS * min(growth.thread_factor(), 4))
+
+
+cdef inline int64_t n_column_shares(Growth growth) noexcept nogil:
+    # Many threads would make so many partials that merging them took longer than building them. So
+    # several tasks build each one, at the price of each reading the rows.
+    if growth.table.matrix.is_sparse:
+        return 1
+    return min(growth.thread_factor(), ceil_div(growth.table.n_columns, PASS_WIDTH))
+
+
+cdef inline bint merges_apart(Growth growth) noexcept nogil:
+    # Whether partials are merged by even shares of their cells, before any column is finished.
+    return growth.batch.partials.n > growth.batch.n_families and (
+        growth.table.is_shard or growth.table.n_columns < growth.pool.n_threads)
 
 
 cdef int add_partial(Growth growth, int family, int64_t start, int64_t stop,
@@ -45,7 +59,8 @@ cdef int plan_partials(Growth growth) except -1 nogil:
     for i in range(n_families):
         growth.batch.families[i].n_partials = 0
         n_rows += small_of(growth, i).stop - small_of(growth, i).start
-    size = max(ceil_div(n_rows, n_threads if n_families == 1 else n_tasks),
+    growth.batch.n_shares = n_column_shares(growth)
+    size = max(ceil_div(n_rows * growth.batch.n_shares, n_threads if n_families == 1 else n_tasks),
                least_partial_rows(growth, growth.batch.families[0].coarseness))
     if growth.table.is_shard:  # A shard always makes partials, since those are what is sent.
         size = size if n_threads > 1 else n_rows + 1

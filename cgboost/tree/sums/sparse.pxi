@@ -55,7 +55,8 @@ cdef void build_sparse_range(Growth growth, Scratch* scratch, const RangeJob* jo
         add_sparse_rows(growth, added, small.start, small.stop, job.start, job.stop)
     column = next_flag(wanted, job.start, job.stop)
     while column < job.stop:
-        merge_partials(growth, family, column, added + first_cell[column])
+        if family.n_partials > 1:
+            merge_partials(growth, family, column)
         cumulate_sparse(small, large, added, first_cell[column], first_cell[column + 1],
                         growth.table.fill_code[column])
         note_if_live(growth, scratch, small, &small_gauge, column)
