@@ -8,7 +8,8 @@
 A Parquet file needs a column called `target`, and a task: regression, classes or counts.
 
 Libraries take turns, and each one's best time counts. The ratio is cgboost's time over the fastest
-peer's. Training loss stands beside each time, so that a faster fit cannot be a smaller one.
+peer's. The training loss and the leaves in a tree stand beside each time, so that a faster fit
+cannot be a smaller one.
 """
 
 import argparse
@@ -48,6 +49,7 @@ METRICS = {
 class Result(NamedTuple):
     seconds: float
     loss: float
+    leaves: float  # a tree
 
 
 def training_loss(model: Any, work: Workload, X: np.ndarray, y: np.ndarray) -> float:
@@ -62,7 +64,7 @@ def measure_fit(library: str, work: Workload, X: np.ndarray, y: np.ndarray, thre
     after_round = (lambda: clock.append(perf_counter())) if work.untimed_rounds else None
     model = libraries.fit(library, work, X, y, threads, after_round)
     seconds = perf_counter() - clock[work.untimed_rounds]
-    return Result(seconds, training_loss(model, work, X, y))
+    return Result(seconds, training_loss(model, work, X, y), libraries.leaves_a_tree(model))
 
 
 def best_results(
@@ -87,11 +89,15 @@ def ratio_to_fastest_peer(results: dict[str, Result]) -> float | None:
 
 
 def print_row(name: str, ratio: str, cells: list[str]) -> None:
-    print(f"{name:15}{ratio:>6}", *(f"{cell:>22}" for cell in cells), flush=True)
+    print(f"{name:15}{ratio:>6}", *(f"{cell:>28}" for cell in cells), flush=True)
 
 
 def describe(result: Result | None) -> str:
-    return f"{result.seconds:.3f} s ({result.loss:.4g})" if result else "unsupported"
+    return (
+        f"{result.seconds:.3f} s ({result.loss:.4g}, {result.leaves:.0f})"
+        if result
+        else "unsupported"
+    )
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -105,7 +111,7 @@ def parse_arguments() -> argparse.Namespace:
         "--peers",
         nargs="+",
         choices=[library for library in libraries.LIBRARIES if library != "cgboost"],
-        default=["lightgbm", "xgboost-hist"],
+        default=["hessboost", "lightgbm", "xgboost-hist"],
     )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=2)
@@ -123,7 +129,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     options = parse_arguments()
     columns = ["cgboost", *options.peers]
-    print_row("workload", "ratio", [f"{library} (loss)" for library in columns])
+    print_row("workload", "ratio", [f"{library} (loss, leaves)" for library in columns])
     ratios = []
     for name in (name for chosen in options.names for name in SUITES.get(chosen, [chosen])):
         work = WORKLOADS.get(name) or from_file(*name.rpartition(":")[::2])

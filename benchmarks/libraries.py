@@ -115,11 +115,7 @@ def _xgboost(
         **_XGBOOST_LOSSES[work.loss],
         tree_method=method,
         enable_categorical=method == "hist",
-        max_depth=work.max_depth or 0,
-        max_leaves=work.max_leaves,
-        grow_policy="lossguide" if work.max_leaves else "depthwise",
-        min_child_weight=_least_hessian(work),
-        reg_lambda=L2,
+        **_size_as_in_xgboost(work),
         n_jobs=threads,
         callbacks=[EachRound()] if hook else None,
     )
@@ -135,13 +131,36 @@ def _xgboost_aft(method: str, work: Workload, X: np.ndarray, y: np.ndarray, thre
     settings |= {"tree_method": method, "max_depth": work.max_depth, "nthread": threads}
     settings |= {"min_child_weight": _least_hessian(work), "lambda": L2}
     booster = xgboost.train(settings, xgboost.DMatrix(X, **ends, nthread=threads), work.rounds)
-    return SimpleNamespace(predict=lambda X: -booster.inplace_predict(X), booster=booster)
+    return SimpleNamespace(
+        predict=lambda X: -booster.inplace_predict(X), get_booster=lambda: booster
+    )
 
 
 def _least_hessian(work: Workload) -> float:
     """Some peers' floor is on hessians and not rows. A row's is about 1/5 under log loss."""
     row = 0.2 if work.classifies or work.loss == "shares" else 0.5 if work.is_censored else 1
     return MIN_LEAF * row
+
+
+def _hessboost(work: Workload, X: Any, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
+    """It takes XGBoost's settings, and needs Python 3.12."""
+    from hessboost.sklearn import HessboostClassifier, HessboostRegressor
+
+    if work.loss not in ("squared_error", "log_loss") or hasattr(X, "columns") or hook:
+        raise UnsupportedError
+    return (HessboostClassifier if work.classifies else HessboostRegressor)(
+        **_shared_settings(work), **_size_as_in_xgboost(work), tree_method="hist", n_jobs=threads
+    ).fit(X, y)
+
+
+def _size_as_in_xgboost(work: Workload) -> dict[str, Any]:
+    return {
+        "max_depth": work.max_depth or 0,
+        "max_leaves": work.max_leaves,
+        "grow_policy": "lossguide" if work.max_leaves else "depthwise",
+        "min_child_weight": _least_hessian(work),
+        "reg_lambda": L2,
+    }
 
 
 def _catboost(work: Workload, X: Any, y: np.ndarray, threads: int, hook: Hook | None) -> Any:
@@ -201,6 +220,7 @@ def _ydf(work: Workload, X: np.ndarray, y: np.ndarray, threads: int, hook: Hook 
 
 LIBRARIES = {
     "cgboost": _cgboost,
+    "hessboost": _hessboost,
     "lightgbm": _lightgbm,
     "xgboost-hist": partial(_xgboost, "hist"),
     "xgboost-exact": partial(_xgboost, "exact"),
@@ -219,6 +239,20 @@ def fit(
     """The library's fitted estimator."""
     others = {"ydf-exact": _ydf, "catboost": _catboost}
     return (LIBRARIES | others)[library](work, X, y, threads, after_round)
+
+
+def leaves_a_tree(model: Any) -> float:
+    if hasattr(model, "dump"):
+        nodes = model.dump()
+        return (nodes["feature"] < 0).sum() / (nodes["tree"].max() + 1)
+    if hasattr(model, "booster_"):
+        return model.feature_importances_.sum() / model.booster_.num_trees() + 1
+    if hasattr(model, "estimators_"):
+        return np.mean([tree.get_n_leaves() for tree in model.estimators_.flat])
+    booster = model.get_booster()
+    n_splits = sum(booster.get_score(importance_type="weight").values())
+    n_trees = len(booster.get_dump()) if hasattr(booster, "get_dump") else booster.num_trees()
+    return n_splits / n_trees + 1
 
 
 def warm_up(library: str) -> None:

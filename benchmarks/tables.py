@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 from scipy.special import expit
 from sklearn import datasets
+from sklearn.preprocessing import OneHotEncoder
 
 Table = tuple[np.ndarray, np.ndarray]
 
@@ -27,6 +28,11 @@ def classes(n_rows: int, n_columns: int = 28, n_classes: int = 2) -> Table:
         random_state=0,
     )
     return X.astype(np.float32), y
+
+
+def four_columns(n_rows: int) -> Table:
+    X, y = classes(n_rows)
+    return np.ascontiguousarray(X[:, :4]), y
 
 
 def friedman(n_rows: int) -> Table:
@@ -50,6 +56,13 @@ def as_codes(X: pd.DataFrame) -> np.ndarray:
     others = X.select_dtypes(exclude=["number", "bool"])
     codes = {name: X[name].astype("category").cat.codes for name in others}
     return np.ascontiguousarray(X.assign(**codes).astype(float), np.float32)
+
+
+def one_hot(n_rows: int) -> tuple[csr_matrix, np.ndarray]:
+    """The flights' categories, with a column for each level."""
+    X, y = flights_frame(n_rows)
+    codes = as_codes(X.select_dtypes("category"))
+    return OneHotEncoder(dtype=np.float32).fit_transform(codes).tocsr(), y
 
 
 def sparse(n_rows: int) -> tuple[csr_matrix, np.ndarray]:

@@ -40,7 +40,7 @@ def report(name: str, threads: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["cls-1m"], help="workloads")
+    parser.add_argument("names", nargs="*", default=["cls-1m", "narrow-1m"], help="workloads")
     parser.add_argument("--threads", type=int, default=64)
     options = parser.parse_args()
     libraries.warm_up("cgboost")

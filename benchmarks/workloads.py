@@ -94,6 +94,8 @@ SUITES = {
     },
     "input": {
         "flights-frame": Workload(tables.flights_frame, "squared_error", 327_346),
+        "one-hot": Workload(tables.one_hot, "squared_error"),
+        "narrow-1m": Workload(tables.four_columns, "log_loss", 1_000_000),
         "sparse": Workload(tables.sparse, "log_loss", 200_000),
     },
 }

@@ -10,7 +10,12 @@ def table_for(model, inputs):
     frame = pd.DataFrame(inputs)
     frame = frame.astype({name: float for name in inputs if name not in ("town", "day")})
     frame["day"] = pd.to_datetime(frame["day"])
-    return frame if hasattr(model, "feature_names_in_") else frame[["len [cm]", "价格"]].to_numpy()
+    if not hasattr(model, "feature_names_in_"):
+        return frame[["len [cm]", "价格"]].to_numpy()
+    if "note" in model.feature_names_in_:
+        steps = np.arange(len(frame))
+        frame = frame.assign(note=[f"a {'bcd'[i % 3]} k" for i in steps], width=steps / 8 - 0.7)
+    return frame
 
 
 def answers(model, X):
@@ -29,6 +34,8 @@ def answers(model, X):
         found["predict_proba"] = model.predict_proba(X).tolist()
     else:
         found["predict"] = predicted.tolist()
+    if hasattr(model, "predict_survival"):
+        found["predict_survival"] = model.predict_survival(X, [0, 2, 5, 50]).tolist()
     with suppress(AttributeError, ValueError):  # not every model has intervals
         found["predict_interval"] = np.asarray(model.predict_interval(X)).tolist()
     return found

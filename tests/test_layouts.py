@@ -30,7 +30,11 @@ def test_records(columns, subsample, n_classes, monkeypatch):
     model = problem.fit(rules, n_jobs=1)
     assert_matches_oracle(model, problem, rules)
     with forced(task_rows=100):  # as on a long table, the root is added up as it is quantised
-        for n_jobs in 1, 3:
+        for n_jobs in (
+            1,
+            3,
+            40,
+        ):  # with many, tasks also share a partial's columns and a column's cells
             assert_same_model(problem.fit(rules, n_jobs=n_jobs), model, problem.X)
 
 

@@ -49,7 +49,10 @@ enum { BURST = 32 };
 
 /* How `place_eight` turns each of eight neighbouring fields into (field << scale) + base. It loads
    16 bytes for each four fields. That is enough, since a field has at most 16 bits. */
-typedef struct { int32_t bytes[8], ups[8], downs[8], masks[8], bases[8]; int64_t starts[2]; } Placer;
+typedef struct {
+    int32_t bytes[8], ups[8], downs[8], masks[8], bases[8];
+    int64_t starts[2], n_fields; /* at least the first four fields are always read */
+} Placer;
 
 static inline void set_field(Placer *placer, int lane, Field field, int scale, int32_t base) {
     if (lane == 0) placer->starts[0] = field.byte;
@@ -59,6 +62,7 @@ static inline void set_field(Placer *placer, int lane, Field field, int scale, i
     placer->downs[lane] = field.down - scale;
     placer->masks[lane] = field.mask * (1 << scale);
     placer->bases[lane] = base;
+    placer->n_fields = lane < 4 ? 4 : lane + 1;
 }
 
 #ifdef __AVX2__
@@ -242,6 +246,7 @@ static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int
 /* SSE2 shifts all lanes alike. So each strand's words are first put side by side. */
 static inline void place_eight(const uint8_t *record, const Placer *placer, uint32_t *places) {
     for (int k = 0; k < 8; k++) {
+        if (k >= 4 && k == placer->n_fields) break;
         memcpy(places + k * STRAND_STEP, record + placer->starts[k / 4] + (placer->bytes[k] & 255), 4);
     }
 }

@@ -34,7 +34,7 @@ def make_boosters(orders: list[Order]) -> list[tuple[Model[Any], AnyBooster]]:
     first = orders[0].work
     for work in dict.fromkeys(order.work for order in orders):
         work.keep_tables([order.candidate for order in orders if order.work is work])
-    if len(orders) > 1 and _may_run_at_once(first, len(orders)):
+    if len(orders) > 1 and may_run_at_once(first, len(orders)):
         return _at_once(orders)
     shared: dict[tuple[LearnerKind, int], Learner[Any]] = {}
 
@@ -51,7 +51,7 @@ def make_boosters(orders: list[Order]) -> list[tuple[Model[Any], AnyBooster]]:
     ]
 
 
-def _may_run_at_once(work: Workspace, n_boosters: int) -> bool:
+def may_run_at_once(work: Workspace, n_boosters: int) -> bool:
     """A user's own loss is never called from other threads, and a time limit needs one pace."""
     n_cells = work.data.table.matrix.n_entries + 16 * work.data.table.n_rows
     return (

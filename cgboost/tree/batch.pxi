@@ -70,6 +70,8 @@ cdef class Batch:
     cdef bint has_requests  # Whether the insides of cells are searched in a stage of their own.
     cdef bint root_is_summed  # Whether enrolment has left the root's sums in `partials`.
 
+    cdef Messages messages  # shards/sums.pxi
+
     # These three are indexed by slot and column.
     cdef uint8_t[:, ::1] allowed
     cdef float[:, ::1] ceilings
@@ -79,7 +81,7 @@ cdef class Batch:
     cdef int32_t[::1] candidates, splits_held
 
     def __init__(self, SortedTable table, Options options, int n_threads):
-        self.max_parents = 1
+        self.max_parents, self.messages = 1, Messages()
         if not options.max_leaves and (n_threads > 1 or table.is_shard):
             self.max_parents = min(ceil_div(options.most_leaves, 2), <int64_t>MAX_PARENTS,
                                    ceil_div(MAX_PARENT_COLUMNS, table.n_columns))

@@ -17,7 +17,9 @@ from cgboost.model.fitted import Settings
 from cgboost.model.tasks import LabelTask
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats, Rows
+from cgboost.runtime.crew import Crew
 from cgboost.training import blending, staircase
+from cgboost.training.boosters import may_run_at_once
 from cgboost.training.derivation.auditions import Auditions
 from cgboost.training.derivation.proposals import MANY_LEVELS, Proposals
 from cgboost.training.derivation.specs import Spec
@@ -181,7 +183,8 @@ class Candidates:
             or work.host.peers.sum(len(never_held)) >= _ROWS_TO_CHOOSE
         ):
             return tuple(chosen_on(never_held, work.pool))
-        first, *others = work.crew.map(chosen_on, [fold.train for fold in folds], work.pool)
+        crew = work.crew if may_run_at_once(work, len(folds)) else Crew(1)
+        first, *others = crew.map(chosen_on, [fold.train for fold in folds], work.pool)
         n_shared = min(map(len, [first, *others]))
         for fold, own in zip(folds[1:], others, strict=True):
             work.own_formulas[id(fold.train)] = dict(zip(first[:n_shared], own, strict=False))

@@ -28,7 +28,7 @@ cdef int number_cells(SortedTable table) except -1:
     table.first_cell = starts_of(np.asarray(table.n_blocks) + 1)
     if table.first_cell[table.n_columns] >> 32:
         raise MemoryError("a histogram of this sparse table would take over 128 GB")
-    table.entry_cells = np.zeros(table.matrix.n_stored + LOOKAHEAD + 1, np.uint32)
+    table.entry_cells = np.empty(table.matrix.n_stored + 1, np.uint32)
     with nogil:
         for column in range(table.n_columns):
             for i in range(table.first_entry[column], table.first_entry[column + 1]):
@@ -37,19 +37,23 @@ cdef int number_cells(SortedTable table) except -1:
     return 0
 
 
+cdef inline int64_t n_entries_of(SortedTable table, int64_t column) noexcept nogil:
+    return table.first_entry[column + 1] - table.first_entry[column]
+
+
 cdef void sparse_codes(SortedTable table, int64_t column, const row_t* rows, int64_t n,
                        code_t* codes) noexcept nogil:
     # Finds the codes of some ascending rows, by the cheapest of three ways.
     cdef code_t[SPREAD_ROWS] spread
     cdef code_t fill = table.fill_code[column]
     cdef int64_t i, at, first = rows[0], extent = rows[n - 1] + 1 - first
-    cdef int64_t start = table.first_entry[column], length = table.first_entry[column + 1] - start
+    cdef int64_t start = table.first_entry[column], length = n_entries_of(table, column)
     cdef int64_t n_before = first_at_least(&table.entry_rows[start], length, first)
     cdef const row_t* entry_rows = &table.entry_rows[start + n_before]
     cdef const code_t* entry_codes = &table.entry_codes[start + n_before]
     cdef int64_t n_entries = first_at_least(entry_rows, min(length - n_before, extent),
                                             first + extent)
-    if extent <= SPREAD_ROWS and 16 * n_entries > n:
+    if extent <= SPREAD_ROWS and n_entries * min(extent - n + 2, 16) > n:
         for i in range(extent):
             spread[i] = fill
         for i in range(n_entries):
@@ -60,7 +64,9 @@ cdef void sparse_codes(SortedTable table, int64_t column, const row_t* rows, int
         for i in range(n):
             codes[i] = fill
         for i in range(n_entries):
-            at = first_at_least(rows, n - 1, entry_rows[i])
+            # A row's position is its distance from the first, less the rows skipped before it.
+            at = max(entry_rows[i] - first - (extent - n), 0)
+            at += first_at_least(rows + at, min(extent - n, n - 1 - at), entry_rows[i])
             codes[at] = entry_codes[i] if rows[at] == entry_rows[i] else codes[at]
     else:
         for i in range(n):

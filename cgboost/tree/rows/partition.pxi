@@ -7,6 +7,7 @@
 
 cdef enum:
     DIVIDED_ROWS = 1024  # The rows whose fates are decided together.
+    LOPSIDED = 100  # If fewer than one row in this many leaves, those are picked out one by one.
     STAYS = 0x80  # The fate of a row that stays. One that leaves has 0.
     UNSURE = 1  # The fate of a row whose block holds values on both sides of the threshold.
 
@@ -61,6 +62,8 @@ cdef int64_t divide_rows(Growth growth, const Node* node, const row_t* rows, int
     cdef uint8_t[DIVIDED_ROWS] fates
     cdef const code_t* codes
     cdef CodeRule rule = rule_for(growth, node)
+    cdef bint is_lopsided = (growth.nodes.smaller_child(node).total.count * LOPSIDED
+                             < node.total.count)
     cdef int64_t size, start = 0, n_staying = 0
     while start < n:
         size = min(<int64_t>DIVIDED_ROWS, n - start)
@@ -70,10 +73,29 @@ cdef int64_t divide_rows(Growth growth, const Node* node, const row_t* rows, int
         else:
             judge_codes(rule, codes, size, fates)
             judge_values(growth.table.matrix, node, rule.left_fate, rows + start, size, fates)
-        n_staying += divide_by_top_bit(fates, rows + start, size, staying + n_staying,
-                                       leaving + start - n_staying)
+        if is_lopsided:
+            n_staying += pick_leaving(fates, rows + start, size, staying + n_staying,
+                                      leaving + start - n_staying)
+        else:
+            n_staying += divide_by_top_bit(fates, rows + start, size, staying + n_staying,
+                                           leaving + start - n_staying)
         start += size
     return n_staying
+
+
+cdef inline int64_t pick_leaving(const uint8_t* fates, const row_t* rows, int64_t n, row_t* staying,
+                                 row_t* leaving) noexcept nogil:
+    # Does what `divide_by_top_bit` does, by moving the long stretches of rows that all stay.
+    cdef const uint8_t* fate
+    cdef int64_t stop, start = 0, n_leaving = 0
+    while True:
+        fate = <const uint8_t*>memchr(fates + start, 0, n - start)
+        stop = n if fate == NULL else fate - fates
+        memmove(staying + start - n_leaving, rows + start, (stop - start) * sizeof(row_t))
+        if stop == n:
+            return n - n_leaving
+        leaving[n_leaving] = rows[stop]
+        n_leaving, start = n_leaving + 1, stop + 1
 
 
 cdef inline const code_t* codes_of(SortedTable table, int64_t column, const row_t* rows, int64_t n,
@@ -121,7 +143,7 @@ cdef inline void judge_codes(CodeRule rule, const code_t* codes, int64_t n,
 
 
 cdef inline void judge_values(Matrix matrix, const Node* node, uint8_t left_fate, const row_t* rows,
-                              int64_t n, uint8_t* fates) noexcept nogil:
+                              uint32_t n, uint8_t* fates) noexcept nogil:
     # Decides each UNSURE fate by the row's own value.
     cdef uint8_t* fate = <uint8_t*>memchr(fates, UNSURE, n)
     cdef double value

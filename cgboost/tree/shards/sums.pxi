@@ -8,14 +8,41 @@ cdef enum:
     SHARD_SUMS_BYTES = 256 << 20
 
 
+@cython.final
+cdef class Messages:
+    # Memory for histograms in transit. Fresh arrays would be faulted in anew for every batch.
+    #
+    # A shard may still be reading an array when `combine` returns here, but none can be once the
+    # next exchange has ended. So two sets of arrays take turns.
+    cdef list current, last
+    cdef int n_taken
+
+    def __init__(self):
+        self.current, self.last = [], []
+
+    cdef start_exchange(self):
+        self.current, self.last, self.n_taken = self.last, self.current, 0
+
+    cdef take(self, int64_t n_cells):
+        if self.n_taken == len(self.current) or len(self.current[self.n_taken]) < n_cells:
+            self.current[self.n_taken : self.n_taken + 1] = [np.empty((n_cells, 4), np.int64)]
+        self.n_taken += 1
+        return self.current[self.n_taken - 1][:n_cells]
+
+    def add(self, a, b):
+        return np.add(a, b, out=self.take(len(a)))
+
+
 cdef int share_cells(Growth growth) except -1:
     # Leaves each family with one partial, which holds the rows of every shard.
     cdef int64_t i, n_cells = 0
     for i in range(growth.batch.n_families):
         n_cells += growth.layout.all_cells(growth.batch.families[i].coarseness)
-    cdef int64_t[:, ::1] message = np.empty((n_cells, 4), np.int64)
+    cdef Messages messages = growth.batch.messages
+    messages.start_exchange()
+    cdef int64_t[:, ::1] message = messages.take(n_cells)
     n_cells = copy_cells(growth, <Cell*>&message[0, 0], True)
-    message = growth.table.peers.sum(np.asarray(message)[:n_cells])
+    message = growth.table.peers.combine(np.asarray(message)[:n_cells], messages.add)
     copy_cells(growth, <Cell*>&message[0, 0], False)
     return 0
 

@@ -65,7 +65,8 @@ cdef int plan_partials(Growth growth) except -1 nogil:
     if growth.table.is_shard:  # A shard always makes partials, since those are what is sent.
         size = size if n_threads > 1 else n_rows + 1
     elif (n_threads == 1 or n_families >= n_tasks or n_rows + 1 < 2 * size
-            or entries_per_row(growth.table) >= PACK * n_tasks):
+            or entries_per_row(growth.table) >= PACK * n_tasks
+            or growth.table.matrix.is_sparse and growth.nodes.count == 1):
         return 0
     for i in range(n_families):
         family, node = &growth.batch.families[i], small_of(growth, i)
@@ -88,6 +89,17 @@ cdef inline int64_t remaining_updates(Growth growth, int64_t index) noexcept nog
             + (CELL_COST + family.n_partials) * growth.layout.all_cells(family.coarseness))
 
 
+cdef inline int64_t column_at(Growth growth, int64_t share, int64_t n_shares) noexcept nogil:
+    # Where one of several even shares of the columns starts. A sparse root's work is by entries.
+    cdef Bisection before = Bisection(0, growth.table.n_columns)
+    if not growth.table.matrix.is_sparse or growth.nodes.count > 1 or share == n_shares:
+        return growth.table.n_columns * share // n_shares
+    while before.n_unknown:
+        halve(&before, growth.table.first_entry[midway(&before)]
+              < growth.table.matrix.n_stored // n_shares * share)
+    return before.n_before
+
+
 cdef int plan_column_ranges(Growth growth) except -1 nogil:
     cdef int64_t n_columns = growth.table.n_columns, n_families = growth.batch.n_families
     cdef int64_t i, k, n, size = 0, narrowest = ceil_div(PASS_WIDTH // 2, growth.thread_factor())
@@ -102,5 +114,5 @@ cdef int plan_column_ranges(Growth growth) except -1 nogil:
         n = min(ceil_div(remaining_updates(growth, i), size), ceil_div(n_columns, narrowest))
         for k in range(n):
             job = <RangeJob*>add_job(&growth.batch.ranges, sizeof(RangeJob))
-            job[0] = RangeJob(i, n_columns * k // n, n_columns * (k + 1) // n)
+            job[0] = RangeJob(i, column_at(growth, k, n), column_at(growth, k + 1, n))
     return 0

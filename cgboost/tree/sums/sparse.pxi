@@ -17,12 +17,10 @@ cdef void add_sparse_rows(Growth growth, Cell* cells, int64_t start, int64_t sto
     cdef const row_t* rows = &growth.lists.rows[0]
     cdef Strided pairs = growth.records.pairs
     cdef bint has_every_column = stop_column - first_column == growth.table.n_columns
-    cdef bint is_scattered = stop > start and not is_crowded(growth, stop - start,
-                                                             rows[stop - 1] - rows[start])
     cdef int64_t i, entry, last
     cdef Lanes row
     for i in range(start, stop):
-        if is_scattered and i + 2 * VECTOR_WIDTH < stop:
+        if i + 2 * VECTOR_WIDTH < stop:
             prefetch(row_starts + rows[i + 2 * VECTOR_WIDTH])
             prefetch(entry_cells + row_starts[rows[i + VECTOR_WIDTH]])
             prefetch(pair_in(pairs, rows[i + VECTOR_WIDTH]))
@@ -32,8 +30,33 @@ cdef void add_sparse_rows(Growth growth, Cell* cells, int64_t start, int64_t sto
             entry = first_entry_from(growth.table.matrix, rows[i], first_column)
             last = first_entry_from(growth.table.matrix, rows[i], stop_column)
         for entry in range(entry, last):
-            prefetch(cells + entry_cells[entry + LOOKAHEAD])
             add_to_cell(cells + entry_cells[entry], row)
+
+
+cdef inline void add_root_column(Growth growth, int64_t column, Cell* cells) noexcept nogil:
+    # The root has most of the rows, so it is quicker to go along the order and keep sums in registers.
+    cdef const Block* blocks = growth.table.blocks_of(column)
+    cdef const row_t* order = &growth.table.order[0]
+    cdef const Mark* marks = &growth.lists.marks[0]
+    cdef Strided pairs = growth.records.pairs
+    cdef bint has_bag = growth.gradients.has_bag
+    cdef int64_t code, i, row
+    cdef Lanes sums
+    prefetch(growth.table.blocks_of(min(column + VECTOR_WIDTH, growth.table.n_columns - 1)))
+    lanes_store(cells, lanes_zero())
+    for code in range(growth.table.n_blocks[column]):
+        sums = lanes_zero()
+        for i in range(blocks[code].start, blocks[code].stop):
+            prefetch(pair_in(pairs, order[i + LOOKAHEAD] & ROW_BITS))
+            row = order[i] & ROW_BITS
+            if not has_bag or marks[row].label == ROOT_LABEL:
+                sums = lanes_add(sums, lanes_of_row(pair_in(pairs, row)))
+        lanes_store(cells + 1 + code, sums)
+    if growth.table.n_sorted(column) < n_entries_of(growth.table, column):
+        for i in range(growth.table.first_entry[column], growth.table.first_entry[column + 1]):
+            row = growth.table.entry_rows[i]
+            if growth.table.entry_codes[i] == MISSING and marks[row].label == ROOT_LABEL:
+                add_row(cells, pair_in(pairs, row), 0)
 
 
 cdef void build_sparse_range(Growth growth, Scratch* scratch, const RangeJob* job) noexcept nogil:
@@ -47,19 +70,25 @@ cdef void build_sparse_range(Growth growth, Scratch* scratch, const RangeJob* jo
     cdef const int64_t* first_cell = &growth.table.first_cell[0]
     cdef Cell* added = small.sums
     cdef int64_t column
-    memset(live_flags(growth.layout, small) + job.start, large == NULL, job.stop - job.start)
+    cdef uint8_t* small_is_live = live_flags(growth.layout, small)
+    memset(small_is_live + job.start, 0, job.stop - job.start)
+    for column in range(job.start, job.stop if large == NULL else job.start):
+        small_is_live[column] = n_entries_of(growth.table, column) >= small_gauge.min_count
     if family.n_partials:
         added = growth.batch.partial(family.first_partial).sums
-    else:
+    elif small.parent >= 0:
         clear_wanted(added, first_cell, wanted, job.start, job.stop)
         add_sparse_rows(growth, added, small.start, small.stop, job.start, job.stop)
     column = next_flag(wanted, job.start, job.stop)
     while column < job.stop:
-        if family.n_partials > 1:
+        if small.parent < 0:
+            add_root_column(growth, column, added + first_cell[column])
+        elif family.n_partials > 1:
             merge_partials(growth, family, column)
         cumulate_sparse(small, large, added, first_cell[column], first_cell[column + 1],
                         growth.table.fill_code[column])
-        note_if_live(growth, scratch, small, &small_gauge, column)
+        if small.slot >= 0:
+            note_if_live(growth, scratch, small, &small_gauge, column)
         if large != NULL:
             note_if_live(growth, scratch, large, &large_gauge, column)
         column = next_flag(wanted, column + 1, job.stop)
