@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from oracle import Rules
 from problems import Problem, assert_matches_oracle, assert_same_model, make_problem
 
@@ -78,3 +79,32 @@ def test_deep_subtrees_grow_the_same_over_many_tasks(n_jobs, monkeypatch):
     assert len(expected.dump()["tree"]) == 2 * (2 * len(x) - 1)
     with forced(task_rows=1):  # threads hand their subtrees back unfinished, as Ctrl-C needs
         assert_same_model(problem.fit(rules, n_jobs=n_jobs), expected, problem.X)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"max_features": 0.5}, {"max_features": 0.3}, {"monotonic_cst": [1, 0, 0, -1, 0, 0]}],
+)
+def test_columns_in_the_same_order(changes):
+    problem = make_problem(700, ["smooth", "tied"], missing=0.1)
+    X = np.c_[problem.X, 2 * problem.X, problem.X]
+    X[5, 4] = 9  # too small a difference for a sample to see
+    problem, rules = problem._replace(X=X), RULES._replace(**changes)
+    assert_matches_oracle(problem.fit(rules), problem, rules)
+
+
+@pytest.mark.parametrize("subsample", [1.0, 0.6])
+def test_long_sparse_columns_equal_dense_ones(subsample, monkeypatch):
+    monkeypatch.setattr(cpus, "_CELLS_PER_THREAD", 1)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, 6)) * (
+        rng.random((40_000, 6)) < [0.6, 0.2, 0.03, 0.003, 4e-4, 0.1]
+    )
+    X[:, 5] = X[:, 5] != 0
+    y = np.sin(3 * X) @ [1, 1, 3, 9, 20, 1] + rng.normal(size=len(X))
+    X[::97, 1] = np.nan
+    settings = {"n_estimators": 3, "max_depth": 9, "subsample": subsample}
+    expected = CGBoostRegressor(**settings).fit(X, y)
+    for n_jobs in 1, 5:
+        model = CGBoostRegressor(**settings, n_jobs=n_jobs).fit(scipy.sparse.csr_array(X), y)
+        assert_same_model(model, expected, X)

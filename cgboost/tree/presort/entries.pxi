@@ -44,7 +44,6 @@ cdef inline int64_t n_entries_of(SortedTable table, int64_t column) noexcept nog
 cdef void sparse_codes(SortedTable table, int64_t column, const row_t* rows, int64_t n,
                        code_t* codes) noexcept nogil:
     # Finds the codes of some ascending rows, by the cheapest of three ways.
-    cdef code_t[SPREAD_ROWS] spread
     cdef code_t fill = table.fill_code[column]
     cdef int64_t i, at, first = rows[0], extent = rows[n - 1] + 1 - first
     cdef int64_t start = table.first_entry[column], length = n_entries_of(table, column)
@@ -53,14 +52,7 @@ cdef void sparse_codes(SortedTable table, int64_t column, const row_t* rows, int
     cdef const code_t* entry_codes = &table.entry_codes[start + n_before]
     cdef int64_t n_entries = first_at_least(entry_rows, min(length - n_before, extent),
                                             first + extent)
-    if extent <= SPREAD_ROWS and n_entries * min(extent - n + 2, 16) > n:
-        for i in range(extent):
-            spread[i] = fill
-        for i in range(n_entries):
-            spread[entry_rows[i] - first] = entry_codes[i]
-        for i in range(n):
-            codes[i] = spread[rows[i] - first]
-    elif n_entries <= 2 * n:
+    if n_entries * min(extent - n + 2, 32) <= n + SPREAD_ROWS // 64:
         for i in range(n):
             codes[i] = fill
         for i in range(n_entries):
@@ -68,7 +60,27 @@ cdef void sparse_codes(SortedTable table, int64_t column, const row_t* rows, int
             at = max(entry_rows[i] - first - (extent - n), 0)
             at += first_at_least(rows + at, min(extent - n, n - 1 - at), entry_rows[i])
             codes[at] = entry_codes[i] if rows[at] == entry_rows[i] else codes[at]
+    elif n_entries + extent // 64 <= 16 * n:
+        read_spread(entry_rows, entry_codes, n_entries, fill, rows, n, codes)
     else:
         for i in range(n):
             at = find_entry(table.matrix, rows[i], column)
             codes[i] = fill if at < 0 else table.entry_cells[at] - table.first_cell[column] - 1
+
+
+cdef inline void read_spread(const row_t* entry_rows, const code_t* entry_codes, int64_t n_entries,
+                             code_t fill, const row_t* rows, int64_t n,
+                             code_t* codes) noexcept nogil:
+    # Writes the column out in full, a stretch at a time, and reads the rows' codes from that.
+    cdef code_t[SPREAD_ROWS] spread
+    cdef int64_t i, stop, start = 0, entry = 0, first = rows[0], last = rows[n - 1]
+    while first <= last:
+        for i in range(min(<int64_t>SPREAD_ROWS, last + 1 - first)):
+            spread[i] = fill
+        while entry < n_entries and entry_rows[entry] < first + SPREAD_ROWS:
+            spread[entry_rows[entry] - first] = entry_codes[entry]
+            entry += 1
+        stop = n if last < first + SPREAD_ROWS else first_at_least(rows, n, first + SPREAD_ROWS)
+        for i in range(start, stop):
+            codes[i] = spread[rows[i] - first]
+        start, first = stop, first + SPREAD_ROWS

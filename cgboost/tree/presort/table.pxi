@@ -37,6 +37,10 @@ cdef class SortedTable:
     cdef int32_t[::1] is_mixed  # One for each block, kept apart so that it loads as a vector.
     cdef int64_t[::1] wanted_blocks, first_block, n_blocks
 
+    # For each column, an earlier one that puts the rows in just the same order, or itself.
+    cdef int64_t[::1] twins
+    cdef bint has_twins
+
     # The codes of a dense table.
     cdef code_t[:, ::1] codes_by_column
     cdef int64_t[::1] first_bit  # Where each column's field starts in a record.
@@ -78,6 +82,7 @@ cdef class SortedTable:
             number_cells(self)
         else:
             lay_out_fields(self)
+            self.find_twins()
         self.entry_positions = None
 
     cdef sort_and_cut(self, Pool pool):
@@ -89,6 +94,18 @@ cdef class SortedTable:
                 pool.run(single_keys_task, <void*>self, ceil_div(self.n_rows, KEYED_ROWS))
             pool.run(presort_task, <void*>self, self.n_columns)
         self.sort_space = None
+
+    cdef find_twins(self):
+        # One shard's rows cannot tell. Columns are compared whole only if a sample of them agrees.
+        cdef int64_t column, n
+        order, first_with_sample = np.asarray(self.order), {}
+        self.twins = np.arange(self.n_columns, dtype=np.int64)
+        for column in range(0 if self.is_shard else self.n_columns):
+            n = 0 if self.n_levels[column] else self.n_sorted(column)
+            own = order[self.first_entry[column] :][:n]
+            twin = first_with_sample.setdefault((n, own[:: n // 64 + 1].tobytes()), column)
+            if n and twin != column and np.array_equal(own, order[self.first_entry[twin] :][:n]):
+                self.twins[column], self.has_twins = twin, True
 
     cdef check_levels(self):
         # A tree's sets have a bit for each level, and nothing checks the bounds as they are filled.

@@ -9,6 +9,17 @@ cdef void choose_allowed(Growth growth, const Node* node) noexcept nogil:
         memset(allowed, 1, growth.table.n_columns)
     if growth.options.max_features < 1:
         keep_sample(growth, node.key, allowed)
+    if growth.table.has_twins:
+        drop_twins(growth, allowed)
+
+
+cdef void drop_twins(Growth growth, uint8_t* allowed) noexcept nogil:
+    # Each split on a twin ties with one on the earlier column, which wins. No bound could show that.
+    cdef int64_t column, twin
+    for column in range(growth.table.n_columns):
+        twin = growth.table.twins[column]
+        if twin != column and growth.options.monotone[twin] == growth.options.monotone[column]:
+            allowed[column] &= not allowed[twin]
 
 
 cdef void allow_interacting(Growth growth, const Node* node, uint8_t* allowed) noexcept nogil:
