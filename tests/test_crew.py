@@ -31,11 +31,11 @@ def test_each_series_keeps_its_order_and_its_lead(n_threads):
 
 
 def test_an_error_comes_after_the_results_before_it():
-    steps = map((1).__truediv__, [1, 2, 0, 4])
+    steps = map(float, ["1", "0.5", "no number", "4"])
     with Crew(3) as crew:
         series, _ = crew.start(steps.__next__, 4, 4), crew.start(int, 4, 4)
         assert (crew.take(series), crew.take(series)) == (1, 0.5)
-        with pytest.raises(ZeroDivisionError):
+        with pytest.raises(ValueError, match="no number"):
             crew.take(series)
 
 
@@ -46,7 +46,7 @@ def test_jobs_share_the_threads_and_make_a_common_result_once():
         return memo.get("key", lambda: calls.append(item) or len(calls)), item, pool.n_threads
 
     with Crew(16) as crew:
-        assert crew.map(job, "abcde", Pool(1)) == [(1, item, 3) for item in "abcde"]
+        assert crew.map(job, "abcde", Pool(4)) == [(1, item, 3) for item in "abcde"]
 
 
 @pytest.mark.parametrize(

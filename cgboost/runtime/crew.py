@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import heapq
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar
 
 from cgboost.runtime._pool import Pool
 
@@ -28,8 +29,10 @@ class Series(Generic[Result]):
     step: Callable[[], Result]
     length: int  # how many results are expected; any more are made only when asked for
     lead: int  # the most results that may wait to be taken
+    number: int  # among its crew's
     n_started: int = 0
     n_taken: int = 0
+    is_offered: bool = False
     is_running: bool = False
     results: deque[Any] = field(default_factory=deque)
     error: BaseException | None = None  # it follows the results
@@ -44,8 +47,13 @@ class Crew:
     """The caller works too. What any call returns does not depend on the number of threads."""
 
     def __init__(self, n_threads: int) -> None:
-        self.n_threads, self._series = n_threads, list[Series[Any]]()
-        self._change, self._is_closing = threading.Condition(threading.Lock()), False
+        self.n_threads = n_threads
+        # `with` takes the lock itself. Ctrl-C inside a Condition's own `with` could leave it held.
+        self._lock = threading.Lock()
+        self._change = threading.Condition(self._lock)
+        self._series: list[Series[Any]] = []
+        self._ready: list[tuple[float, int]] = []  # a heap of each one's progress and number
+        self._is_closing = False
         self._workers: list[threading.Thread] = []
         self._pools: dict[int, list[Pool]] = {}
         self._open_pools = ExitStack()
@@ -54,39 +62,35 @@ class Crew:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        with self._change:
+        with self._lock:
             self._is_closing = True
             self._change.notify_all()
         with self._open_pools:
             while self._workers:
                 self._workers.pop().join()
 
-    def pools(self, n_jobs: int) -> list[Pool]:
-        """One for each of the jobs that will run at once, with an equal share of the threads."""
-        size = max(self.n_threads // n_jobs, 1)
-        pools = self._pools.setdefault(size, [])
-        while len(pools) < n_jobs:
-            pools.append(self._open_pools.enter_context(Pool(size)))
-        return pools[:n_jobs]
-
     def map(
         self, job: Callable[[Item, Pool], Result], items: Iterable[Item], alone: Pool
     ) -> list[Result]:
-        """Each job gets its own pool, or else they take turns with `alone`."""
+        """Each job gets a pool of its own, or else they take turns with `alone`."""
         items = list(items)
         if self.n_threads == 1 or len(items) < 2:
             return [job(item, alone) for item in items]
-        pairs = zip(items, self.pools(len(items)), strict=True)
+        size = max(min(self.n_threads // len(items), alone.n_threads), 1)
+        pools = self._pools.setdefault(size, [])
+        while len(pools) < len(items):
+            pools.append(self._open_pools.enter_context(Pool(size)))
+        pairs = zip(items, pools, strict=False)
         jobs = [self.start(functools.partial(job, *pair), 1, 1) for pair in pairs]
         results = [self.take(each) for each in jobs]
         self.dismiss()
         return results
 
     def start(self, step: Callable[[], Result], length: int, lead: int) -> Series[Result]:
-        series = Series(functools.partial(contextvars.copy_context().run, step), length, lead)
-        with self._change:
-            self._series.append(series)
-            self._change.notify()
+        step = functools.partial(contextvars.copy_context().run, step)
+        with self._lock:
+            self._series.append(series := Series(step, length, lead, len(self._series)))
+            self._offer(series)
         if len(self._workers) + 1 < min(self.n_threads, len(self._series)):
             worker = threading.Thread(target=self._serve, daemon=True)
             worker.start()
@@ -95,23 +99,34 @@ class Crew:
 
     def take(self, series: Series[Result]) -> Result:
         """Its next result. Until that is ready, the caller works on whatever is furthest behind."""
-        with self._change:
+        with self._lock:
             series.n_taken += 1
             series.length = max(series.length, series.n_taken)
+            self._offer(series)
         while not series.results:
             if (claimed := self._claim(lambda: bool(series.results or series.error))) is not None:
-                self._run(claimed, Exception)  # Ctrl-C goes straight to the caller
+                # Any other exception may be a signal's, which must not wait for that series' turn.
+                self._run(claimed, ValueError)
             elif series.error is not None and not series.results:
                 raise series.error
-        with self._change:
-            self._change.notify()
-            return cast(Result, series.results.popleft())
+        with self._lock:
+            result: Result = series.results.popleft()
+            self._offer(series)
+        return result
 
     def dismiss(self) -> None:
         """Drops every series, once the steps that are running have left their pools."""
-        with self._change:
-            dropped, self._series = self._series, []
+        with self._lock:
+            dropped, self._series, self._ready = self._series, [], []
+            for series in dropped:
+                series.lead = 0
             self._change.wait_for(lambda: not any(each.is_running for each in dropped))
+
+    def _offer(self, series: Series[Any]) -> None:
+        if series.can_run and not series.is_offered:
+            series.is_offered = True
+            heapq.heappush(self._ready, (series.n_started / series.length, series.number))
+            self._change.notify()
 
     def _serve(self) -> None:
         while (claimed := self._claim(lambda: self._is_closing)) is not None:
@@ -119,14 +134,14 @@ class Crew:
             del claimed  # an idle thread must not keep a finished series' memory
 
     def _claim(self, is_done: Callable[[], bool]) -> Series[Any] | None:
-        with self._change:
-            while not is_done():
-                if ready := [each for each in self._series if each.can_run]:
-                    series = min(ready, key=lambda each: each.n_started / each.length)
-                    series.n_started, series.is_running = series.n_started + 1, True
-                    return series
-                self._change.wait()
-        return None
+        with self._lock:
+            self._change.wait_for(lambda: self._ready or is_done())
+            if is_done():
+                return None
+            series = self._series[heapq.heappop(self._ready)[1]]
+            series.n_started += 1
+            series.is_offered, series.is_running = False, True
+            return series
 
     def _run(self, series: Series[Any], kept: type[BaseException]) -> None:
         try:
@@ -134,8 +149,9 @@ class Crew:
         except kept as error:
             series.error = error
         finally:
-            with self._change:
+            with self._lock:
                 series.is_running = False
+                self._offer(series)
                 self._change.notify_all()
 
 

@@ -6,6 +6,7 @@ host         where the fit runs: here on one machine, in `dask/shard.py` on a cl
 reading      from the arguments of `fit` to numbers
 validation/  which rows a fit holds out
 workspace    the rows of a fit, and the tables and boosters that are made from them
+boosters     whether a stage's boosters take turns, or run at the same time
 stage        one run of rounds: a trial, or the final fit
 tuning/      what "auto" tries, and what it chooses
 blending     writes a blend into the settings, and reads it back

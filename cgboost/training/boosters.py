@@ -53,7 +53,9 @@ def make_boosters(orders: list[Order]) -> list[tuple[Model[Any], AnyBooster]]:
 
 def may_run_at_once(work: Workspace, n_boosters: int) -> bool:
     """A user's own loss is never called from other threads, and a time limit needs one pace."""
-    n_cells = work.data.table.matrix.n_entries + 16 * work.data.table.n_rows
+    # Derived features, scores and histograms count as the cells that would take as much memory.
+    matrix, n_outputs = work.data.table.matrix, work.model.task.n_outputs
+    n_cells = matrix.n_entries + (16 + 6 * n_outputs) * matrix.n_rows + 32 * matrix.n_columns
     return (
         work.crew.n_threads > 1
         and work.plan.has_trees

@@ -50,7 +50,7 @@ Glossary: histograms
     density     How finely a column is binned: log2 of its cells over the square root of the rows.
     family      A node whose rows are to be added up and, if its parent's sums were kept, its
                 larger sibling, whose sums are then found by subtraction.
-    live        Said of a sparse column in which enough of a node's rows have entries to make a leaf.
+    live        Said of a sparse column in which a node has enough entries to make a leaf.
     partial     The histogram of some of a node's rows, which one task builds.
     pack        Up to 32 columns whose cells one thread builds at the same time.
     strand      One column of a pack, or several that are read as one (a *joint* strand).

@@ -56,7 +56,7 @@ cdef void cut_blocks(SortedTable table, int64_t column, int64_t n) noexcept nogi
     for i in range(n):
         n_values += starts_value(order[i])
     while start < n:
-        if n_values > wanted and start != fill_rank:  # No value before the next edge's ends a block.
+        if n_values > wanted and start != fill_rank:  # No block ends before the next edge's value.
             stop = <int64_t>min(next_edge, fill_rank if fill_rank > start else n) - 1
             while stop > start and not starts_value(order[stop]):
                 stop -= 1

@@ -1,4 +1,4 @@
-# Keeps a sparse table's codes twice: by column, to divide a node's rows, and by row, to add them up.
+# Keeps a sparse table's codes twice: by column, to divide a node's rows, and by row, to add them.
 
 cdef enum:
     SPREAD_ROWS = 8192  # The longest stretch of a column that is written out in full to be read.

@@ -14,7 +14,7 @@ cdef void choose_allowed(Growth growth, const Node* node) noexcept nogil:
 
 
 cdef void drop_twins(Growth growth, uint8_t* allowed) noexcept nogil:
-    # Each split on a twin ties with one on the earlier column, which wins. No bound could show that.
+    # Each split on a twin ties with one on the earlier column, which wins. No bound shows that.
     cdef int64_t column, twin
     for column in range(growth.table.n_columns):
         twin = growth.table.twins[column]

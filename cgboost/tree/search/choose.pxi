@@ -45,7 +45,8 @@ cdef int merge_search(Growth growth, Scratch* scratch, const SearchJob* job) exc
         node.split = job.best
     keep_better(node, &job.best)
     # Shards complete a split now, and mend it if a better one turns up.
-    if job.first_column + 1 == job.step and (growth.table.is_shard or not growth.batch.has_requests):
+    if job.first_column + 1 == job.step and (growth.table.is_shard
+                                             or not growth.batch.has_requests):
         complete_split(growth, scratch, node)
     return 0
 

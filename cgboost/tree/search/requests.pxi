@@ -82,7 +82,7 @@ cdef int plan_request_jobs(Growth growth, const Request* requests, int64_t n,
         if growth.node(requests.node).label != NO_LABEL:
             if rows_passed(growth, requests, size, True) > most_rows:
                 n_jobs = min(ceil_div(rows_passed(growth, requests, size, False), most_rows), size)
-        for k in range(n_jobs):  # The cells that take longest are neighbours, so they are dealt out.
+        for k in range(n_jobs):  # The slowest cells are neighbours, so they are dealt out.
             job = <RequestJob*>add_job(&growth.batch.request_jobs, sizeof(RequestJob))
             job.requests, job.n, job.step = requests + k, ceil_div(size - k, n_jobs), n_jobs
         requests, n = requests + size, n - size

@@ -34,7 +34,7 @@ cdef void add_sparse_rows(Growth growth, Cell* cells, int64_t start, int64_t sto
 
 
 cdef inline void add_root_column(Growth growth, int64_t column, Cell* cells) noexcept nogil:
-    # The root has most of the rows, so it is quicker to go along the order and keep sums in registers.
+    # The root has most of the rows, so it goes along the order and keeps its sums in registers.
     cdef const Block* blocks = growth.table.blocks_of(column)
     cdef const row_t* order = &growth.table.order[0]
     cdef const Mark* marks = &growth.lists.marks[0]
