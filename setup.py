@@ -26,6 +26,8 @@ if TARGET.startswith("macosx"):
     TARGET = os.environ.get("ARCHFLAGS") or TARGET
 MSVC = TARGET.startswith("win")
 X86 = "x86_64" in TARGET or "amd64" in TARGET
+# The stable ABI lets one build serve Python 3.11 and later, but no free-threaded Python.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 # No contraction into fused multiply-adds: a model must not depend on the CPU.
 FLAGS = ["/O2", "/fp:precise"] if MSVC else [
@@ -55,8 +57,8 @@ def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extens
             [source],
             include_dirs=["cgboost/runtime"],
             depends=glob("cgboost/runtime/*.h"),
-            define_macros=[("Py_LIMITED_API", "0x030B0000")],
-            py_limited_api=True,
+            define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+            py_limited_api=STABLE_ABI,
             extra_compile_args=FLAGS + flags + OWN_FLAGS.get(source, []) + DEBUG_FLAGS,
             extra_link_args=SANITIZERS if DEBUG else [],
         )
@@ -80,5 +82,8 @@ vectorised = [
 ]
 setup(
     ext_modules=vectorised + extensions(PLAIN, "", []),  # the slowest to compile start first
-    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
+    options={
+        "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
+        "build_ext": {"parallel": os.cpu_count()},
+    },
 )
