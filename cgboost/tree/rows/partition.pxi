@@ -6,7 +6,7 @@
 # place. A node's first job writes its staying rows in place at once, since they start at the front.
 
 cdef enum:
-    DIVIDED_ROWS = 256  # The rows whose fates are decided together.
+    DIVIDED_ROWS = 1024  # The rows whose fates are decided together.
     STAYS = 0x80  # The fate of a row that stays. One that leaves has 0.
     UNSURE = 1  # The fate of a row whose block holds values on both sides of the threshold.
 
@@ -25,7 +25,8 @@ cdef int plan_divisions(Growth growth) except -1 nogil:
     for i in range(growth.batch.n_parents):
         node = growth.node(growth.batch.parents[i])
         n_rows += node.stop - node.start
-    size = max(ceil_div(n_rows, growth.pool.n_threads), growth.options.task_rows // 4 + 1)
+    size = max(ceil_div(n_rows, growth.pool.n_threads * min(growth.thread_factor(), 3)),
+               growth.options.task_rows // 4 + 1)
     growth.batch.divisions.n = 0
     for i in range(growth.batch.n_parents):
         node = growth.node(growth.batch.parents[i])
