@@ -33,9 +33,16 @@ def formula(name, y, raw, delta=None):
     }[name]()
 
 
+def weighted_quantile(values, level, weights=None):
+    """The least value that has this share of the weight at or below it."""
+    order = np.argsort(values)
+    totals = np.cumsum(np.ones(len(values)) if weights is None else weights[order])
+    return values[order][np.searchsorted(totals / totals[-1], level)]
+
+
 def huber_delta(residuals, weights=None):
     """The 0.9 quantile of the sizes, for data where no row ends exactly on it."""
-    return np.quantile(abs(residuals), 0.9, weights=weights, method="inverted_cdf")
+    return weighted_quantile(abs(residuals), 0.9, weights)
 
 
 def sample(name, n=203, seed=0):

@@ -198,7 +198,7 @@ def test_statistics_reach_levels_that_the_trees_pool(monkeypatch):
 
 
 def test_words_predict_texts_that_were_never_seen():
-    y, truth = (each["note"].str.contains("Good") * 1.0 for each in (X, NEW))
+    y, truth = (each["note"].str.contains("Good").astype(float) for each in (X, NEW))
     model = CGBoostRegressor(n_estimators=30).fit(X[["note"]], y.fillna(0))
     assert model.derived_features_ == ["words(note)"]
     assert (
@@ -315,7 +315,7 @@ def test_an_opening_follows_its_score_in_one_round():
     y = X @ np.arange(1, 7) + rng.normal(0, 0.1, 1000)
     settings = {"n_estimators": 1, "derived_features": ["linear"], "blend": [{"opening": 0}]}
     model = CGBoostRegressor(**settings).fit(X, y)
-    least_squares = X @ np.linalg.lstsq(X, y)[0]
+    least_squares = X @ np.linalg.lstsq(X, y, rcond=None)[0]
     assert model.score(X, least_squares) > 0.99  # not 1, since a score tames its outlying terms
     with pytest.raises(ValueError, match="opening must be a linear or kernel score"):
         CGBoostClassifier(**settings).fit(X, y > 0)

@@ -267,7 +267,7 @@ def test_a_loaded_model_has_the_same_tables(model, tmp_path, name):
 def test_frames_text_and_copies(model):
     effects = model.effects()
     text = effects.to_frame().to_csv(index=False)
-    read = pd.read_csv(io.StringIO(text))
+    read = pd.read_csv(io.StringIO(text), converters={"effect": float})  # pandas 2 rounds
     assert list(read) == ["column", "label", "kind", "lower", "upper", "level", "effect"]
     assert read.effect[0] == effects.base_value
     for name, table in effects.items():

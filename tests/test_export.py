@@ -73,7 +73,8 @@ def by_treelite(model, matrix):
 
 
 def assert_same(found, expected, tolerance=1e-12):
-    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=1e-13, strict=True)
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=1e-13)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -13,6 +13,7 @@ from loss_cases import (
     raw_scores,
     sample,
     staged_raw,
+    weighted_quantile,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
@@ -95,7 +96,7 @@ def test_the_start_minimises_the_loss(name, has_offset):
         best = minimize(lambda c: WEIGHTS @ formula(name, y, offset + c), np.zeros(3), tol=1e-9).x
         assert_allclose(softmax(start), softmax(best), atol=1e-6)
         return
-    median = np.quantile(y - offset, 0.5, weights=WEIGHTS, method="inverted_cdf")
+    median = weighted_quantile(y - offset, 0.5, WEIGHTS)
     delta = huber_delta(y - offset - median, WEIGHTS)
     assert start == pytest.approx(best_move(name, y, offset, 1.0, WEIGHTS, delta), abs=1e-6)
 
