@@ -42,8 +42,7 @@ def timed(label: str, model, X, y):
 
 
 def compare(client: Client, n_rows: int, n_trees: int, with_xgboost: bool) -> None:
-    from xgboost import XGBClassifier  # here, because asv imports every module in this folder
-    from xgboost.dask import DaskXGBClassifier
+    from xgboost.dask import DaskXGBClassifier  # here, because asv imports every module
 
     X, y = table(client, n_rows)
     ours = {"n_estimators": n_trees, "min_samples_leaf": MIN_LEAF, "verbose": False} | SETTINGS
@@ -60,7 +59,6 @@ def compare(client: Client, n_rows: int, n_trees: int, with_xgboost: bool) -> No
             DaskXGBClassifier(n_estimators=1).fit(X[::5000], y[::5000])
             timed("xgboost.dask, hist", DaskXGBClassifier(tree_method="hist", **theirs), X, y)
     rows, labels = dask.compute(X, y)
-    timed("xgboost, hist, two threads", XGBClassifier(n_jobs=2, **theirs), rows, labels)
     local = timed("cgboost, two threads", CGBoostClassifier(n_jobs=2, **ours), rows, labels)
     scores = [each.decision_function(rows[:100_000]) for each in (model, local)]
     print(f"  the same scores as the cluster's: {np.array_equal(*scores)}")
