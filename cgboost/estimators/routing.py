@@ -35,6 +35,8 @@ class Routing:
                 getattr(routing, method).add_request(param=name, alias=request)
         return routing
 
+    _get_default_requests = get_metadata_routing  # where scikit-learn 1.6's default scorer looks
+
     def set_fit_request(self, **requests: Request) -> Self:
         """Say which arguments of `fit` a scikit-learn meta-estimator should pass on.
 
