@@ -14,7 +14,6 @@ from benchmarks.workloads import Workload
 # The trees that each library really fits.
 TREES = {
     "cgboost": 100,
-    "hessboost": 100,
     "lightgbm": 100,
     "xgboost-hist": 100,
     "xgboost-exact": 10,
