@@ -6,7 +6,7 @@
 cdef enum:
     MAX_BLOCKS = 32767  # Codes are signed 16-bit integers.
     ROW_BITS = 0x7FFFFFFF  # An entry of the order is a row, with NEW_VALUE in the top bit.
-    LOOKAHEAD = 24  # A walk prefetches this far along the order, which is padded by as much.
+    LOOKAHEAD = 48  # A walk prefetches this far along the order, which is padded by as much.
 
 cdef row_t NEW_VALUE = 0x80000000  # It is set where the value differs from the one before.
 

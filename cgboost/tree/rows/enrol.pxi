@@ -51,6 +51,7 @@ cdef void enrol_rows(Growth growth, Scratch* scratch, PartialJob* job) noexcept 
     cdef int64_t i, start = job.start, stop = job.stop
     if growth.gradients.has_bag:
         memset(&growth.lists.marks[start], NO_LABEL, (stop - start) * sizeof(Mark))
+        memset(&growth.lists.root_marks[start], 0, stop - start)
         job.start = position_in_bag(growth.gradients, start)
         job.stop = position_in_bag(growth.gradients, stop)
         if job.stop > job.start:

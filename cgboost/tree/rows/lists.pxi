@@ -11,6 +11,9 @@ cdef class RowLists:
     cdef row_t[::1] rows  # Each node's rows are ascending, in one stretch of this list.
     cdef row_t[::1] staying, leaving  # A job that divides rows uses its own stretch of these.
     cdef Mark[::1] marks
+    # Most walks are for the nodes with ROOT_LABEL. This has their rows' `Mark.g`, and 0 for all
+    # other rows. Being half the size, it stays in the cache on tables twice as long.
+    cdef int8_t[::1] root_marks
 
     def __init__(self, SortedTable table):
         # Each has a spare entry, so that an empty stretch at the very end still has an address.
@@ -18,6 +21,7 @@ cdef class RowLists:
         self.staying = np.empty(table.n_rows + 1, np.uint32)
         self.leaving = np.empty(table.n_rows + 1, np.uint32)
         self.marks = np.empty(table.n_rows + 1, [("label", "u1"), ("g", "i1")])
+        self.root_marks = np.empty(table.n_rows + 1, np.int8)
 
 
 cdef inline bint are_consecutive(const row_t* rows, int64_t n) noexcept nogil:

@@ -144,13 +144,18 @@ cdef inline void judge_codes(CodeRule rule, const code_t* codes, int64_t n,
 
 cdef inline void judge_values(Matrix matrix, const Node* node, uint8_t left_fate, const row_t* rows,
                               uint32_t n, uint8_t* fates) noexcept nogil:
-    # Decides each UNSURE fate by the row's own value.
+    # Decides each UNSURE fate by the row's own value. Listing them first lets the misses overlap.
+    cdef uint16_t[DIVIDED_ROWS] unsure
     cdef uint8_t* fate = <uint8_t*>memchr(fates, UNSURE, n)
+    cdef int64_t i, n_unsure = 0
     cdef double value
     while fate != NULL:
-        value = value_at(matrix, rows[fate - fates], node.split.column)
-        fate[0] = left_fate ^ (STAYS * (value > node.split.threshold))
-        fate = <uint8_t*>memchr(fate, UNSURE, fates + n - fate)
+        unsure[n_unsure] = fate - fates
+        n_unsure += 1
+        fate = <uint8_t*>memchr(fate + 1, UNSURE, fates + n - fate - 1)
+    for i in range(n_unsure):
+        value = value_at(matrix, rows[unsure[i]], node.split.column)
+        fates[unsure[i]] = left_fate ^ (STAYS * (value > node.split.threshold))
 
 
 cdef inline void judge_levels(const uint8_t* sides, uint8_t left_fate, const code_t* codes,
@@ -192,6 +197,7 @@ cdef void place_rows(Nodes nodes, RowLists lists, const DivisionJob* job) noexce
     cdef const row_t* leaving = &lists.leaving[job.start]
     cdef int64_t i, n_leaving = job.stop - job.start - job.n_staying
     cdef Mark* marks = &lists.marks[0]
+    cdef int8_t* root_marks = &lists.root_marks[0]
     cdef uint8_t label = nodes.smaller_child(parent).label
     if job.start > parent.start:
         memcpy(&lists.rows[job.staying_at], &lists.staying[job.start],
@@ -202,3 +208,6 @@ cdef void place_rows(Nodes nodes, RowLists lists, const DivisionJob* job) noexce
     if nodes.larger_child(parent).label != NO_LABEL:
         for i in range(n_leaving):
             marks[leaving[i]].label = label
+    if nodes.larger_child(parent).label == ROOT_LABEL:
+        for i in range(n_leaving):
+            root_marks[leaving[i]] = 0

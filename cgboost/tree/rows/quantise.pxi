@@ -190,6 +190,7 @@ cdef inline void write_pairs(Growth growth, const row_t* rows, int64_t n, const 
                              const int64_t* h) noexcept nogil:
     cdef uint16_t[QUANTISED_ROWS] new_marks  # Each has a Mark's two bytes.
     cdef Mark* marks = &growth.lists.marks[0]
+    cdef int8_t* root_marks = &growth.lists.root_marks[0]
     cdef Strided pairs = growth.records.pairs
     cdef int64_t i, row, first = rows[0], shift = growth.gradients.mark_shift
     cdef int16_t top
@@ -201,11 +202,14 @@ cdef inline void write_pairs(Growth growth, const row_t* rows, int64_t n, const 
     if are_consecutive(rows, n):
         memcpy(marks + first, new_marks, n * sizeof(Mark))
         for i in range(n):
+            root_marks[first + i] = <int8_t>(new_marks[i] >> 8)
+        for i in range(n):
             pair_in(pairs, first + i)[0] = Pair(g[i], h[i])
         return
     for i in range(n):
         row = rows[i]
         memcpy(marks + row, new_marks + i, sizeof(Mark))
+        root_marks[row] = <int8_t>(new_marks[i] >> 8)
         pair_in(pairs, row)[0] = Pair(g[i], h[i])
 
 

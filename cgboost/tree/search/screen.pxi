@@ -13,7 +13,6 @@
 
 cdef enum:
     MAX_SLICE_BITS = 6  # A cell has at most 2**6 slices.
-    WALKED_ROWS = 256  # The rows whose marks are read together.
 
 
 cdef struct Slice:
@@ -84,35 +83,34 @@ cdef int measure_swings(Growth growth, Scratch* scratch, const Search* search, c
     if not collector.walks:
         return swings_of_found(growth, scratch, search, cells, n_cells, collector, swings)
     for i in range(n_cells):
-        swings[i] = swing_of_marks(growth, search, cells[i])
+        if search.node.label == ROOT_LABEL:  # Each call becomes a loop of its own.
+            swings[i] = swing_of_marks(growth, search, cells[i], True)
+        else:
+            swings[i] = swing_of_marks(growth, search, cells[i], False)
     return 0
 
 
-cdef Swing swing_of_marks(Growth growth, const Search* search, int64_t cell) noexcept nogil:
+cdef inline Swing swing_of_marks(Growth growth, const Search* search, int64_t cell,
+                                 bint has_root_label) noexcept nogil:
     # Marks stay in the cache where pairs would not. They are rounded down, so any sum of them is at
     # most the true sum. That makes the low safe. It also makes the high safe if that is measured
     # back from the cell's end, as the cell's exact total less a sum of the marks that follow.
     cdef const row_t* order = &growth.table.order[0]
     cdef const int16_t* marks = <const int16_t*>&growth.lists.marks[0]
+    cdef const int8_t* root_marks = &growth.lists.root_marks[0]
     cdef double unit = 1LL << growth.gradients.mark_shift
-    cdef int64_t i, n, running = 0, highest = 0, lowest = 0
-    cdef int64_t start = first_block_of(growth.table, search, cell).start
-    cdef int64_t stop = last_block_of(growth.table, search, cell).stop
-    cdef int16_t[WALKED_ROWS] steps
-    cdef int16_t step, label = search.node.label
-    # Three short loops are quicker than one: the loads all overlap, and the second has vectors.
-    while start < stop:
-        n = min(<int64_t>WALKED_ROWS, stop - start)
-        for i in range(n):
-            steps[i] = marks[order[start + i] & ROW_BITS]
-        for i in range(whole_vectors(n)):
-            step = steps[i]
-            steps[i] = (step >> 8) & -((step & 255) == label)
-        for i in range(n):
-            running += steps[i]
-            highest = max(highest, running)
-            lowest = min(lowest, running)
-        start += n
+    cdef int64_t i, mark, running = 0, highest = 0, lowest = 0, label = search.node.label
+    for i in range(first_block_of(growth.table, search, cell).start,
+                   last_block_of(growth.table, search, cell).stop):
+        if has_root_label:
+            prefetch(root_marks + (order[i + LOOKAHEAD] & ROW_BITS))
+            running += root_marks[order[i] & ROW_BITS]
+        else:
+            prefetch(marks + (order[i + LOOKAHEAD] & ROW_BITS))
+            mark = marks[order[i] & ROW_BITS]
+            running += (mark >> 8) & -<int64_t>((mark & 255) == label)
+        highest = max(highest, running)
+        lowest = min(lowest, running)
     return Swing(lowest * unit, (highest - running) * unit)
 
 
