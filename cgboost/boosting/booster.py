@@ -42,7 +42,8 @@ class Booster(Generic[Member]):
         if rows is not None:
             self.eligible = np.zeros(self.n_rows, np.uint8)
             self.eligible[rows] = 1
-            self.every_row = Bag(*sample_rows(0, 1.0, self.eligible, np.empty_like(self.lists)))
+            lists = np.empty_like(self.lists)
+            self.every_row = Bag(*sample_rows(0, 1.0, self.eligible, lists, None, pool))
         if recipe.fits_start and not model.rounds:
             for objective, outputs in self.heads:
                 offset = None if data.offset is None else data.offset[outputs]
@@ -78,7 +79,7 @@ class Booster(Generic[Member]):
         if self.recipe.subsample == 1:
             return self.every_row
         rows, others = sample_rows(
-            key, self.recipe.subsample, self.eligible, self.lists, self.numbers
+            key, self.recipe.subsample, self.eligible, self.lists, self.numbers, self.pool
         )
         return Bag(rows, others) if self.weights.peers.sum(len(rows)) else self.every_row
 

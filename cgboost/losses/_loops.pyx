@@ -80,8 +80,7 @@ def evaluate(name, double parameter, y, raw, weights, gradient, hessian, Pool po
     job.totals = np.empty((pool.n_threads, 16), np.int64)
     for thread in range(pool.n_threads):
         (<Total*>&job.totals[thread, 0])[0] = total
-    with nogil:
-        pool.run(evaluate_task, <void*>job, ceil_div(job.y.shape[0], TASK_ROWS))
+    pool.run_steps(evaluate_task, <void*>job, ceil_div(job.y.shape[0], TASK_ROWS), raw.size)
     for thread in range(pool.n_threads):
         merge_total(&total, (<Total*>&job.totals[thread, 0])[0])
     if weights.peers.size > 1:

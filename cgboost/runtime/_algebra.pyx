@@ -47,8 +47,8 @@ cdef object multiply(left, right, bint is_symmetric, Pool pool):
     padded = np.zeros((TILE_ROWS * ceil_div(n_rows, TILE_ROWS),
                        TILE_COLUMNS * ceil_div(n_columns, TILE_COLUMNS)))
     job.left, job.right, job.result, job.is_symmetric = left, right, padded, is_symmetric
-    with nogil:
-        pool.run(product_task, <void*>job, ceil_div(job.left.shape[0], TASK_ROWS))
+    pool.run_steps(product_task, <void*>job, ceil_div(job.left.shape[0], TASK_ROWS),
+                   padded.size * left.shape[1] // (TILE_ROWS * TILE_COLUMNS))
     return padded[:n_rows, :n_columns]
 
 

@@ -27,3 +27,4 @@ cdef class Pool:
     cdef object error  # The first exception that a task of this job has raised.
 
     cdef int run(self, Task task, void* job, Py_ssize_t n_tasks) except -1 nogil
+    cdef int run_steps(self, Task task, void* job, Py_ssize_t n_tasks, int64_t n_steps) except -1

@@ -30,6 +30,7 @@ cdef enum:
     BUSY_MICROSECONDS = 30  # After this, a waiting thread offers its core, which is slow to return.
     SPIN_MICROSECONDS = 300  # After this it sleeps. The Python between two trees takes less.
     SIGNAL_MICROSECONDS = 100000  # The time between checks for Ctrl-C.
+    BRIEF_STEPS = 8192  # Of a few nanoseconds each. Waking a thread takes about as long.
 
 # A Task whose exception stays pending, since there can be no `try` without the GIL.
 ctypedef int (*UncheckedTask)(void* job, Py_ssize_t index, int thread) noexcept nogil
@@ -109,6 +110,19 @@ cdef class Pool:
             run_and_watch(self)
         wait_for_tasks(self)
         return 0 if self.error is None else raise_error(self)
+
+    cdef int run_steps(self, Task task, void* job, Py_ssize_t n_tasks, int64_t n_steps) except -1:
+        """Like `run`, for a caller that holds the GIL, and tasks that take so many steps in all.
+
+        A brief job keeps the GIL, since getting it back from another thread would take longer.
+        """
+        cdef Py_ssize_t index
+        if n_steps > BRIEF_STEPS:
+            with nogil:
+                return self.run(task, job, n_tasks)
+        for index in range(n_tasks):
+            task(job, index, 0)
+        return 0
 
 
 cdef int run_and_watch(Pool pool) except -1 nogil:

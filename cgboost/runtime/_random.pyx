@@ -3,8 +3,13 @@
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memmove
 
-from cgboost.runtime.primitives cimport double_bits, random_word, row_t
+from cgboost.runtime._pool cimport Pool
+from cgboost.runtime.primitives cimport ceil_div, double_bits, random_word, row_t
+
+cdef enum:
+    TASK_ROWS = 4096  # The fewest rows that are worth drawing on a thread of their own.
 
 
 def derive_key(uint64_t key, *counters):
@@ -35,24 +40,58 @@ def words_at(uint64_t key, const row_t[::1] counters):
     return words
 
 
-def sample_rows(uint64_t key, double share, const uint8_t[::1] eligible, lists,
-                const row_t[::1] numbers=None):
+cdef class Draw:
+    cdef uint64_t key, limit
+    cdef const uint8_t[::1] eligible
+    cdef const row_t[::1] numbers
+    cdef row_t[:, ::1] lists
+    cdef int64_t[::1] n_drawn  # One for each task.
+
+    cdef inline int64_t start(self, Py_ssize_t task) noexcept nogil:
+        return self.lists.shape[1] * task // self.n_drawn.shape[0]
+
+
+def sample_rows(uint64_t key, double share, eligible, lists, numbers, Pool pool):
     """Draw each eligible row with probability `share`, and return those drawn and the rest.
 
     Both are views of `lists`, which is shaped (2, rows). A shard passes its rows' `numbers` in the
     whole table, so that the draw does not depend on how the table was divided.
     """
-    cdef row_t[:, ::1] out = lists
-    cdef uint64_t limit = <uint64_t>(share * 2.0 ** 53)
-    cdef bint everyone = eligible is None, is_shard = numbers is not None
-    cdef int64_t row, n = 0, n_rows = out.shape[1]
-    with nogil:
-        for row in range(n_rows):
-            out[0, n] = row
-            out[1, row - n] = row
-            n += ((random_word(key, numbers[row] if is_shard else row) >> 11 < limit)
-                  & (everyone or eligible[row] != 0))
+    cdef Draw draw = Draw()
+    cdef int64_t task, start, size, n = 0, n_rows = lists.shape[1]
+    cdef int64_t n_tasks = min(ceil_div(n_rows, TASK_ROWS), pool.n_threads)
+    draw.key, draw.limit = key, <uint64_t>(share * 2.0 ** 53)
+    draw.eligible, draw.numbers, draw.lists = eligible, numbers, lists
+    draw.n_drawn = np.empty(n_tasks, np.int64)
+    pool.run_steps(draw_task, <void*>draw, n_tasks, n_rows)
+    for task in range(n_tasks):
+        start, size = draw.start(task), draw.n_drawn[task]
+        memmove(&draw.lists[0, n], &draw.lists[0, start], size * sizeof(row_t))
+        memmove(&draw.lists[1, start - n], &draw.lists[1, start],
+                (draw.start(task + 1) - start - size) * sizeof(row_t))
+        n += size
     return lists[0, :n], lists[1, : n_rows - n]
+
+
+cdef int draw_task(void* draw, Py_ssize_t task, int _thread) except -1 nogil:
+    (<Draw>draw).n_drawn[task] = draw_rows(<Draw>draw, (<Draw>draw).start(task),
+                                           (<Draw>draw).start(task + 1))
+    return 0
+
+
+cdef int64_t draw_rows(Draw draw, int64_t start, int64_t stop) noexcept nogil:
+    # Fills this stretch of both lists from its start, and returns how many rows were drawn.
+    cdef const uint8_t* eligible = NULL if draw.eligible is None else &draw.eligible[0]
+    cdef const row_t* numbers = NULL if draw.numbers is None else &draw.numbers[0]
+    cdef row_t* drawn = &draw.lists[0, start]
+    cdef row_t* others = &draw.lists[1, 0]
+    cdef uint64_t key = draw.key, limit = draw.limit
+    cdef int64_t row, n = 0
+    for row in range(start, stop):
+        drawn[n] = others[row - n] = row
+        n += ((random_word(key, row if numbers == NULL else numbers[row]) >> 11 < limit)
+              & (eligible == NULL or eligible[row] != 0))
+    return n
 
 
 def mixed(uint64_t[::1] words, const double[:] values):

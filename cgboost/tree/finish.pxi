@@ -96,14 +96,16 @@ cdef object node_weights(Growth growth):
     cdef double scale = ldexp(1, SUM_BITS - gradients.weight_bits)
     cdef const Node* node
     cdef int64_t index, i
+    if not gradients.has_weights:
+        for index in range(growth.nodes.count):
+            sums[index] = growth.node(index).total.count
+        return weights
     with nogil:
         for index in range(growth.nodes.count - 1, -1, -1):
             node = growth.node(index)
-            if not gradients.has_weights:
-                sums[index] = node.total.count
-            elif node.left >= 0:
+            if node.left >= 0:
                 sums[index] = sums[node.left] + sums[node.left + 1]
             else:
                 for i in range(node.start, node.stop):
                     sums[index] += max(<int64_t>(gradients.weights[rows[i]] * scale), 1)
-    return growth.table.peers.sum(weights) if gradients.has_weights else weights
+    return growth.table.peers.sum(weights)

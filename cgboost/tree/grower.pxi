@@ -22,7 +22,7 @@ cdef class Grower(Growth):
 
     def grow(self, gradient, hessian, bag, uint64_t key):
         """The best tree for the rows in `bag`, or all rows. No hessian means 1 for every row."""
-        cdef Cell total
+        cdef Tally root
         self.gradients.take(gradient, hessian, bag, self.table.n_rows)
         choose_units(self)
         with nogil:
@@ -30,9 +30,8 @@ cdef class Grower(Growth):
             self.layout.adapt(self.workspace)
             set_budget(self)
             enrol(self)
-        total = tally_root(self)
-        with nogil:
-            grow_tree(self, &total, key)
+            tally_root(self, &root)
+            grow_tree(self, &root.total, key)
         return export_tree(self)
 
     def leaves(self):

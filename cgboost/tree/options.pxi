@@ -7,13 +7,13 @@ cdef double DIRECT_SHARE = 0.36
 
 @cython.final
 cdef class Options:
-    cdef object settings  # Each tree converts the penalties to its own units; see `set_rules`.
+    cdef double l1, l2, min_hessian, min_gain  # Each tree converts these; see `set_rules`.
     cdef int64_t min_count, max_depth
     cdef int64_t max_leaves  # If this is not 0, the tree grows best leaf first.
     cdef int64_t most_leaves  # No tree can have more, under all the limits together.
     cdef double max_features
     cdef bint subtracts  # Whether every node sums all columns, so that siblings can be subtracted.
-    cdef bint has_categories, has_groups
+    cdef bint has_categories, has_groups, has_limits
     cdef const int8_t[::1] monotone
     cdef const int64_t[::1] first_group  # Where each column's stretch of `groups` starts.
     cdef const int32_t[::1] groups
@@ -26,7 +26,8 @@ cdef class Options:
     cdef double walk_bias  # What the cost of a walk is multiplied by, when compared with a scan's.
 
     def __init__(self, SortedTable table, settings, choices):
-        self.settings = settings
+        self.l1, self.l2 = settings.l1_regularization, settings.l2_regularization
+        self.min_hessian, self.min_gain = settings.min_hessian_leaf, settings.min_gain
         self.read_limits(settings, table.all_rows)
         self.read_columns(settings, table)
         self.read_tuning(choices, table)
@@ -46,6 +47,7 @@ cdef class Options:
         self.subtracts = self.max_features > DIRECT_SHARE or table.matrix.is_sparse
         self.monotone = (np.zeros(table.n_columns, np.int8) if settings.monotone is None
                          else settings.monotone.astype(np.int8))
+        self.has_limits = settings.monotone is not None
         self.has_groups = settings.interactions is not None
         if self.has_groups:
             self.first_group = starts_of(settings.interactions.counts)

@@ -16,6 +16,7 @@ from cgboost.training.derivation.specs import Spec
 
 MOST_CLASSES = 4  # that get a mean of their own
 _N_BLOCKS = 24
+_SUMS_AT_ONCE = 1 << 14  # keys times blocks
 _SMOOTHING = 1.5  # rows' worth of pull towards the mean of all rows
 _LEVELS_TO_COUNT = 20
 _MOST_LEVELS = 1_000_000
@@ -58,15 +59,8 @@ def _statistics(
     unit = 2.0 ** (48 - material.n_rows.bit_length())
     terms = np.rint(material.weights * unit * material.targets[:MOST_CLASSES])
     weights = np.rint(material.weights * unit)
-    sums, totals = np.zeros((len(terms), n_keys)), np.zeros(n_keys)
-    values = np.empty_like(terms)
-    for block in material.blocks(spec.order, _N_BLOCKS):
-        seen = places[block]
-        values[:, block] = sums[:, seen] / (totals[seen] + _SMOOTHING * unit)
-        added = [np.bincount(seen, row[block], n_keys) for row in (weights, *terms)]
-        total, *rest = material.peers.sum(np.array(added, np.float64))
-        totals += total
-        sums += rest
+    before, after = _running_sums(spec, material, places, n_keys, np.vstack([weights, terms]))
+    totals, sums, values = after[0], after[1:], before[1:] / (before[0] + _SMOOTHING * unit)
     captions, table = (
         material.captions("mean_target", MOST_CLASSES),
         sums / (totals + _SMOOTHING * unit),
@@ -76,3 +70,21 @@ def _statistics(
         captions, table = (*captions, "count"), np.vstack([table, totals / unit])
         values = np.vstack([values, (totals[places] - weights) / unit])
     return captions, np.ascontiguousarray(table.T), values
+
+
+def _running_sums(
+    spec: Spec, material: Material, places: Array, n_keys: int, terms: Floats
+) -> tuple[Floats, Floats]:
+    """For each row, its key's sums over the earlier blocks; and each key's over all of them."""
+    blocks, step = material.blocks(spec.order, _N_BLOCKS), _SUMS_AT_ONCE // n_keys + 1
+    before, sums = np.empty_like(terms), np.zeros((len(terms), n_keys))
+    for first in range(0, _N_BLOCKS, step):
+        group = blocks[first : first + step]
+        rows, starts = np.concatenate(group), np.arange(len(group)) * n_keys
+        bins = places[rows] + np.repeat(starts, list(map(len, group)))
+        added = [np.bincount(bins, each[rows], len(group) * n_keys) for each in terms]
+        running = np.hstack([sums, material.peers.sum(np.array(added, np.float64))])
+        for start in starts:
+            running[:, start + n_keys :][:, :n_keys] += running[:, start : start + n_keys]
+        before[:, rows], sums = running[:, bins], running[:, -n_keys:]
+    return before, sums

@@ -72,16 +72,14 @@ cdef inline int64_t position_in_bag(Gradients gradients, int64_t row) noexcept n
     return first_at_least(&gradients.bag[0], n, row) if n else 0  # A shard's bag can be empty.
 
 
-cdef Cell tally_root(Growth growth) except *:
-    # Returns the root's totals over all jobs and shards, and sets the rules, which depend on them.
-    cdef Cell total = Cell(0, 0, 0, 0)
-    cdef int64_t i, squares = 0
+cdef int tally_root(Growth growth, Tally* root) except -1 nogil:
+    # Finds the root's totals over all jobs and shards, and sets the rules, which depend on them.
+    cdef int64_t i
+    root[0] = Tally(Cell(0, 0, 0, 0), 0)
     for i in range(growth.batch.partials.n):
-        total = plus(&total, &growth.batch.partial(i).tally.total)
-        squares += growth.batch.partial(i).tally.squares
+        root.total = plus(&root.total, &growth.batch.partial(i).tally.total)
+        root.squares += growth.batch.partial(i).tally.squares
     if growth.table.is_shard:
-        own = np.array([total.g, total.h, total.count, total.positive, squares], np.int64)
-        total.g, total.h, total.count, total.positive, squares = growth.table.peers.sum(own)
-    cdef Tally root = Tally(total, squares)
-    growth.gradients.set_rules(growth.options.settings, &root)
-    return total
+        share_tally(growth, root)
+    growth.gradients.set_rules(growth.options, root)
+    return 0

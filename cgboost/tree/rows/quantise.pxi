@@ -46,7 +46,7 @@ cdef class Gradients:
         cdef int row_bits = SUM_BITS - self.weight_bits + exponent_above(nextafter(heaviest, 0))
         self.mark_shift = max(row_bits - 7, 0)
         self.rules.min_count = options.min_count
-        self.rules.has_limits = options.settings.monotone is not None
+        self.rules.has_limits = options.has_limits
         self.largest = np.zeros((ceil_div(table.n_rows, options.task_rows), 2), np.int64)
 
     cdef take(self, gradient, hessian, bag, int64_t n_rows):
@@ -70,15 +70,15 @@ cdef class Gradients:
                 self.has_hessian or self.has_weights or is_sparse):
             self.rules.count_bits = (1LL << self.weight_bits) - 1
 
-    cdef set_rules(self, settings, const Tally* root):
+    cdef void set_rules(self, Options options, const Tally* root) noexcept nogil:
         # Converts the settings to this tree's units. A child needs at least one unit of hessian,
         # so that no score divides by zero.
         cdef Rules* rules = &self.rules
         cdef double hessian = max(root.total.h, 1)
-        rules.l1 = ldexp(settings.l1_regularization, self.g_exponent)
-        rules.l2 = min(ldexp(settings.l2_regularization, self.h_exponent), 1e250)
-        rules.min_hessian = max(ldexp(settings.min_hessian_leaf, self.h_exponent), 1.0)
-        rules.min_gain = ldexp(settings.min_gain, 2 * self.g_exponent - self.h_exponent)
+        rules.l1 = ldexp(options.l1, self.g_exponent)
+        rules.l2 = min(ldexp(options.l2, self.h_exponent), 1e250)
+        rules.min_hessian = max(ldexp(options.min_hessian, self.h_exponent), 1.0)
+        rules.min_gain = ldexp(options.min_gain, 2 * self.g_exponent - self.h_exponent)
         rules.category_smoothing = CATEGORY_SMOOTHING * hessian / self.total_weight
         # Σg²/Σh is what a split gains by chance for each degree of freedom.
         rules.category_penalty = CATEGORY_PENALTY * ldexp(root.squares / hessian,
@@ -101,8 +101,8 @@ cdef inline int64_t n_row_tasks(Growth growth) noexcept nogil:
 
 cdef int choose_units(Growth growth) except -1:
     cdef int64_t task, largest_g = 0, largest_h = 0
-    with nogil:
-        growth.pool.run(measure_task, <void*>growth, n_row_tasks(growth))
+    growth.pool.run_steps(measure_task, <void*>growth, n_row_tasks(growth),
+                          growth.table.n_rows // VECTOR_WIDTH)
     for task in range(n_row_tasks(growth)):
         largest_g = max(largest_g, growth.gradients.largest[task, 0])
         largest_h = max(largest_h, growth.gradients.largest[task, 1])

@@ -18,9 +18,9 @@ cdef class LeafAdding:
                              growth.options.task_rows // 2 + 1)
 
     def run(self):
-        with nogil:
-            self.growth.pool.run(add_values_task, <void*>self,
-                                 ceil_div(self.growth.table.n_rows, self.task_rows))
+        cdef int64_t n_rows = self.growth.table.n_rows
+        self.growth.pool.run_steps(add_values_task, <void*>self, ceil_div(n_rows, self.task_rows),
+                                   n_rows)
 
 
 cdef int add_values_task(void* adding, Py_ssize_t task, int thread) except -1 nogil:

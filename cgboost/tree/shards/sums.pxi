@@ -70,6 +70,13 @@ cdef int64_t copy_cells(Growth growth, Cell* message, bint is_outgoing) noexcept
     return length
 
 
+cdef int share_tally(Growth growth, Tally* root) except -1 with gil:
+    cdef Cell* total = &root.total
+    own = np.array([total.g, total.h, total.count, total.positive, root.squares], np.int64)
+    total.g, total.h, total.count, total.positive, root.squares = growth.table.peers.sum(own)
+    return 0
+
+
 cdef tuple share_largest(Growth growth, int64_t gradient, int64_t hessian):
     # Returns the largest of the shards' gradients and hessians, so that all choose the same units.
     # They must also choose the same layout. So the last tree's costs are added up in the same
