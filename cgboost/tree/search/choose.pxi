@@ -32,7 +32,8 @@ cdef int choose_splits(Growth growth) except -1 nogil:
 cdef inline int64_t n_search_jobs(Growth growth, const Node* node) noexcept nogil:
     # A large node's columns are dealt among threads when there are too few nodes to go round.
     cdef int64_t n_threads = growth.pool.n_threads, factor = growth.thread_factor()
-    if n_threads == 1 or node.total.count * factor < growth.options.task_rows:
+    if (n_threads == 1 or node.total.count * factor < growth.options.task_rows
+            or growth.layout.has_only_edges):
         return 1
     cdef int64_t n_jobs = n_threads if growth.batch.has_requests else 2 * n_threads * factor
     return min(ceil_div(n_jobs, growth.batch.n_searched), growth.table.n_columns)

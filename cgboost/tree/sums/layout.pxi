@@ -16,6 +16,7 @@ cdef double FADE = 0.35  # A node with half the rows has 2**-FADE times the cell
 cdef class Layout:
     cdef SortedTable table
     cdef int n_coarsenesses
+    cdef bint has_only_edges  # Whether each cell has one number, which leaves little to search.
     # These two are indexed by coarseness and column. An offset is where a column's cell for NaN
     # lies in a node's sums.
     cdef int32_t[:, ::1] shifts
@@ -35,6 +36,8 @@ cdef class Layout:
         max_shifts = np.maximum(np.log2(n_blocks / choices.min_cells), 0) * may_merge
         self.max_shifts = max_shifts.astype(np.int32)
         self.n_coarsenesses = exponent_above(table.all_rows) if max_shifts.max() >= 1 else 1
+        self.has_only_edges = not (max_shifts.max() >= 1 or np.any(table.is_mixed)
+                                   or np.any(table.n_levels))
         self.full_densities = np.log2(n_blocks / np.sqrt(table.all_rows))
         self.adapts = choices.cells_per_root_row is None
         first = FIRST_SHARD_DENSITY if table.is_shard else FIRST_DENSITY

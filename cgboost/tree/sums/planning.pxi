@@ -65,8 +65,7 @@ cdef int plan_partials(Growth growth) except -1 nogil:
     if growth.table.is_shard:  # A shard always makes partials, since those are what is sent.
         size = size if n_threads > 1 else n_rows + 1
     elif (n_threads == 1 or n_families >= n_tasks or n_rows + 1 < 2 * size
-            or entries_per_row(growth.table) >= PACK * n_tasks
-            or growth.table.matrix.is_sparse and growth.nodes.count == 1):
+            or entries_per_row(growth.table) >= PACK * n_tasks or adds_by_column(growth)):
         return 0
     for i in range(n_families):
         family, node = &growth.batch.families[i], small_of(growth, i)
@@ -92,7 +91,7 @@ cdef inline int64_t remaining_updates(Growth growth, int64_t index) noexcept nog
 cdef inline int64_t column_at(Growth growth, int64_t share, int64_t n_shares) noexcept nogil:
     # Where one of several even shares of the columns starts. A sparse root's work is by entries.
     cdef Bisection before = Bisection(0, growth.table.n_columns)
-    if not growth.table.matrix.is_sparse or growth.nodes.count > 1 or share == n_shares:
+    if not adds_by_column(growth) or share == n_shares:
         return growth.table.n_columns * share // n_shares
     while before.n_unknown:
         halve(&before, growth.table.first_entry[midway(&before)]
