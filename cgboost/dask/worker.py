@@ -59,13 +59,14 @@ class _WorkerExchange(Exchange):
     def __init__(self, rank: int, ranks: list[Rank], timeout: float) -> None:
         super().__init__(rank, len(ranks), Mailbox(), timeout)
         self.worker, self.ranks, self.own = get_worker(), ranks, ranks[rank]
-        self.in_transit: deque[Future[bool]] = deque()
+        self.in_transit: deque[Future[None]] = deque()
 
     def post(self, rank: int, tag: str, letter: Letter) -> None:
         self.check()
         address, _, key = self.ranks[rank]
+        # A reply would cost as much as a short letter, and the client notices a lost worker.
         call = self.worker.rpc(address).cgboost_deliver(
-            key=key, tag=tag, letter=to_serialize(letter)
+            key=key, tag=tag, letter=to_serialize(letter), reply=False
         )
         self.in_transit.append(
             asyncio.run_coroutine_threadsafe(call, self.worker.loop.asyncio_loop)

@@ -195,6 +195,10 @@ def distinct(array: Array, name: str, peers: Peers = ALONE) -> tuple[Array, Arra
 
 def _sorted_distinct(array: Array) -> tuple[Array, Array]:
     """Classes are few, and looking each row up among them is quicker than sorting the rows."""
+    if array.dtype.kind in "biu" and len(array) and 0 <= array.min() <= array.max() < len(array):
+        codes = array.astype(np.intp, copy=False)
+        is_present = np.bincount(codes) > 0
+        return np.flatnonzero(is_present).astype(array.dtype), (np.cumsum(is_present) - 1)[codes]
     if array.dtype.kind in "biuf" and len(np.unique(array[:1000])) <= _FEW_LABELS:
         labels = np.unique(array)
         return labels, np.searchsorted(labels, array)
