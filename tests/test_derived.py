@@ -182,6 +182,14 @@ def test_statistics_are_smoothed_means_and_counts():
     assert_allclose(found, np.c_[sums / (counts + statistics._SMOOTHING), counts], atol=1e-9)
 
 
+def test_statistics_do_not_depend_on_how_many_blocks_are_added_at_once(monkeypatch):
+    models = []
+    for n_sums in 1, 200, 1 << 20:
+        monkeypatch.setattr(statistics, "_SUMS_AT_ONCE", n_sums)
+        models.append(CGBoostRegressor(n_estimators=3, derived_features=["statistics"]).fit(X, Y))
+        assert_array_equal(models[-1].predict(X), models[0].predict(X))
+
+
 def test_statistics_reach_levels_that_the_trees_pool(monkeypatch):
     for module in levels, statistics, proposals:
         monkeypatch.setattr(module, "MAX_LEVELS", 20)

@@ -8,6 +8,7 @@ from oracle import Rules
 from problems import assert_same_model, make_problem, raw_scores
 
 from cgboost import CGBoostClassifier, CGBoostRegressor
+from cgboost.data.vectors import distinct
 
 X = np.arange(12.0)[:, None]
 Y = np.arange(12) % 2 * 1.0
@@ -120,3 +121,12 @@ def test_no_rows_can_be_predicted_but_not_scored(kind):
 def test_a_target_beyond_float64_is_named():
     with pytest.raises(ValueError, match="y must hold numbers"):
         CGBoostRegressor().fit(X, [10**400] * 12)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint8, ">i4", np.uint64, float])
+@pytest.mark.parametrize("labels", [[0, 1], [1, 11, 4], [0, 12], [0, 1, 127]])
+def test_labels_of_any_type_are_numbered_as_numpy_sorts_them(labels, dtype):
+    y = np.resize(labels, 12).astype(dtype)
+    (found, codes), expected = distinct(y, "y"), np.unique(y, return_inverse=True)
+    assert_array_equal(found, expected[0], strict=True)
+    assert_array_equal(codes, expected[1], strict=True)

@@ -10,6 +10,7 @@ from oracle import Rules
 from problems import assert_same_model, make_problem, raw_scores
 from tables import memorise
 
+from cgboost.runtime import cpus
 from cgboost.tree.settings import forced
 
 KINDS = ["smooth", "tied", "few", "extreme", "constant", "adjacent", "smooth", "smooth", "tied"]
@@ -25,6 +26,7 @@ RULES = {
 }
 TUNINGS = [
     {},
+    {"cached_cells": 0, "task_rows": 64},
     {"n_blocks": 6, "min_cells": 2, "collect": "walk", "task_rows": 64},
     {"n_blocks": 40, "min_cells": 2, "collect": "scan", "sums_bytes": 1},
 ]
@@ -60,6 +62,16 @@ def test_sparse_equals_dense(rules, n_rows, options):
     if rules.monotonic_cst and options.get("n_classes"):
         options = options | {"n_classes": 2}
     assert_same_as_dense(sparse_problem(n_rows, **options), rules)
+
+
+@pytest.mark.parametrize("density", [0.02, 0.3])
+def test_indicators_in_short_and_long_rows_equal_dense_ones(density, monkeypatch):
+    monkeypatch.setattr(cpus, "_CELLS_PER_THREAD", 1)
+    rng = np.random.default_rng(0)
+    problem = make_problem(3000, ["smooth"] * 150)
+    X = (rng.random(problem.X.shape) < density) * rng.choice([1.0, 1.0, -2.0], 150)
+    problem = problem._replace(X=X, y=X @ rng.normal(size=150) + rng.normal(size=3000))
+    assert_same_as_dense(problem, Rules(n_estimators=3, max_depth=7, min_samples_leaf=9))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Threads obey limits, and survive forks, interrupts and each other."""
 
+import itertools
 import multiprocessing
 import os
 import signal
@@ -8,12 +9,15 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+import numpy as np
 import pytest
 from oracle import Rules
 from problems import assert_same_model, fingerprint, make_problem
 
 from cgboost import CGBoostRegressor
 from cgboost.runtime import cpus
+from cgboost.runtime._pool import Pool
+from cgboost.runtime._random import sample_rows, words_at
 
 PROBLEM = make_problem(20_000, ["smooth"] * 6)
 RULES = Rules(n_estimators=10, learning_rate=0.3, max_depth=6)
@@ -149,3 +153,19 @@ def test_a_fit_starts_the_threads_allowed(machine, n_jobs, expected):
         callbacks=lambda _: counts.append(threading.active_count() - others),
     )
     assert counts == [expected]
+
+
+@pytest.mark.parametrize("share", [0.0, 0.3, 1.0])
+@pytest.mark.parametrize("n_rows", [0, 5, 30_011])
+def test_any_number_of_threads_draws_the_rows_whose_words_are_low(n_rows, share):
+    rng = np.random.default_rng(0)
+    eligible, numbers = rng.integers(2, size=n_rows, dtype=np.uint8), rng.permutation(n_rows)
+    numbers, lists = numbers.astype(np.uint32), np.empty((2, n_rows), np.uint32)
+    is_low = (words_at(7, numbers) >> 11) < share * 2**53
+    for n_threads, (allowed, is_drawn) in itertools.product(
+        (1, 2, 7), [(None, is_low), (eligible, is_low & (eligible > 0))]
+    ):
+        with Pool(n_threads) as pool:
+            drawn, others = sample_rows(7, share, allowed, lists, numbers, pool)
+        assert drawn.tolist() == np.flatnonzero(is_drawn).tolist()
+        assert others.tolist() == np.flatnonzero(~is_drawn).tolist()

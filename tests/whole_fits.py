@@ -101,6 +101,7 @@ def draw_case(seed):
         "task_rows": pick(rng, 16, 64, 8192),
         "n_blocks": pick(rng, None, None, 2, 7, 5000),
         "sums_bytes": pick(rng, None, None, 1),
+        "cached_cells": pick(rng, 0, 1 << 14),
     }
     if "n_estimators" not in parameters:
         # Automatic settings follow the number of stored entries, and small tasks would be slow.

@@ -20,7 +20,7 @@ cdef class Options:
     cdef int64_t n_groups
 
     # `Tuning` in settings.py explains these.
-    cdef int64_t task_rows, open_rows, sent_rows
+    cdef int64_t task_rows, open_rows, sent_rows, cached_cells
     cdef int64_t sums_bytes  # It is -1 if each tree is to choose.
     cdef double bound_scale
     cdef double walk_bias  # What the cost of a walk is multiplied by, when compared with a scan's.
@@ -56,6 +56,7 @@ cdef class Options:
 
     cdef read_tuning(self, choices, SortedTable table):
         self.task_rows, self.bound_scale = choices.task_rows, choices.bound_scale
+        self.cached_cells = choices.cached_cells
         self.open_rows, self.sent_rows = choices.open_rows * table.peers.size, choices.sent_rows
         self.walk_bias = {"cheaper": 1, "walk": 0, "scan": INFINITY}[choices.collect]
         if table.matrix.is_sparse:  # There a scan must search each row's entries for the column.

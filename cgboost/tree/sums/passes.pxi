@@ -42,7 +42,7 @@ cdef void add_dense_rows(Growth growth, Scratch* scratch, Pack* pack, int64_t st
 
 cdef inline bint is_crowded(Growth growth, int64_t n_rows, int64_t extent) noexcept nogil:
     # Whether rows that are spread over `extent` rows of the table are quicker to sweep than pick.
-    return n_rows > extent * (0.7 if growth.options.subtracts else 0.4)
+    return n_rows > extent * (0.7 if growth.options.subtracts else 0.5)
 
 
 cdef inline bint has_few_cells(const Pack* pack) noexcept nogil:
@@ -134,16 +134,27 @@ cdef inline void read_records(Strided records, Placer placer, const row_t* rows,
 cdef void read_columns(SortedTable table, const Pack* pack, const Pass* one_pass, const row_t* rows,
                        int64_t n, uint32_t* places) noexcept nogil:
     # This is for a small sample of the columns, when most of each record would go to waste.
-    cdef const code_t* codes
-    cdef int64_t i, k
-    cdef int32_t words = 1 << pack.word_bits
-    cdef Strand strand
-    for k in range(one_pass.width):
-        strand = one_pass.strands[k]
-        codes = &table.codes_by_column[strand.column, 0]
+    # The codes are fetched four columns at a time, and turned into places by vectors.
+    cdef const code_t* codes[PASS_WIDTH]
+    cdef int32_t[PASS_WIDTH] shifts, bases
+    cdef int32_t* own = <int32_t*>places
+    cdef int64_t i, k, row, first = 0
+    cdef int word_bits = pack.word_bits
+    cdef const Strand* strand
+    for k in range(PASS_WIDTH):
+        strand = one_pass.strands + min(k, one_pass.width - 1)
+        codes[k] = &table.codes_by_column[strand.column, 0]
+        shifts[k], bases[k] = strand.shift, strand.base
+    while first < one_pass.width:
         for i in range(n):
-            places[ROW_STEP * i + STRAND_STEP * k] = ((codes[rows[i]] >> strand.shift) * words
-                                                      + strand.base)
+            row = rows[i]
+            for k in range(4):
+                own[ROW_STEP * i + STRAND_STEP * (first + k)] = codes[first + k][row]
+        first += 4
+    for i in range(BURST if ROW_STEP == 1 else n):
+        for k in range(PASS_WIDTH):
+            row = ROW_STEP * i + STRAND_STEP * k
+            places[row] = (<uint32_t>(own[row] >> shifts[k]) << word_bits) + bases[k]
 
 
 cdef void sweep_rows(Growth growth, const Pack* pack, const row_t* rows, int64_t n,

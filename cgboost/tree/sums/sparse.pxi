@@ -6,7 +6,6 @@
 # whatever was added to them, and are never read.
 
 cdef enum:
-    CACHED_CELLS = 1 << 14  # A histogram of this many stays in the L2 cache.
     SHORT_ROW = 12  # With this many entries or fewer, reading them all beats looking for a range.
     IGNORED_CELLS = 16  # They take the entries outside the range. Adds to one alone would queue.
 
@@ -14,7 +13,7 @@ cdef enum:
 cdef inline bint adds_by_column(Growth growth) noexcept nogil:
     # Whether the batch is a sparse root whose histogram is too large to add rows into.
     return (growth.table.matrix.is_sparse and growth.nodes.count == 1
-            and growth.layout.all_cells(0) > CACHED_CELLS)
+            and growth.layout.all_cells(0) > growth.options.cached_cells)
 
 
 cdef inline uint8_t* live_flags(Layout layout, const Node* node) noexcept nogil:
