@@ -251,6 +251,29 @@ def test_a_killed_worker_changes_nothing(client):
     assert_same_model(model, CGBoostRegressor(**SETTINGS).fit(X, y), X)
 
 
+def lose_the_next_letter(dask_worker):
+    deliver = dask_worker.handlers["cgboost_deliver"]
+
+    def lose(comm, key, tag, letter):
+        if " from " not in tag:
+            return deliver(key, tag, letter)
+        dask_worker.handlers["cgboost_deliver"], dask_worker.has_lost_a_letter = deliver, True
+        return comm.abort()
+
+    dask_worker.handlers["cgboost_deliver"] = lose
+
+
+def test_a_broken_connection_between_workers_changes_nothing(client):
+    def callback(progress):
+        if progress.round == 3:
+            client.run(lose_the_next_letter, workers=[min(client.nthreads())])
+
+    with dask.config.set({"cgboost.timeout": "30s"}):
+        model = DaskCGBoostRegressor(**SETTINGS, callbacks=callback).fit(spread_out(client, X), y)
+    assert any(client.run(lambda dask_worker: hasattr(dask_worker, "has_lost_a_letter")).values())
+    assert_same_model(model, CGBoostRegressor(**SETTINGS).fit(X, y), X)
+
+
 def test_rows_that_cannot_be_rebuilt_end_the_fit_and_keep_its_rounds(client):
     model = DaskCGBoostRegressor(**SETTINGS, callbacks=killing_a_worker(client, 3, []))
     with pytest.raises(RuntimeError, match="could not be rebuilt"):

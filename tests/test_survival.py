@@ -125,6 +125,12 @@ def test_held_out_rows_give_the_scale_of_an_overfitted_model():
     assert model.fit(X, time, event, X_val=X_val, y_val=y_val, event_val=event_val).scale_ > 0.5
 
 
+def test_too_few_events_to_score_each_fold_are_named():
+    event = np.isin(np.arange(len(TIME)), np.argsort(TIME)[[5, 50, 100]])
+    with pytest.warns(UserWarning, match="needs events in each validation fold"):
+        CGBoostSurvival(scoring="concordance", derived_features=None).fit(X, TIME, event)
+
+
 def test_an_error_names_the_users_own_row():
     with pytest.raises(ValueError, match="at row 50;"):
         CGBoostSurvival().fit(

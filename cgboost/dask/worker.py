@@ -59,14 +59,14 @@ class _WorkerExchange(Exchange):
     def __init__(self, rank: int, ranks: list[Rank], timeout: float) -> None:
         super().__init__(rank, len(ranks), Mailbox(), timeout)
         self.worker, self.ranks, self.own = get_worker(), ranks, ranks[rank]
-        self.in_transit: deque[Future[None]] = deque()
+        self.in_transit: deque[Future[bool]] = deque()
 
     def post(self, rank: int, tag: str, letter: Letter) -> None:
         self.check()
         address, _, key = self.ranks[rank]
-        # A reply would cost as much as a short letter, and the client notices a lost worker.
+        # The reply is never used, but without one a letter that was lost would go unnoticed.
         call = self.worker.rpc(address).cgboost_deliver(
-            key=key, tag=tag, letter=to_serialize(letter), reply=False
+            key=key, tag=tag, letter=to_serialize(letter)
         )
         self.in_transit.append(
             asyncio.run_coroutine_threadsafe(call, self.worker.loop.asyncio_loop)

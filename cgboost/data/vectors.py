@@ -194,7 +194,7 @@ def distinct(array: Array, name: str, peers: Peers = ALONE) -> tuple[Array, Arra
 
 
 def _sorted_distinct(array: Array) -> tuple[Array, Array]:
-    """Classes are few, and looking each row up among them is quicker than sorting the rows."""
+    """Counting small integers, or looking rows up among few classes, is quicker than sorting."""
     if array.dtype.kind in "biu" and len(array) and 0 <= array.min() <= array.max() < len(array):
         codes = array.astype(np.intp, copy=False)
         is_present = np.bincount(codes) > 0

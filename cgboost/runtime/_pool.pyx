@@ -114,10 +114,10 @@ cdef class Pool:
     cdef int run_steps(self, Task task, void* job, Py_ssize_t n_tasks, int64_t n_steps) except -1:
         """Like `run`, for a caller that holds the GIL, and tasks that take so many steps in all.
 
-        A brief job keeps the GIL, since getting it back from another thread would take longer.
+        A brief job for one thread keeps the GIL, since getting it back could take longer.
         """
         cdef Py_ssize_t index
-        if n_steps > BRIEF_STEPS:
+        if n_steps > BRIEF_STEPS or min(self.n_threads, n_tasks) > 1:
             with nogil:
                 return self.run(task, job, n_tasks)
         for index in range(n_tasks):

@@ -36,7 +36,8 @@ Glossary: the rows of one tree
     pair        A row's gradient and hessian, in units.
     tally       The totals of some of the root's rows.
     label       A byte that names a node whose rows can be recognised in a column's order.
-    mark        A row's label and the top byte of its gradient.
+    mark        A row's label and the top byte of its gradient. A *root mark* is that byte alone,
+                or 0 if the row does not have the root's label.
     fate        Whether a row *stays* with the larger child or *leaves* for the smaller one.
 
 Glossary: histograms

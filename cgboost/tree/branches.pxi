@@ -4,7 +4,7 @@
 # Branches work at the same time without locks. This is why that is safe:
 # - Each subtree has its own stretch of the row lists, and its new nodes are claimed atomically.
 # - The table, the options, the pairs and the layout do not change while branches run.
-# - Only the node with ROOT_LABEL uses the traces, and there is one such leaf at a time.
+# - Only the node with ROOT_LABEL uses the traces and root marks, and one leaf at a time has it.
 # - One race is tolerated. A walk reads the labels of all rows in a cell, while another branch may
 #   be relabelling its own rows among them. A label is one byte, so the reader sees the old value or
 #   the new. The old one names a node of the writer's subtree, and the new one is NO_LABEL or was

@@ -45,7 +45,7 @@ class Tuning(NamedTuple):
     min_cells: int = 16
     # The memory for histograms that are kept for subtraction. None chooses from the table's size.
     sums_bytes: int | None = None
-    # A sparse root with more bins than the L2 cache holds is added up by columns, not by rows.
+    # The most bins for which a sparse root is added up by rows. More would not stay in the cache.
     cached_cells: int = 1 << 14
     # On a cluster, about the most rows that each shard refines at once.
     open_rows: int = 1 << 19

@@ -15,6 +15,7 @@ from cgboost.boosting.validation import Judge, OtherRows, OwnRows, Validation
 from cgboost.data.messages import warn
 from cgboost.model import dump
 from cgboost.model.fitted import Fitted, Model
+from cgboost.model.survival import SurvivalTask
 from cgboost.runtime.arrays import Floats, Rows
 from cgboost.training import blending, clock
 from cgboost.training.boosters import Order, make_boosters
@@ -150,9 +151,12 @@ class Trials:
                         validation.judge.measure(validation.scores)
             except ValueError:
                 self.can_score = False
+                lack = "every class in each validation fold, but one is too rare"
+                if isinstance(work.model.task, SurvivalTask):
+                    lack = "events in each validation fold, but there are too few"
                 warn(
-                    f"scoring={work.plan['scoring']!r} needs every class in each validation fold, "
-                    "but one is too rare for that; the loss is used instead"
+                    f"scoring={work.plan['scoring']!r} needs {lack} for that; "
+                    "the loss is used instead"
                 )
         for judge in () if self.can_score else self.judges:
             judge.metric = None

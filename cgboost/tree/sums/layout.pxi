@@ -16,7 +16,7 @@ cdef double FADE = 0.35  # A node with half the rows has 2**-FADE times the cell
 cdef class Layout:
     cdef SortedTable table
     cdef int n_coarsenesses
-    cdef bint has_only_edges  # Whether each cell has one number, which leaves little to search.
+    cdef bint has_only_edges  # Whether all cells are numeric and pure, so a search is brief.
     # These two are indexed by coarseness and column. An offset is where a column's cell for NaN
     # lies in a node's sums.
     cdef int32_t[:, ::1] shifts

@@ -138,7 +138,7 @@ cdef void read_columns(SortedTable table, const Pack* pack, const Pass* one_pass
     cdef const code_t* codes[PASS_WIDTH]
     cdef int32_t[PASS_WIDTH] shifts, bases
     cdef int32_t* own = <int32_t*>places
-    cdef int64_t i, k, row, first = 0
+    cdef int64_t i, k, row, at, first = 0
     cdef int word_bits = pack.word_bits
     cdef const Strand* strand
     for k in range(PASS_WIDTH):
@@ -151,10 +151,11 @@ cdef void read_columns(SortedTable table, const Pack* pack, const Pass* one_pass
             for k in range(4):
                 own[ROW_STEP * i + STRAND_STEP * (first + k)] = codes[first + k][row]
         first += 4
+    # Whole vectors take in places beyond the pass's width or the last row, which are never used.
     for i in range(BURST if ROW_STEP == 1 else n):
         for k in range(PASS_WIDTH):
-            row = ROW_STEP * i + STRAND_STEP * k
-            places[row] = (<uint32_t>(own[row] >> shifts[k]) << word_bits) + bases[k]
+            at = ROW_STEP * i + STRAND_STEP * k
+            places[at] = (<uint32_t>(own[at] >> shifts[k]) << word_bits) + bases[k]
 
 
 cdef void sweep_rows(Growth growth, const Pack* pack, const row_t* rows, int64_t n,

@@ -73,7 +73,7 @@ cdef inline void add_entries(Cell* cells, const uint32_t* places, int64_t n,
 
 
 cdef inline void add_root_column(Growth growth, int64_t column, Cell* cells) noexcept nogil:
-    # The root has most of the rows, so it goes along the order and keeps its sums in registers.
+    # The root has most of the rows, so it can go along the order and keep its sums in registers.
     cdef const Block* blocks = growth.table.blocks_of(column)
     cdef const row_t* order = &growth.table.order[0]
     cdef const Mark* marks = &growth.lists.marks[0]
@@ -108,7 +108,7 @@ cdef void build_sparse_range(Growth growth, Scratch* scratch, const RangeJob* jo
     cdef const uint8_t* wanted = live_flags(growth.layout, small if large == NULL else large)
     cdef const int64_t* first_cell = &growth.table.first_cell[0]
     cdef Cell* added = small.sums
-    cdef bint by_column = adds_by_column(growth) and not family.n_partials
+    cdef bint by_column = adds_by_column(growth)
     cdef int64_t column, start
     cdef uint8_t* small_is_live = live_flags(growth.layout, small)
     memset(small_is_live + job.start, 0, job.stop - job.start)
