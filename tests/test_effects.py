@@ -220,7 +220,7 @@ def test_targets_quantiles_and_rankers():
 
 
 def test_stumps_on_a_sparse_matrix():
-    rows = sparse.random(300, 6, 0.3, "csr", rng=0)
+    rows = sparse.random(300, 6, 0.3, "csr", random_state=0)
     model = CGBoostRegressor(n_estimators=30, max_depth=1).fit(rows, rows @ np.arange(6))
     check(model, pd.DataFrame(rows.toarray()).add_prefix("x"), model.predict(rows))
 
