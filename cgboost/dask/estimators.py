@@ -8,7 +8,7 @@ import time
 from abc import ABC
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, BinaryIO, ClassVar, Self
 
 import numpy as np
 from distributed import Client, get_client
@@ -34,9 +34,10 @@ class _OnCluster(TreeBoosting, ABC):
         """The same parameters and model, as an estimator that does not need Dask."""
         local = self._local_class(**self._local_parameters())
         local._keep(self._fitted)
+        self._pass_requests_to(local)
         return local
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Write the fitted model. It loads as an ordinary estimator, with or without Dask."""
         self.to_local().save(path)
 
@@ -53,7 +54,9 @@ class _OnCluster(TreeBoosting, ABC):
         from sklearn.base import clone
 
         parameters = clone(self.to_local()).get_params(deep=False)
-        return type(self)(client=self.client, **parameters)
+        twin = type(self)(client=self.client, **parameters)
+        self._pass_requests_to(twin)
+        return twin
 
     def _local_parameters(self) -> dict[str, Any]:
         return {name: it for name, it in self.get_params(deep=False).items() if name != "client"}

@@ -1,15 +1,13 @@
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from cgboost.runtime._matrix import Matrix
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Floats
+from cgboost.runtime.arrays import Array, Floats
 
 PARTS: tuple[str, ...]
 OPERATIONS: tuple[str, ...]
 RADIX: float
 GAP_DIGIT: float
-CLOSING_MARKS: str
 MAX_WIDTH: int
 LARGEST_TERM: float
 KERNEL_FLOOR: float
@@ -26,20 +24,31 @@ class Calendar(Step):
     def __init__(self, columns: Sequence[int], part: str) -> None: ...
 
 class Arithmetic(Step):
-    def __init__(self, columns: Sequence[int], operation: str, factor: float) -> None: ...
+    def __init__(
+        self, columns: Sequence[int], operation: str, factor: float, limits: Floats
+    ) -> None: ...
 
 class Keys(Step):
-    def __init__(self, columns: Sequence[int]) -> None: ...
+    def __init__(self, columns: Sequence[int], edges: Sequence[Floats | None]) -> None: ...
 
 class Lookup(Step):
-    def __init__(self, columns: Sequence[int], keys: Floats, values: Floats) -> None: ...
+    def __init__(
+        self, columns: Sequence[int], edges: Sequence[Floats | None], keys: Floats, values: Floats
+    ) -> None: ...
 
 class Terms(Step):
-    def __init__(self, columns: Sequence[int], origins: Floats, scales: Floats) -> None: ...
+    def __init__(
+        self, columns: Sequence[int], origins: Floats, scales: Floats, limits: Floats
+    ) -> None: ...
 
 class Projection(Step):
     def __init__(
-        self, columns: Sequence[int], origins: Floats, scales: Floats, weights: Floats
+        self,
+        columns: Sequence[int],
+        origins: Floats,
+        scales: Floats,
+        limits: Floats,
+        weights: Floats,
     ) -> None: ...
 
 class Kernel(Step):
@@ -48,6 +57,7 @@ class Kernel(Step):
         columns: Sequence[int],
         origins: Floats,
         scales: Floats,
+        limits: Floats,
         weights: Floats,
         centres: Floats,
         coefficients: Floats,
@@ -57,7 +67,5 @@ class Program:
     def __init__(self, steps: Iterable[Step], n_columns: int) -> None: ...
     def run(self, matrix: Matrix, pool: Pool | None = None) -> Floats: ...
 
-def words_of(text: str, separator: str) -> list[str]: ...
-def word_scores(
-    texts: list[str], separator: str, places: Mapping[Any, int], values: Floats
-) -> Floats: ...
+def sums_by_text(entries: Array, starts: Array, values: Floats) -> Floats: ...
+def sums_by_word(entries: Array, starts: Array, values: Floats, n_words: int) -> Floats: ...

@@ -56,6 +56,27 @@ cdef inline void load(Matrix matrix, int64_t column, Block block, double* values
             values[i] = matrix.doubles[block.start + i, column]
 
 
+cdef class Clipped(Step):
+    """It reads each column as clipped to its row of `limits`, which has a low and a high end."""
+
+    cdef const double[:, ::1] limits
+
+    def __init__(self, columns, int64_t width, limits):
+        super().__init__(columns, width)
+        ends = np.array(limits, np.float64, order="C")
+        if ends.shape != (len(columns), 2) or not (ends[:, 0] <= ends[:, 1]).all():
+            raise ValueError("limits must have a low and a high end for each column")
+        self.limits = ends
+
+    cdef void read(self, Matrix matrix, int64_t j, Block block, double* values) noexcept nogil:
+        cdef double low = self.limits[j, 0], high = self.limits[j, 1]
+        cdef int64_t i
+        load(matrix, self.columns[j], block, values)
+        for i in range(block.n):  # NaN fails both tests, and stays
+            values[i] = low if values[i] < low else values[i]
+            values[i] = high if values[i] > high else values[i]
+
+
 cdef class Copy(Step):
     def __init__(self, columns):
         super().__init__(columns, len(columns))
@@ -69,6 +90,7 @@ cdef class Copy(Step):
 include "formulas.pxi"
 include "lookups.pxi"
 include "scores.pxi"
+include "texts.pxi"
 
 
 cdef class Program:

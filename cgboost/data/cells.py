@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cgboost.data import scalars
 from cgboost.data.scalars import Kind, Plain
+from cgboost.data.words import Parted
 from cgboost.runtime.arrays import Array
 
 
@@ -24,6 +25,7 @@ class Cells(NamedTuple):
     codes: Array | None = None
     is_categorical: bool = False  # by its type
     order: tuple[Plain, ...] = ()  # every grade of an ordered type, whether or not a row holds it
+    parted: Callable[[], Parted] | None = None  # in a fit, gives the words of `values` only once
 
     def take(self, rows: Array | None) -> Cells:
         if rows is None:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import nan
+from math import nan, sqrt
 from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
-from cgboost.data import parsing, scalars
+from cgboost.data import lookalikes, parsing, scalars
 from cgboost.data.cells import Cells
 from cgboost.data.messages import listed, warn
 from cgboost.data.scalars import DESCRIPTIONS, Kind, Plain
 from cgboost.data.spelling import Spellings
+from cgboost.data.words import BLANK_TEXTS
 from cgboost.runtime.arrays import Array
 
 UNSEEN = -1.0
@@ -33,11 +35,14 @@ class Column:
     is_pooled: bool = False  # every other value shares one more level
     n_after_pool: int = 0  # levels that a warm start added once the pool had its code
     is_ordered: bool = False  # the trees read a level's code as a number
-    is_exact: bool = False  # text matches a level only as it is spelled
+    is_exact: bool = False  # a value matches a level only as it is spelled, or to the bit
     has_gaps: bool = False  # some training row was missing
     is_numbered: bool = False  # the name was an integer
     is_sparse: bool = False  # the training table was a sparse matrix
     is_ignored: bool = False  # it served the fit alone, as groups, and is never read again
+    is_prose: bool = False  # it has no levels but the pool, since it is read as words
+    is_parsed: bool = False  # its numbers came as text, so a later word may be one more level
+    unseen_share: float = 0.0  # of new rows, that `fit` expected to hold levels that it had not met
 
     @property
     def is_coded(self) -> bool:
@@ -61,11 +66,20 @@ class Column:
 
     @cached_property
     def codes(self) -> dict[Any, float]:
-        return {level: float(code) for code, level in enumerate(self.by_code)}
+        blanks = dict.fromkeys(BLANK_TEXTS if self.is_prose else (), nan)
+        return {level: float(code) for code, level in enumerate(self.by_code)} | blanks
 
     @cached_property
     def _spellings(self) -> Spellings:
         return Spellings([level for level in self.levels if isinstance(level, str)])
+
+    @cached_property
+    def by_single(self) -> dict[float, float]:
+        """The codes of the levels that are fractions, by the float32 that only they round to."""
+        fractions = [level for level in self.levels if type(level) is float and not self.is_exact]
+        counts = Counter(singles := _singles(fractions))
+        pairs = zip(singles, fractions, strict=True)
+        return {single: self.codes[level] for single, level in pairs if counts[single] == 1}
 
     @cached_property
     def _reported(self) -> list[Plain]:
@@ -83,6 +97,8 @@ class Column:
         code = self.codes.get(value)
         if code is None and isinstance(value, str) and self.levels and not self.is_exact:
             return self.codes.get(self._spellings.find(value))
+        if code is None and isinstance(value, float) and self.by_single:
+            return self.by_single.get(_singles([value])[0])
         return code
 
     def _code(self, value: Plain) -> float:
@@ -96,12 +112,32 @@ class Column:
         if cells.kind == self.kind:
             return cells
         if cells.kind in TEXT_KINDS and self.kind not in (*TEXT_KINDS, "empty"):
-            if (parsed := parsing.parsed(cells)) is None:
+            parsed = parsing.parsed(cells) or parsing.parsed(self._without_words(cells, label))
+            if parsed is None:
                 fitting = self.kind, "empty"
                 odd = [v for v in cells.used_values() if parsing.parse(v)[0] not in fitting]
                 raise self._refusal(cells.kind, label, odd)
             cells = parsed
         return None if cells.is_empty() or not self._reads(cells.kind, label) else cells
+
+    def _without_words(self, cells: Cells, label: str) -> Cells:
+        """A word is not refused, since `fit` might have read categories had it met one."""
+        texts = cells.values.tolist()
+        found = [text for text in cells.used_values() if self._is_stray_word(text)]
+        if not found:
+            return cells
+        self._warn_of_words(label, list(dict.fromkeys(found)))
+        strays = set(found)
+        return cells._replace(values=np.array(["" if it in strays else it for it in texts], object))
+
+    def _is_stray_word(self, value: Plain) -> bool:
+        return self.is_parsed and isinstance(value, str) and lookalikes.is_word(value)
+
+    def _warn_of_words(self, label: str, words: list[Plain]) -> None:
+        warn(
+            f"{label} held only numbers as text in fit, so these are read as missing: "
+            f"{listed(words)}. {lookalikes.KEEP}"
+        )
 
     def own_values(self, cells: Cells, label: str) -> Cells:
         """The cells as this column's kind, before any are pooled."""
@@ -122,8 +158,9 @@ class Column:
             table = [self._code(value) if code is None else code for value, code in pairs]
         codes: Array = np.array([*table, self.gap_code])[places]
         if UNSEEN in table and (is_unseen := codes == UNSEEN).any():
-            unseen = dict.fromkeys(values[place] for place in np.unique(places[is_unseen]))
-            self._warn_of_unseen(label, float(is_unseen.mean()), list(unseen))
+            if self._is_unexpected(int(is_unseen.sum()), len(codes)):
+                unseen = dict.fromkeys(values[place] for place in np.unique(places[is_unseen]))
+                self._warn_of_unseen(label, float(is_unseen.mean()), list(unseen))
             if self.is_ordered:
                 codes[is_unseen] = nan
         return codes
@@ -140,6 +177,9 @@ class Column:
             return float(value)
         kind, plain = scalars.plain(value, label)
         if isinstance(plain, str) and self.kind not in (*TEXT_KINDS, "empty"):
+            if self._is_stray_word(plain):
+                self._warn_of_words(label, [plain])
+                return nan
             kind, plain = parsing.parse(plain)
         if plain is None or not self._reads(kind, label, [value]):
             return self.gap_code
@@ -147,10 +187,15 @@ class Column:
             return float(plain)
         if (code := self._code(plain)) != UNSEEN:
             return code
-        if not self._reported:
+        if not self._reported and self._is_unexpected(1, 1):
             self._warn_of_unseen(label, 1.0, [plain], " This is said once for each column.")
             self._reported.append(plain)
         return nan if self.is_ordered else code
+
+    def _is_unexpected(self, n_unseen: int, n_rows: int) -> bool:
+        """Whether they are over twice as many as `fit` expected, beyond the play of chance."""
+        expected = self.unseen_share * n_rows
+        return n_unseen > 2 * expected + 3 * sqrt(expected)
 
     def _reads(self, kind: Kind, label: str, examples: Sequence[Any] = ()) -> bool:
         """False if values of this kind are to be ignored; an error if they are a mistake."""
@@ -178,3 +223,8 @@ class Column:
             f"{label} has levels not seen in fit in {100 * share:.3g}% of rows: {listed(values)}. "
             f"{fate}{end}"
         )
+
+
+def _singles(numbers: list[float]) -> list[float]:
+    with np.errstate(over="ignore"):
+        return list(np.array(numbers).astype(np.float32).tolist())

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from cgboost.data.cells import Cells
 from cgboost.data.scalars import Plain
 from cgboost.data.table import Table
+from cgboost.data.words import Parted
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.dispatch import load_kernels
 
@@ -20,7 +21,17 @@ if TYPE_CHECKING:
 else:
     loops = load_kernels("cgboost.data._derive")
 
-__all__ = ["Arithmetic", "Calendar", "Derived", "Score", "Statistics", "TextScore", "loops"]
+__all__ = [
+    "Arithmetic",
+    "Calendar",
+    "Derived",
+    "LevelScore",
+    "Score",
+    "Statistics",
+    "TextScore",
+    "WordScore",
+    "loops",
+]
 
 _MOST_NAMED = 3  # columns in the name of a feature that reads more
 _PATH = (0.1127, 5 / 18), (0.5, 8 / 18), (0.8873, 5 / 18)  # Gauss's points on a line, and weights
@@ -78,6 +89,7 @@ class Arithmetic(Derived):
 
     factor: float
     means: Floats  # of the two columns, in the training rows
+    limits: Floats  # the low and the high end that each column is clipped to
 
     uses_target = False
 
@@ -85,7 +97,7 @@ class Arithmetic(Derived):
         [operation] = self.captions
         if self.means.shape != (2,):
             raise ValueError("a formula needs two means")
-        return loops.Arithmetic(self.columns, operation, self.factor)
+        return loops.Arithmetic(self.columns, operation, self.factor, self.limits)
 
     @property
     def is_joint(self) -> bool:
@@ -93,7 +105,7 @@ class Arithmetic(Derived):
 
     def pulls(self, columns: Table) -> Floats:
         """The two columns' Shapley values in the formula."""
-        program = loops.Program([loops.Arithmetic((0, 1), self.captions[0], self.factor)], 2)
+        program = loops.Program([replace(self, columns=(0, 1)).step()], 2)
         values = columns.values[:, self.columns]
         both, first, second, neither = (
             program.run(Table(np.where(is_own, values, self.means)).matrix)
@@ -116,9 +128,10 @@ class Statistics(Derived):
 
     keys: Floats
     values: Floats  # a row for each key, and a last one for any other
+    edges: list[Floats | None]  # for each column of numbers, those that part it into ranges
 
     def step(self) -> loops.Step:
-        return loops.Lookup(self.columns, self.keys, self.values)
+        return loops.Lookup(self.columns, self.edges, self.keys, self.values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +143,7 @@ class Score(Derived):
 
     origins: Floats
     scales: Floats
+    limits: Floats
     means: Floats  # of the terms, in the training rows
     weights: Floats
     centres: Floats | None = None
@@ -138,7 +152,7 @@ class Score(Derived):
     def step(self) -> loops.Step:
         if self.means.shape != (len(self.columns),) or not (np.abs(self.means) <= 3).all():
             raise ValueError("a score needs a mean for each term, from -3 to 3")
-        projection = self.columns, self.origins, self.scales, self.weights
+        projection = self.columns, self.origins, self.scales, self.limits, self.weights
         if self.centres is None or self.coefficients is None:
             return loops.Projection(*projection)
         return loops.Kernel(*projection, self.centres, self.coefficients)
@@ -156,7 +170,7 @@ class Score(Derived):
 
     def pulls(self, columns: Table) -> Floats:
         """Each term's distance from its mean, times the score's mean slope along the way."""
-        step = loops.Terms(self.columns, self.origins, self.scales)
+        step = loops.Terms(self.columns, self.origins, self.scales, self.limits)
         moves = loops.Program([step], columns.matrix.n_columns).run(columns.matrix).T - self.means
         if self.centres is None or self.coefficients is None:
             return np.asarray(self.weights.T[:, None] * moves)
@@ -175,37 +189,61 @@ class Score(Derived):
 
 @dataclass(frozen=True, eq=False)
 class TextScore(Derived):
-    """Reads a column's own values, since the codes of rare ones are pooled.
+    """Reads a column's own values, since the codes of rare ones are pooled."""
 
-    With a separator it adds up the values of a text's words. Without one it looks up the whole
-    value, which serves a column of more levels than the trees can tell apart.
-    """
-
-    separator: str | None
     vocabulary: list[Plain]
-    values: Floats  # a row for each entry of the vocabulary; any other value scores 0
+    values: Floats  # a row for each entry of the vocabulary
 
     def step(self) -> loops.Step:
         shape, values = (len(self.vocabulary), len(self.captions)), self.values
-        are_words = bool(self.separator) and all(type(word) is str for word in self._places)
-        if len(self.columns) != 1 or not (self.separator is None or are_words):
-            raise ValueError("a text score needs one column, and words if it has a separator")
-        if values.shape != shape or values.dtype != np.float64 or not np.isfinite(values).all():
+        if len(self.columns) != 1 or not set(map(type, self.vocabulary)) <= {str, int, float, bool}:
+            raise ValueError("it needs one column, and a vocabulary of text or numbers")
+        if values.shape != shape or not np.isfinite(values).all():
             raise ValueError(f"values must be finite numbers of shape {shape}")
         return loops.Step(self.columns, len(self.captions))
 
     @cached_property
-    def _places(self) -> dict[Plain, int]:
+    def places(self) -> dict[Plain, int]:
         return {entry: place for place, entry in enumerate(self.vocabulary)}
 
     def of(self, cells: Cells) -> Floats:
-        """The features, shaped (features, rows)."""
+        """The features, shaped (features, rows). They are 0 where nothing is known."""
         distinct, codes = cells.coded()
-        scores = np.zeros((len(distinct) + 1, len(self.captions)))
-        if self.separator is None:
-            places = np.fromiter((self._places.get(each, -1) for each in distinct), np.intp)
-            scores[:-1][places >= 0] = self.values[places[places >= 0]]
-        else:
-            texts, values = list(map(str, distinct)), np.ascontiguousarray(self.values)
-            scores[:-1] = loops.word_scores(texts, self.separator, self._places, values)
+        parted, scores = (
+            self._parted(distinct, cells),
+            np.zeros((len(distinct) + 1, len(self.captions))),
+        )
+        places = np.array([self.places.get(word, -1) for word in parted.words], np.int32)
+        values = np.ascontiguousarray(self.values)
+        scores[:-1] = loops.sums_by_text(places[parted.entries], parted.starts, values)
         return np.asarray(scores[codes].T)
+
+    @abstractmethod
+    def _parted(self, distinct: list[Any], cells: Cells) -> Parted:
+        """What to look up for each of the distinct values."""
+
+
+@dataclass(frozen=True, eq=False)
+class LevelScore(TextScore):
+    """Looks up the whole value, for a column of more levels than the trees can tell apart."""
+
+    def _parted(self, distinct: list[Any], cells: Cells) -> Parted:
+        starts = np.arange(len(distinct) + 1, dtype=np.int64)
+        return Parted(distinct, starts[:-1], starts)
+
+
+@dataclass(frozen=True, eq=False)
+class WordScore(TextScore):
+    """The sum of the values of a text's known words, over the root of their number."""
+
+    separator: str | None = None  # only in a model from format version 2, which has its own rule
+
+    def step(self) -> loops.Step:
+        if self.separator == "" or not all(type(word) is str for word in self.vocabulary):
+            raise ValueError("a word score needs words, and a separator that is not empty")
+        return super().step()
+
+    def _parted(self, distinct: list[Any], cells: Cells) -> Parted:
+        if self.separator is None and cells.parted is not None:
+            return cells.parted()
+        return Parted.of(map(str, distinct), self.separator)

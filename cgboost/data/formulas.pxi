@@ -44,23 +44,23 @@ cdef inline double calendar_part(double seconds, Part part) noexcept nogil:
     return month + 3 - 12 * floor((month + 2) / 12)
 
 
-cdef class Arithmetic(Step):
+cdef class Arithmetic(Clipped):
     """The first column plus, times or over `factor` times the second."""
 
     cdef Operation operation
     cdef double factor
 
-    def __init__(self, columns, operation, double factor):
+    def __init__(self, columns, operation, double factor, limits):
         first, second = columns
-        super().__init__([first, second], 1)
+        super().__init__([first, second], 1, limits)
         self.operation, self.factor = OPERATIONS.index(operation), factor
 
     cdef void run(self, Matrix matrix, Block block) noexcept nogil:
         cdef double[BLOCK] second
         cdef double* out = block.out
         cdef int64_t i
-        load(matrix, self.columns[0], block, out)
-        load(matrix, self.columns[1], block, second)
+        self.read(matrix, 0, block, out)
+        self.read(matrix, 1, block, second)
         for i in range(block.n):
             second[i] *= self.factor
         for i in range(block.n):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from cgboost.data import arrays, levels, lookalikes, parsing, spelling
+from cgboost.data import arrays, levels, lookalikes, parsing, spelling, words
 from cgboost.data.cells import Cells, joint_kind
 from cgboost.data.column import TEXT_KINDS, Column
 from cgboost.data.messages import listed, warn
@@ -14,20 +14,34 @@ from cgboost.runtime.peers import Peers
 
 
 def learn(
-    blank: Column, cells: Cells, is_listed: bool, label: str, peers: Peers
+    blank: Column,
+    cells: Cells,
+    is_listed: bool,
+    label: str,
+    peers: Peers,
+    as_words: bool = False,
+    is_text: bool = False,
 ) -> tuple[Column, Cells]:
-    """The column, and its cells with any text parsed. `categorical_features` may have listed it."""
+    """The column, and its cells with any text parsed. `categorical_features` may have listed it.
+
+    `as_words` says that the model can read its words, and `is_text` that `text_features` lists it.
+    """
     shards = peers.gather((_own_kind(cells), cells.is_categorical, cells.order))
     kind = joint_kind({kind for kind, _, _ in shards}, label)
-    is_declared = is_listed or any(is_categorical for _, is_categorical, _ in shards)
-    if kind in TEXT_KINDS and not is_declared:
+    is_category = is_listed or any(is_categorical for _, is_categorical, _ in shards)
+    is_listed, is_declared, was_text = (
+        is_listed or is_text,
+        is_category or is_text,
+        kind in TEXT_KINDS,
+    )
+    if was_text and not is_declared:
         kind, cells = _parsed(kind, cells, label, peers)
     column = replace(blank, kind=kind)
     if kind == "empty":
         return column, cells
     if not is_declared and kind not in TEXT_KINDS:
         arrays.check_distinct_integers(cells.used_values(), label)
-        return column, cells
+        return replace(column, is_parsed=was_text and kind == "number"), cells
     column = replace(column, has_gaps=not peers.all(cells.is_full()))
     if not is_listed and (order := _shared_order([(kind, order) for kind, _, order in shards])):
         return replace(column, levels=order, is_ordered=True), cells
@@ -35,6 +49,8 @@ def learn(
     is_identifier = levels.is_identifier(counts)
     if not is_declared:
         _check_undeclared(kind, counts, is_identifier, label)
+    if as_words and kind == "text" and (is_text or not is_category) and words.is_prose(counts):
+        return replace(column, is_pooled=True, is_prose=True), cells
     chosen, is_pooled = levels.choose_levels(counts, label, is_identifier)
     if not is_listed:
         spelling.warn_of_twins(
@@ -42,7 +58,8 @@ def learn(
             f"{label} has levels",
             "If they mean the same, write them one way. If not, list it in categorical_features.",
         )
-    return replace(column, levels=chosen, is_pooled=is_pooled), cells
+    expected = levels.unseen_share(counts)
+    return replace(column, levels=chosen, is_pooled=is_pooled, unseen_share=expected), cells
 
 
 def _own_kind(cells: Cells) -> Kind:
@@ -77,7 +94,7 @@ def _check_undeclared(kind: Kind, counts: Counter[Plain], is_identifier: bool, l
         )
     lookalikes.check_text(counts, label)
     is_mostly_single = is_identifier and 2 * len(counts) > counts.total() - max(counts.values())
-    if is_mostly_single and levels.word_separator(list(counts)) is None:
+    if is_mostly_single and not words.words_in_a_text(counts):
         warn(
             f"{label} has {len(counts):,} distinct values in {counts.total():,} rows, like an "
             "identifier, so those that occur once share one level. Drop it, unless "
@@ -87,6 +104,8 @@ def _check_undeclared(kind: Kind, counts: Counter[Plain], is_identifier: bool, l
 
 def extend(column: Column, given: Cells, label: str, peers: Peers) -> Column:
     """New levels get new codes, which the earlier trees send where they sent unseen ones."""
+    if column.is_prose:
+        return column
     cells = column.converted(given, label)
     counts = peers.sum(Counter[Plain]() if cells is None else cells.counts())
     if not column.is_exact:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from cgboost.data.messages import warn
 from cgboost.data.scalars import Plain
 from cgboost.data.spelling import tidy
 
 MAX_LEVELS = 32_760
-_TEXT_MIN_VALUES = 30
-_SEPARATORS = " |,;"
+_ROWS_TO_EXPECT = 100
 _IDENTIFIER_MIN_SINGLES = 50
 
 
@@ -37,18 +36,14 @@ def is_identifier(counts: Mapping[Plain, int]) -> bool:
     return n_singles >= _IDENTIFIER_MIN_SINGLES and 5 * n_singles > 2 * len(counts)
 
 
-def word_separator(values: Sequence[Plain]) -> str | None:
-    """What parts the words, if these are many distinct texts of several words that they share."""
-    texts = sorted(value for value in values if isinstance(value, str))
-    if len(texts) < _TEXT_MIN_VALUES:
-        return None
-    sample, best, most = texts[:: len(texts) // 500 + 1], None, 0.0
-    for separator in _SEPARATORS:
-        words = Counter(word for text in sample for word in set(text.split(separator)) if word)
-        n_shared = sum(count for count in words.values() if 1 < count < len(sample))
-        if words.total() >= 1.5 * len(sample) and n_shared > max(most, len(sample) / 2):
-            best, most = separator, n_shared
-    return best
+def unseen_share(counts: Counter[Plain]) -> float:
+    """The share of new rows that should hold a level that is not among these.
+
+    That is about the share of the levels that were seen once (Good, 1953). A column of many levels
+    may have a rare one to come even if none was. A short table cannot tell.
+    """
+    n_singles, n_rows = sum(count == 1 for count in counts.values()), counts.total()
+    return min((n_singles + len(counts) / 100) / n_rows, 1.0) if n_rows >= _ROWS_TO_EXPECT else 0.0
 
 
 def choose_levels(

@@ -36,6 +36,7 @@ _TIME = re.compile(
     r"|\d{1,3}:\d\d(?:[ap]m)?)(?:[-t :,].*)?"
 )
 _NO_VALUE = re.compile(r"[\W_]*(?:n[./]?a|nan|nat|null|none|nil|missing|unknown)?[\W_]*|#.*[!?]")
+_CODE = re.compile(r"[^\W\d]+[-_ ]?\d\w*")  # such as c118
 _ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}\d{1,3}")
 _REMEDIES = {
     "dates or times": "pandas.to_datetime or Polars' str.to_datetime, giving the format",
@@ -45,6 +46,11 @@ _REMEDIES = {
 _SAMPLE_VALUES, _LONGEST = 100, 64
 _LOOKALIKE_SHARE, _MOST_UNITS = 0.8, 3
 _MANY, _MANY_IF_MOST_ROWS = 20, 8
+
+
+def is_word(text: str) -> bool:
+    """Whether it is neither a number nor a time, in any form."""
+    return parse(text)[0] == "text" and not _lookalikes([text])[1]
 
 
 def check_text(counts: Mapping[Plain, int], label: str) -> None:
@@ -76,6 +82,8 @@ def check_text(counts: Mapping[Plain, int], label: str) -> None:
         and all(each.strip().isalpha() for each in others)
     ):
         return  # a few grades and a word, such as 1, 2, 3 and "none"
+    if all(each.strip().isdigit() for each in alike) and _are_codes(values):
+        return
     n_alike, n_rows = share * len(values), sum(counts.values())
     is_many = n_alike > _MANY or n_alike >= max(_MANY_IF_MOST_ROWS, n_rows / 2)
     is_mostly_alike = share >= _LOOKALIKE_SHARE or are_marks
@@ -91,6 +99,12 @@ def check_text(counts: Mapping[Plain, int], label: str) -> None:
         )
     if len(alike) > 1 and not has_units:
         warn(f"{found}, and is read as categories with no order. {remedy}")
+
+
+def _are_codes(values: list[str]) -> bool:
+    """Whether those that are not whole numbers are all codes with letters, and there are some."""
+    others = [each.strip() for each in values if not each.strip().isdigit()]
+    return bool(others) and all(_CODE.fullmatch(each) and is_word(each) for each in others)
 
 
 def _lookalikes(sample: list[str]) -> tuple[str, list[str], bool]:

@@ -1,7 +1,7 @@
-# Features that are looked up: by the values of some columns, or by the words of a text.
+# Features that are looked up by the values of some columns.
 
-# A row's key has a digit for each column. Level codes are below the radix, so their keys are
-# distinct. Two combinations of other numbers may share a key, and then share their statistics.
+# A row's key has a digit for each column: a level's code, or how many of the column's edges are
+# below its number. Both are below the radix. In format version 2, a number is its own digit.
 RADIX = 65536.0
 GAP_DIGIT = -0.375  # stands for NaN and the infinities
 
@@ -9,19 +9,41 @@ cdef double radix = RADIX, gap_digit = GAP_DIGIT
 
 
 cdef class Keys(Step):
-    def __init__(self, columns):
+    """`edges` has an ascending array, or None, for each column."""
+
+    cdef const double[::1] edges  # of all the columns in turn
+    cdef int64_t[3] starts, counts  # of each column's edges; the count is -1 for None
+
+    def __init__(self, columns, edges):
         super().__init__(columns, 1)
+        if not 0 < len(columns) <= 3 or len(edges) != len(columns):
+            raise ValueError("a statistic needs one to three columns, and edges for each")
+        joined = np.empty(0)
+        for j, own in enumerate(edges):
+            self.starts[j], self.counts[j] = len(joined), -1 if own is None else len(own)
+            if own is not None:
+                joined = np.append(joined, np.sort(checked(own, (len(own),), "edges")))
+        self.edges = joined
+
+    cdef inline double digit_of(self, double value, int64_t j) noexcept nogil:
+        cdef int64_t half, low = self.starts[j], n = self.counts[j]
+        if n < 0 or value != value:
+            return value if fabs(value) <= 1e250 else gap_digit
+        while n > 1:
+            half = n // 2
+            low += half * (self.edges[low + half - 1] < value)
+            n -= half
+        return low - self.starts[j] + (n == 1 and self.edges[low] < value)
 
     cdef void run(self, Matrix matrix, Block block) noexcept nogil:
-        cdef double[BLOCK] digits
+        cdef double[BLOCK] values
         cdef int64_t i, j
         for i in range(block.n):
             block.out[i] = 0
         for j in range(self.columns.shape[0]):
-            load(matrix, self.columns[j], block, digits)
+            load(matrix, self.columns[j], block, values)
             for i in range(block.n):
-                block.out[i] = block.out[i] * radix + (
-                    digits[i] if fabs(digits[i]) <= 1e250 else gap_digit)
+                block.out[i] = block.out[i] * radix + self.digit_of(values[i], j)
 
 
 cdef class Lookup(Keys):
@@ -31,11 +53,12 @@ cdef class Lookup(Keys):
     cdef const double[:, ::1] values
     cdef int32_t[::1] slots  # an open hash table, at most half full, of places among the keys
 
-    def __init__(self, columns, keys, values):
+    def __init__(self, columns, edges, keys, values):
         cdef int64_t place, n = len(keys)
-        Step.__init__(self, columns, len(values[0]))
-        if not self.width or not 0 < len(columns) <= 3:
-            raise ValueError("a statistic needs one to three columns, and a value")
+        super().__init__(columns, edges)
+        self.width = len(values[0])
+        if not self.width:
+            raise ValueError("a statistic needs a value")
         self.keys = checked(keys, (n,), "keys")
         self.values = checked(values, (n + 1, self.width), "values")
         self.slots = np.full(2 ** int(2 * n).bit_length(), n, np.int32)
@@ -56,38 +79,3 @@ cdef class Lookup(Keys):
             place = self.slots[self.slot_of(block.out[i])]
             for k in range(self.width):
                 block.out[k * block.stride + i] = self.values[place, k]
-
-
-# An ONNX graph can lower only ASCII letters, and cannot strip a mark but can list each form.
-CLOSING_MARKS = ",.;:!?)"
-cdef dict LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
-
-
-cpdef list words_of(str text, str separator):
-    """The pieces between separators, in lower case and without one closing mark."""
-    cdef str piece
-    cdef list words = []
-    for piece in (text.lower() if text.isascii() else text.translate(LOWER)).split(separator):
-        if piece and piece[len(piece) - 1] in CLOSING_MARKS:
-            piece = piece[:len(piece) - 1]
-        if piece:
-            words.append(piece)
-    return words
-
-
-def word_scores(list texts, str separator, dict places, const double[:, ::1] values):
-    """For each text, the sum of its known words' values over the root of their number."""
-    scores = np.zeros((len(texts), values.shape[1]))
-    cdef double[:, ::1] out = scores
-    cdef int64_t i, k, place, n_known
-    for i in range(len(texts)):
-        n_known = 0
-        for word in words_of(texts[i], separator):
-            place = places.get(word, -1)
-            if 0 <= place < values.shape[0]:
-                n_known += 1
-                for k in range(values.shape[1]):
-                    out[i, k] += values[place, k]
-        for k in range(values.shape[1]):
-            out[i, k] /= sqrt(max(n_known, 1))
-    return scores

@@ -13,6 +13,7 @@ import numpy as np
 Kind = Literal["number", "text", "mixed", "datetime", "instant", "duration", "time", "empty"]
 Plain = str | int | float
 
+DATE_KINDS = ("datetime", "instant")
 DESCRIPTIONS: dict[Kind, str] = {
     "number": "numbers",
     "text": "text",

@@ -30,6 +30,8 @@ class Declared(NamedTuple):
     categorical_features: Any = "auto"
     text_features: Any = "auto"
     group_column: Any = None
+    time_column: Any = None
+    word_columns: Any = ()  # those whose words the model can read, or "auto" for any
 
 
 class Schema:
@@ -55,11 +57,13 @@ class Schema:
         """The schema of these rows (or all) of a training table, and those rows read by it."""
         columns, values = cls._blank(source)._learn(source, declared, rows, peers)
         schema = cls(_with_gaps(columns, values, peers))
-        for position in survey.row_numbers(values, columns, peers):
+        time = declared.time_column
+        time = None if time in (None, "auto") else schema.position(time, "time_column")
+        for position in sorted({*survey.row_numbers(values, columns, peers)} - {time}):
             warn(
                 f"{schema.label(position)} seems only to number the rows. If their order follows "
                 "the target, the model learns that, and new rows will not share it. Drop the "
-                "column, unless it stands for time."
+                "column or, if it stands for time, name it as time_column."
             )
         return schema, Table(values)
 
@@ -77,6 +81,7 @@ class Schema:
         texts = self.listed_positions(
             [] if declared.text_features is None else declared.text_features, "text_features"
         )
+        worded = self.listed_positions(declared.word_columns, "derived_features")
         groups = declared.group_column
         groups = None if groups is None else self.position(groups, "group_column")
         if peers.all(source.numbers is not None) and not categorical:
@@ -102,7 +107,12 @@ class Schema:
                 table.write(position, entries)
             else:
                 cells, label = source.cells(position, rows), source.label(position)
-                column, cells = learning.learn(blank, cells, is_listed, label, peers)
+                as_words = not table.is_sparse and (
+                    position in worded or isinstance(declared.word_columns, str)
+                )
+                column, cells = learning.learn(
+                    blank, cells, position in categorical, label, peers, as_words, position in texts
+                )
                 table.write(position, column.encode(cells, label))
             columns.append(column)
         return columns, table.values()

@@ -12,7 +12,7 @@ KERNEL_FLOOR = 0.5  # added to a squared distance, which rounds off the kernel's
 cdef double largest_term = LARGEST_TERM, kernel_floor = KERNEL_FLOOR
 
 
-cdef class Terms(Step):
+cdef class Terms(Clipped):
     """A column's distance from its origin, scaled and squashed to within ±3; or 0 if it is missing.
 
     Where the scale is 0, the term is instead 1 if the column equals the origin, and else 0.
@@ -20,15 +20,15 @@ cdef class Terms(Step):
 
     cdef const double[::1] origins, scales
 
-    def __init__(self, columns, origins, scales):
-        super().__init__(columns, len(columns))
+    def __init__(self, columns, origins, scales, limits):
+        super().__init__(columns, len(columns), limits)
         self.origins = checked(origins, (len(columns),), "origins")
         self.scales = checked(scales, (len(columns),), "scales")
 
     cdef void write_term(self, Matrix matrix, int64_t j, Block block, double* out) noexcept nogil:
         cdef double origin = self.origins[j], scale = self.scales[j], t
         cdef int64_t i
-        load(matrix, self.columns[j], block, out)
+        self.read(matrix, j, block, out)
         if scale == 0:
             for i in range(block.n):
                 out[i] = 1.0 if out[i] == origin else 0.0
@@ -49,8 +49,8 @@ cdef class Projection(Terms):
 
     cdef const double[:, ::1] weights
 
-    def __init__(self, columns, origins, scales, weights):
-        super().__init__(columns, origins, scales)
+    def __init__(self, columns, origins, scales, limits, weights):
+        super().__init__(columns, origins, scales, limits)
         self.width = len(weights[0])
         if not 0 < self.width <= MOST_OUTPUTS:
             raise ValueError(f"a score has from 1 to {MAX_WIDTH} outputs, not {self.width}")
@@ -78,8 +78,8 @@ cdef class Kernel(Projection):
     cdef const double[:, :, ::1] centres  # (group of centres, axis, centre)
     cdef const double[:, :, ::1] coefficients  # (group of centres, output, centre)
 
-    def __init__(self, columns, origins, scales, weights, centres, coefficients):
-        super().__init__(columns, origins, scales, weights)
+    def __init__(self, columns, origins, scales, limits, weights, centres, coefficients):
+        super().__init__(columns, origins, scales, limits, weights)
         n, n_axes, self.width = len(centres), self.width, len(coefficients[0])
         if not 0 < self.width <= MOST_OUTPUTS:
             raise ValueError(f"a score has from 1 to {MAX_WIDTH} outputs, not {self.width}")

@@ -8,14 +8,14 @@ from unicodedata import normalize
 
 from cgboost.data.messages import listed, warn
 
-_INVISIBLE = "\ufeff\u200b"  # a byte order mark and a space of no width, which `strip` leaves
+INVISIBLE = "\ufeff\u200b"  # a byte order mark and a space of no width, which `strip` leaves
 
 
 def tidy(text: str) -> str:
     """Texts that are equal in this form look the same to a reader."""
     if text.isascii():
         return text.strip()
-    return normalize("NFC", text.strip().strip(_INVISIBLE).strip())
+    return normalize("NFC", text.strip().strip(INVISIBLE).strip())
 
 
 def folded(text: str) -> str:

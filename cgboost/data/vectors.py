@@ -65,9 +65,10 @@ def check_width(array: Any, name: str) -> None:
 def as_numbers(array: Array, name: str) -> Floats:
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
-    if array.dtype.kind not in "biufO":
+    if array.dtype.kind not in "biufOUT":
         raise ValueError(f"{name} must hold numbers, but its dtype is {array.dtype}")
     try:
+        array = array.astype(object) if array.dtype.kind in "UT" else array  # as pandas holds text
         numbers = np.require(array, np.float64, ["C", "A"])
     except (TypeError, ValueError, OverflowError) as error:
         cause = str(error)

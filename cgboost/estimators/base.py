@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self
 
 import numpy as np
 
@@ -228,7 +228,9 @@ class Boosting(Estimator, ABC):
     @property
     def is_categorical_(self) -> Array | None:
         """For each column, whether it was read as categories, ordered or not. None if none was."""
-        mask = np.array([column.is_coded for column in self._model.schema.columns])
+        mask = np.array(
+            [each.is_coded and not each.is_prose for each in self._model.schema.columns]
+        )
         return mask if mask.any() else None
 
     @property
@@ -274,10 +276,11 @@ class Boosting(Estimator, ABC):
 
     # Files, pickles and other formats.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Write the fitted estimator to a file, in the compact binary form if it is named `*.cgb`.
 
-        Any other name gets JSON, which is gzipped if the name ends in `.gz`.
+        Any other name gets JSON, which is gzipped if the name ends in `.gz`. `path` may also
+        be a binary file object, which gets the compact form if it has no name.
 
         An existing file is replaced in one step. `cgboost.load` reads it back, in this release or
         any later one. Your own loss, scorer, splitter or callbacks are left out. A model that

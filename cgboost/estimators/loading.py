@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from cgboost.estimators import saving
@@ -25,10 +24,10 @@ _CLASSES = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote to `path`. Loading runs no code from the file.
+def load(path: storage.Place) -> Any:
+    """The estimator that `save` wrote to a path or to a binary file object.
 
-    The file's content shows which form it has, so its name does not matter.
+    Loading runs no code from the file. Its content shows its form, so its name does not matter.
 
     Raises:
         ValueError: If the file is damaged, past a limit, or in a newer version of the format.
@@ -37,4 +36,5 @@ def load(path: str | os.PathLike[str]) -> Any:
         fields = saving.checked_header(storage.read(path))
         return saving.from_file(_CLASSES[fields.choice("estimator", _CLASSES)], fields)
     except (ValueError, OverflowError) as error:  # JSON has integers of any size
-        raise ValueError(f"cannot load {os.fspath(path)!r} as a cgboost model: {error}") from error
+        name = repr(named) if (named := storage.name_of(path)) else "this file"
+        raise ValueError(f"cannot load {name} as a cgboost model: {error}") from error

@@ -53,6 +53,10 @@ class Routing:
         """As `set_fit_request`, for `score`."""
         return self._request("score", requests)
 
+    def _pass_requests_to(self, other: Routing) -> None:
+        if hasattr(self, "_metadata_request"):
+            other._metadata_request = self._metadata_request
+
     def _metadata_names(self, method: str) -> list[str]:
         if not hasattr(self, method):
             return []
@@ -62,6 +66,7 @@ class Routing:
 
     def _request(self, method: str, requests: dict[str, Request]) -> Self:
         from sklearn import get_config
+        from sklearn.utils.metadata_routing import UNCHANGED
 
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError(
@@ -72,6 +77,7 @@ class Routing:
         for name, request in requests.items():
             if name not in names:
                 raise TypeError(f"set_{method}_request got {name!r}, but {method} takes {names}")
-            getattr(routing, method).add_request(param=name, alias=request)
+            if request != UNCHANGED:
+                getattr(routing, method).add_request(param=name, alias=request)
         self._metadata_request = Requests({m: getattr(routing, m).requests for m in _METHODS})
         return self

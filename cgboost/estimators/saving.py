@@ -19,7 +19,7 @@ from cgboost.files.values import OwnObjectError, Reader, Unsaved, Writer
 from cgboost.model.fitted import Fitted
 from cgboost.training.plan import is_auto
 
-FORMAT, VERSION = "cgboost", 2
+FORMAT, VERSION = "cgboost", 3
 
 
 def for_file(estimator: Any, result: Fitted) -> dict[str, Any]:

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from cgboost.data.derived import Arithmetic, Calendar, Derived, Score, Statistics, TextScore, loops
+from cgboost.data.derived import (
+    Arithmetic,
+    Calendar,
+    Derived,
+    LevelScore,
+    Score,
+    Statistics,
+    WordScore,
+    loops,
+)
 from cgboost.data.features import Features
 from cgboost.data.schema import Schema
+from cgboost.data.words import BLANK_TEXTS
+from cgboost.export import onnx_text
 from cgboost.export.graph import Graph, Value
-from cgboost.export.onnx_inputs import Inputs, looked_up
+from cgboost.export.onnx_inputs import Inputs
+from cgboost.runtime.arrays import Floats
 
 
 def feature_inputs(graph: Graph, columns: Inputs, features: Features) -> Inputs:
@@ -32,18 +42,23 @@ class _Builder:
         self.columns: dict[int, Value] = {}
 
     def build(self, derived: Derived) -> Value:
-        if isinstance(derived, TextScore):
-            return self._text(derived)
+        if isinstance(derived, LevelScore):
+            return self._levels(derived)
+        if isinstance(derived, WordScore):
+            return self._words(derived)
         columns = [self._column(position) for position in derived.columns]
         if isinstance(derived, Calendar):
             return _calendar_part(columns[0], derived.captions[0])
         if isinstance(derived, Arithmetic):
             operator = {"sum": "Add", "product": "Mul", "ratio": "Div"}[derived.captions[0]]
-            return self.graph.apply(operator, columns[0], columns[1] * derived.factor)
+            first, second = map(self._clipped, columns, derived.limits)
+            return self.graph.apply(operator, first, second * derived.factor)
         if isinstance(derived, Statistics):
             return self._statistics(derived, columns)
         assert isinstance(derived, Score)
-        return self._score(derived, self.graph.apply("Concat", *columns, axis=1))
+        return self._score(
+            derived, self._clipped(self.graph.apply("Concat", *columns, axis=1), derived.limits)
+        )
 
     def _column(self, position: int) -> Value:
         """As in a `Table`: a level's code, -1 if it is unseen, and NaN if it is missing."""
@@ -59,16 +74,30 @@ class _Builder:
             self.columns[position] = column
         return self.columns[position]
 
+    def _clipped(self, values: Value, limits: Floats) -> Value:
+        """NaN stays NaN, which the operator for clipping does not promise."""
+        apply, (low, high) = self.graph.apply, limits.T
+        values = apply("Where", apply("Less", values, low), low, values)
+        return apply("Where", apply("Greater", values, high), high, values)
+
+    def _digit(self, column: Value, edges: Floats | None) -> Value:
+        apply = self.graph.apply
+        if edges is not None:
+            below = apply(
+                "Cast", apply("Greater", column, np.append(edges, np.inf)), to=self.graph.DOUBLE
+            )
+            column = apply("Where", apply("IsNaN", column), column, apply("ReduceSum", below, [1]))
+        return apply(
+            "Where", apply("LessOrEqual", apply("Abs", column), 1e250), column, loops.GAP_DIGIT
+        )
+
     def _statistics(self, derived: Statistics, columns: list[Value]) -> Value:
         apply = self.graph.apply
-        key, *digits = [
-            apply("Where", apply("LessOrEqual", apply("Abs", each), 1e250), each, loops.GAP_DIGIT)
-            for each in columns
-        ]
+        key, *digits = map(self._digit, columns, derived.edges)
         for digit in digits:
             key = key * loops.RADIX + digit
         places = {each: place for place, each in enumerate(derived.keys.tolist())}
-        found = looked_up(self.graph, apply("Squeeze", key, [1]), places, np.float64, len(places))
+        found = self.graph.looked_up(apply("Squeeze", key, [1]), places, np.float64, len(places))
         return apply("Gather", derived.values, found)
 
     def _score(self, derived: Score, columns: Value) -> Value:
@@ -84,32 +113,21 @@ class _Builder:
         distances = apply("Sqrt", squares + (np.square(centres).sum(axis=1) + loops.KERNEL_FLOOR))
         return apply("MatMul", distances, derived.coefficients)
 
-    def _text(self, derived: TextScore) -> Value:
+    def _levels(self, derived: LevelScore) -> Value:
+        [position], n_known = derived.columns, len(derived.vocabulary)
+        dtype = object if self.schema.columns[position].kind == "text" else np.float64
+        found = self.graph.looked_up(self.inputs.given[position], derived.places, dtype, n_known)
+        return self.graph.apply("Gather", np.pad(derived.values, ((0, 1), (0, 0))), found)
+
+    def _words(self, derived: WordScore) -> Value:
         apply, [position] = self.graph.apply, derived.columns
-        column, n_known = self.schema.columns[position], len(derived.vocabulary)
-        values = np.vstack([derived.values, np.zeros(len(derived.captions))])
-        places: dict[Any, int] = {entry: place for place, entry in enumerate(derived.vocabulary)}
-        given = self.inputs.given[position]
+        texts = self.inputs.given[position]
         if derived.separator is None:
-            dtype = object if column.kind == "text" else np.float64
-            return apply("Gather", values, looked_up(self.graph, given, places, dtype, n_known))
-        # A word is listed with each closing mark, and without one unless it ends in a mark itself.
-        forms = {
-            word + mark: place for word, place in places.items() for mark in loops.CLOSING_MARKS
-        }
-        forms |= {
-            word: place for word, place in places.items() if word[-1:] not in loops.CLOSING_MARKS
-        }
-        # The operators refuse a table of no rows, and give no column if every text is blank.
-        padded = apply("Concat", np.array([derived.separator], object), given, axis=0)
-        lowered = apply("StringNormalizer", padded, case_change_action="LOWER", locale="C")
-        words = apply("StringSplit", lowered, delimiter=derived.separator)
-        found = looked_up(self.graph, words, forms, object, n_known)
-        known = apply("Cast", apply("Less", found, n_known), to=self.graph.DOUBLE)
-        sums = apply("ReduceSum", apply("Gather", values, found), [1], keepdims=0)
-        scores = sums / apply("Sqrt", apply("Max", apply("ReduceSum", known, [1]), 1.0))
-        scores = apply("Slice", scores, [1], [np.iinfo(np.int64).max], [0])
-        return apply("Where", apply("IsNaN", self._column(position)), 0.0, scores)
+            blanks = self.graph.looked_up(texts, dict.fromkeys(BLANK_TEXTS, 1), object, 0)
+            is_blank = apply("Unsqueeze", apply("Equal", blanks, 1), [1])
+        else:
+            is_blank = apply("IsNaN", self._column(position))
+        return apply("Where", is_blank, 0.0, onnx_text.word_scores(self.graph, texts, derived))
 
 
 def _calendar_part(seconds: Value, part: str) -> Value:

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
-from unicodedata import normalize
+from typing import NamedTuple
 
 import numpy as np
 
 from cgboost.data.column import Column
 from cgboost.data.messages import listed
 from cgboost.data.schema import Schema
-from cgboost.data.spelling import tidy
+from cgboost.data.words import BLANK_TEXTS
+from cgboost.export import onnx_text
 from cgboost.export.graph import Graph
-
-# ONNX has no null string. ONNX Runtime turns Python's nulls into the last three.
-_MISSING_TEXTS = ("", "nan", "None", "<NA>")
-_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 
 
 class Inputs(NamedTuple):
@@ -42,8 +38,8 @@ def _check(column: Column, label: str) -> None:
         problem = "mixes text and numbers, and an ONNX input has one type; convert it to strings"
     elif any(isinstance(level, int) and float(level) != level for level in column.levels):
         problem = "has integer levels that float64 cannot hold; convert it to strings"
-    elif set(_MISSING_TEXTS) <= set(column.levels):
-        problem = f"has all of {listed(_MISSING_TEXTS)}, so no text can mean missing; replace one"
+    elif set(BLANK_TEXTS) <= set(column.levels):
+        problem = f"has all of {listed(BLANK_TEXTS)}, so no text can mean missing; replace one"
     else:
         return
     raise ValueError(f"to_onnx cannot export this model: {label} {problem} and fit again")
@@ -80,40 +76,12 @@ def _codes(graph: Graph, column: Column, values: str) -> str:
     other = column.pool_code  # without a pool, this is the code after the last
     code_of = {level: code for code, level in enumerate(column.by_code) if level is not ...}
     if column.kind != "text":
-        codes = looked_up(graph, values, code_of, np.float64, other)
+        codes = graph.looked_up(values, code_of, np.float64, -1)
+        singles = graph.apply("Cast", graph.apply("Cast", values, to=graph.FLOAT), to=graph.DOUBLE)
+        rounded = graph.looked_up(singles, column.by_single, np.float64, other)
+        codes = graph.apply("Where", graph.apply("Less", codes, 0), rounded, codes)
         return graph.apply("Where", graph.apply("IsNaN", values), missing, codes)
-    code_of = dict.fromkeys(_MISSING_TEXTS, missing) | code_of
+    code_of = dict.fromkeys(BLANK_TEXTS, missing) | code_of
     if column.is_exact or not column.levels:
-        return looked_up(graph, values, code_of, object, other)
-    exact = looked_up(graph, values, code_of, object, -1)
-    loose = looked_up(graph, _stripped(graph, values), _spellings(column), object, other)
-    return graph.apply("Where", graph.apply("Less", exact, 0), loose, exact)
-
-
-def looked_up(graph: Graph, values: str, code_of: Mapping[Any, int], dtype: Any, other: int) -> str:
-    return graph.apply(
-        "LabelEncoder",
-        values,
-        keys_tensor=np.array(list(code_of), dtype),
-        values_tensor=np.array(list(code_of.values()), np.int64),
-        default_tensor=np.array([other], np.int64),
-    )
-
-
-def _spellings(column: Column) -> dict[str, int]:
-    """ONNX cannot fold case or normalise text, so the usual ways to write each level are listed."""
-    texts = [tidy(level) for level in column.levels if isinstance(level, str)]
-    cases = (str, str.lower, str.upper, str.title, str.capitalize)
-    spellings = dict.fromkeys(
-        normalize(form, case(text)) for text in texts for case in cases for form in _FORMS
-    )
-    found = {text: int(code) for text in spellings if (code := column.find(text)) is not None}
-    return found or {"": column.pool_code}
-
-
-def _stripped(graph: Graph, texts: str) -> str:
-    """Splitting at no space trims both ends. It gives no column if every text is blank."""
-    words = graph.apply("StringSplit", texts, maxsplit=0)
-    blanks = graph.apply("Expand", np.array([""], object), graph.apply("Shape", texts))
-    padded = graph.apply("Concat", words, graph.apply("Unsqueeze", blanks, [1]), axis=1)
-    return graph.apply("Gather", padded, 0, axis=1)
+        return graph.looked_up(values, code_of, object, other)
+    return onnx_text.level_codes(graph, values, code_of, column)

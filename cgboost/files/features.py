@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.derived import Arithmetic, Calendar, Derived, Score, Statistics, TextScore
+from cgboost.data.derived import (
+    Arithmetic,
+    Calendar,
+    Derived,
+    LevelScore,
+    Score,
+    Statistics,
+    WordScore,
+)
 from cgboost.data.features import Features
 from cgboost.data.schema import Schema
 from cgboost.files.fields import Fields
@@ -19,13 +27,15 @@ _TYPES: dict[str, type[Derived]] = {
     "arithmetic": Arithmetic,
     "statistics": Statistics,
     "score": Score,
-    "text": TextScore,
+    "levels": LevelScore,
+    "words": WordScore,
 }
 # Any other field is an array of floats.
 _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     "factor": (float, int),
     "separator": (str, NoneType),
     "vocabulary": (list,),
+    "edges": (list,),
     "centres": (np.ndarray, NoneType),
     "coefficients": (np.ndarray, NoneType),
 }
@@ -69,8 +79,4 @@ def _read_field(fields: Fields, name: str, reader: Reader) -> Any:
     fields.require(name, isinstance(value, types), f"be of type {names}")
     if isinstance(value, np.ndarray):
         fields.require(name, value.dtype == np.float64, "have the dtype float64")
-    elif isinstance(value, list):
-        fields.require(
-            name, set(map(type, value)) <= {str, int, float, bool}, "hold text or numbers"
-        )
     return value

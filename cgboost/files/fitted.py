@@ -67,11 +67,14 @@ def _read_offsets(fields: Fields, schema: Schema) -> Offsets:
 
 
 def _read_log(fields: Fields, reader: Reader, n_rounds: int, n_heads: int) -> FitLog:
-    history = fields.part("history")
+    history, metrics = fields.part("history"), reader.each(fields.part("metrics"))
+    for name, figure in metrics.items():
+        types, need = ((str,), "be text") if name == "method" else ((float, int), "be a number")
+        fields.part("metrics").require(name, isinstance(figure, types), need)
     return FitLog(
         reader.each(fields.part("settings")),
         list(map(reader.each, fields.parts("trials"))),
         {name: history.floats(name) for name in history.content},
         fields.floats("step_sizes", n_rounds * n_heads).reshape(n_rounds, n_heads),
-        reader.each(fields.part("metrics")),
+        metrics,
     )

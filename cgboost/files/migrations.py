@@ -10,6 +10,7 @@ import numpy as np
 
 from cgboost.files import trees
 from cgboost.files.fields import Fields
+from cgboost.files.values import Writer
 from cgboost.runtime.arrays import Array
 
 _VERSION_1_COLUMN = {
@@ -21,16 +22,48 @@ _VERSION_1_COLUMN = {
     "sparse": False,
     "ignored": False,
 }
+_VERSION_2_COLUMN = {"prose": False, "parsed": False, "unseen": 0.0}
 _VERSION_1_CALIBRATION = {"reads_score": False, "count": False}
 
 
 def upgraded(document: dict[str, Any], version: int) -> dict[str, Any]:
-    return _from_version_1(document) if version == 1 else document
+    for step in (_from_version_1, _from_version_2)[version - 1 :]:
+        if (fitted := Fields(document).optional_part("fitted")) is not None:
+            document = document | {"fitted": fitted.content | step(fitted)}
+    return document
 
 
-def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
-    if (fitted := Fields(document).optional_part("fitted")) is None:
-        return document
+def _from_version_2(fitted: Fields) -> dict[str, Any]:
+    columns, features = fitted.part("columns"), fitted.part("features")
+    # A number matched a level only to the bit.
+    types = [
+        each.content | _VERSION_2_COLUMN | ({"exact": True} if _has_number_levels(each) else {})
+        for each in columns.parts("types")
+    ]
+    derived = list(map(_derived_from_version_2, features.parts("derived")))
+    return {
+        "columns": columns.content | {"types": types},
+        "features": features.content | {"derived": derived},
+    }
+
+
+def _has_number_levels(column: Fields) -> bool:
+    return column.get("kind") != "text" and any(
+        type(level) is float for level in column.get("levels", list)
+    )
+
+
+def _derived_from_version_2(derived: Fields) -> dict[str, Any]:
+    """Nothing was clipped or put into ranges. A field that its type lacks is never read."""
+    n_columns, writer = len(derived.integers("columns", 0, trees.INT32_MAX)), Writer(None)
+    limits = writer.write(np.tile([-np.inf, np.inf], (n_columns, 1)))
+    added = {"limits": limits, "edges": [None] * n_columns}
+    if derived.get("type", str) == "text":
+        added["type"] = "levels" if derived.get("separator") is None else "words"
+    return derived.content | added
+
+
+def _from_version_1(fitted: Fields) -> dict[str, Any]:
     # Version 1 did not record whether the fit had an offset, so none can be demanded.
     offsets = {"offset_column": None, "exposure_column": None, "needs_argument": False}
     added: dict[str, Any] = {
@@ -45,7 +78,7 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         calibration = fitted.part("calibration")
         spread = _model_from_version_1(calibration.part("spread"))
         added["calibration"] = calibration.content | _VERSION_1_CALIBRATION | {"spread": spread}
-    return document | {"fitted": fitted.content | added}
+    return added
 
 
 def _columns_from_version_1(columns: list[Fields]) -> dict[str, Any]:

@@ -9,9 +9,11 @@ import stat
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 from cgboost.files import archive, text
+
+Place: TypeAlias = str | os.PathLike[str] | BinaryIO
 
 MAX_FOREIGN_BYTES = 2**30  # a larger text is read only if it opens as `save` writes it
 
@@ -20,12 +22,30 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 2**20
 
 
-def write(document: dict[str, Any], where: str | os.PathLike[str]) -> None:
-    name = Path(where).name.lower()
-    content = archive.write(document) if name.endswith(".cgb") else text.write(document)
-    if name.endswith(".gz"):
+def name_of(where: Place) -> str:
+    """A path, or the name that a file object was opened under. It may have none."""
+    name = where if isinstance(where, str | os.PathLike) else getattr(where, "name", "")
+    return os.fspath(name) if isinstance(name, str | os.PathLike) else ""
+
+
+def write(document: dict[str, Any], where: Place) -> None:
+    name = name_of(where).lower()
+    content = archive.write(document) if name.endswith(".cgb") or not name else text.write(document)
+    if name.endswith(".gz") and not isinstance(where, gzip.GzipFile):
         content = _compressed(content)
-    _replace(Path(os.path.realpath(where)), content)
+    if isinstance(where, str | os.PathLike):
+        _replace(Path(os.path.realpath(where)), content)
+    else:
+        _checked(where, "write").write(content)
+
+
+def _checked(file: Any, method: str) -> Any:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise TypeError(
+            f"a model needs a path, or a file object that is open in binary mode, as by "
+            f"open(path, '{method[0]}b'), not {type(file).__name__}"
+        )
+    return file
 
 
 def _compressed(content: bytes) -> bytes:
@@ -63,23 +83,30 @@ def _sync_directory(path: Path) -> None:
             os.close(descriptor)
 
 
-def read(where: str | os.PathLike[str]) -> Any:
+def read(where: Place) -> Any:
+    if not isinstance(where, str | os.PathLike):
+        content = _checked(where, "read").read()
+        return _read(io.BytesIO(content), len(content))
     path = Path(where)
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):  # a pipe or a device may never end
         raise ValueError("it is not a regular file")
     with path.open("rb") as file:
-        opening = file.read(len(_OPENING))
-        file.seek(0)
-        if opening.startswith(archive.MAGIC):
-            return archive.read(file, status.st_size)
-        if opening.startswith(_GZIP_MAGIC):
-            content = _unpacked(file, status.st_size)
-        else:
-            _check_size(status.st_size, opening)
-            content = file.read()
+        return _read(file, status.st_size)
+
+
+def _read(file: BinaryIO, size: int) -> Any:
+    opening = file.read(len(_OPENING))
+    file.seek(0)
+    if opening.startswith(archive.MAGIC):
+        return archive.read(file, size)
+    if opening.startswith(_GZIP_MAGIC):
+        content = _unpacked(file, size)
+    else:
+        _check_size(size, opening)
+        content = file.read()
     if content.startswith(archive.MAGIC):
-        return archive.read(io.BytesIO(content), status.st_size)
+        return archive.read(io.BytesIO(content), size)
     if content.startswith(b"\x80"):
         raise ValueError("it looks like a pickle; if you trust it, use pickle.load or joblib.load")
     return text.read(content)

@@ -14,7 +14,7 @@ import numpy as np
 
 from cgboost.data.cells import Cells
 from cgboost.data.column import UNSEEN, Column
-from cgboost.data.derived import Calendar, Derived, Statistics, TextScore, loops
+from cgboost.data.derived import Calendar, Derived, LevelScore, Statistics, WordScore, loops
 from cgboost.data.features import Features
 from cgboost.data.schema import Schema
 from cgboost.data.shown import shown_number
@@ -47,8 +47,12 @@ class Term:
     def _ranges(self, name: str, n_jobs: int | None) -> tuple[dict[str, Array], Floats]:
         nodes = joined_nodes([tree for trees in self.trees for tree in trees])
         thresholds = [nodes["threshold"][nodes["feature"] == 0]]
-        for each in self.derived:  # a statistic gives each number that it knows a range of its own
+        for each in self.derived:
             assert isinstance(each, Statistics)
+            if (edges := each.edges[0]) is not None:
+                thresholds.append(edges)
+                continue
+            # In format version 2, each number that it knows has a range of its own.
             thresholds += [each.keys, np.nextafter(each.keys, -np.inf)]
             if loops.GAP_DIGIT in each.keys:
                 thresholds.append(np.array([np.nextafter(-_LARGEST_KEY, -np.inf), _LARGEST_KEY]))
@@ -60,7 +64,7 @@ class Term:
     def _levels(self, n_jobs: int | None) -> tuple[dict[str, Array], Floats]:
         column = self.column
         # A statistic may know more levels than the trees can tell apart.
-        more = [v for each in self.derived if isinstance(each, TextScore) for v in each.vocabulary]
+        more = [v for each in self.derived if isinstance(each, LevelScore) for v in each.vocabulary]
         levels = list(dict.fromkeys([*column.levels, *more]))
         other = np.nan if column.is_ordered else column.codes.get(..., UNSEEN)
         codes = [other if (code := column.find(level)) is None else code for level in levels]
@@ -145,7 +149,7 @@ def _check_derived(derived: Derived, schema: Schema) -> None:
             f"columns; {_REMEDY}, or use explain(X), which suits any model"
         )
     is_lookup = isinstance(derived, Statistics) and len(derived.columns) == 1
-    has_words = isinstance(derived, TextScore) and derived.separator is not None
+    has_words = isinstance(derived, WordScore)
     if has_words or not (column.is_coded or is_lookup or isinstance(derived, Calendar)):
         raise ValueError(
             f"effects() cannot write {name!r} as a table of ranges or levels; {_REMEDY}, and leave "

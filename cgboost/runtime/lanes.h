@@ -129,8 +129,9 @@ static inline void narrow_eight(const Cell *cells, int g_shift, int h_shift, int
 static inline Lanes load_eight(const void *words) { return _mm256_loadu_si256((const Lanes *)words); }
 
 static inline void place_eight(const uint8_t *record, const Placer *placer, uint32_t *places) {
-    Lanes x = _mm256_loadu2_m128i((const __m128i *)(record + placer->starts[1]),
-                                  (const __m128i *)(record + placer->starts[0]));
+    __m128i low = _mm_loadu_si128((const __m128i *)(record + placer->starts[0]));
+    __m128i high = _mm_loadu_si128((const __m128i *)(record + placer->starts[1]));
+    Lanes x = _mm256_inserti128_si256(_mm256_castsi128_si256(low), high, 1);
     x = _mm256_sllv_epi32(_mm256_shuffle_epi8(x, load_eight(placer->bytes)), load_eight(placer->ups));
     x = _mm256_and_si256(_mm256_srav_epi32(x, load_eight(placer->downs)), load_eight(placer->masks));
     _mm256_storeu_si256((Lanes *)places, _mm256_add_epi32(x, load_eight(placer->bases)));

@@ -22,7 +22,7 @@ from cgboost.model.tasks import LabelTask, Task
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.peers import Peers
 from cgboost.runtime.weights import exact_sum
-from cgboost.training.derivation.proposals import columns_read_whole
+from cgboost.training.derivation.proposals import with_own_values, word_columns
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan
 
@@ -35,6 +35,8 @@ class Examples(NamedTuple):
     columns: Table  # the user's
     given: Given
     is_kept: Array  # for each of the user's rows
+    n_merged: int = 0  # copies that became weights
+    has_twins: bool = False  # the data's groups are near twins that were found, and not the user's
 
     def as_given(self, rows: Rows) -> Any:
         """These of the kept rows, in the form of the user's X."""
@@ -60,7 +62,7 @@ def read(
             with among(rows):
                 task = plan.task.learn(y[kept], peers)
             task = task.named_after(given.y) if isinstance(task, LabelTask) else task
-            model, columns = _new_model(plan, source, task, rows, peers)
+            model, columns = _new_model(plan, source, task, rows, host)
         elif purpose == "training" and model.ensemble.takes_new_levels:
             listed = plan["categorical_features"]
             schema, columns = model.schema.extend(source, listed, rows, plan.owner, peers)
@@ -68,8 +70,13 @@ def read(
             model = replace(model, features=Features(schema, old.roles, old.dropped, old.derived))
         else:
             columns = model.schema.read(source, rows, plan.owner, peers)
-        whole = sorted({*columns_read_whole(plan, model.schema), *model.features.text_columns})
-        columns = model.schema.with_cells(columns, source, rows, whole, plan.owner)
+        schema = model.schema
+        columns = with_own_values(
+            plan,
+            model,
+            columns,
+            lambda it, own: schema.with_cells(it, source, rows, own, plan.owner),
+        )
         if isinstance(model.task, LabelTask):
             model.task.check_names(given.y, f"y{suffix}")
         with among(rows):
@@ -151,11 +158,17 @@ def _with_class_weights(
 
 
 def _new_model(
-    plan: Plan, source: Source, task: Task, rows: Array | None, peers: Peers
+    plan: Plan, source: Source, task: Task, rows: Array | None, host: Host
 ) -> tuple[Model[Any], Table]:
     texts = plan.parameters.get("text_features")
-    declared = Declared(plan["categorical_features"], texts, plan["group_column"])
-    schema, columns = Schema.learn(source, declared, rows, peers)
+    declared = Declared(
+        plan["categorical_features"],
+        texts,
+        plan["group_column"],
+        plan["time_column"],
+        word_columns(plan, host.is_cluster),
+    )
+    schema, columns = Schema.learn(source, declared, rows, host.peers)
     offsets = Offsets.in_columns(schema, plan["offset_column"], plan["exposure_column"])
     if offsets.exposure_column is not None and plan.link == "identity":
         raise ValueError(

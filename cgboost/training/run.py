@@ -21,8 +21,8 @@ from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.cpus import thread_count
 from cgboost.runtime.crew import Crew
-from cgboost.training import clock, conclusion, final, held_out, memory, reading, sizes
-from cgboost.training.blending import Team, written
+from cgboost.training import blending, clock, conclusion, final, held_out, memory, reading, sizes
+from cgboost.training.blending import Team
 from cgboost.training.conclusion import Conclusion
 from cgboost.training.held_out import Errors
 from cgboost.training.host import Host
@@ -102,6 +102,7 @@ class Training:
         merged = None
         if self.handling["merge_copies"] and examples.data.groups is None and not host.is_cluster:
             merged = splitting.merge_copies(examples, normalizes)
+            merged = splitting.group_twins(plan, host, merged or examples) or merged
         self.handling["merge_copies"] = merged is not None
         self.held = []
         if x_val.X is not None:
@@ -164,7 +165,9 @@ class Training:
         leader: Trial | None = None,
     ) -> bool:
         """Returns False if the clock cut it too short to beat the best trial."""
-        settings = written(planned, self.work.model.schema, self.plan.has_trees) | self.handling
+        settings = (
+            blending.written(planned, self.work.model.schema, self.plan.has_trees) | self.handling
+        )
         if "n_estimators" in self.defaults.given:
             settings["n_estimators"] = self.defaults.given["n_estimators"]
         n_rounds: int = settings["n_estimators"]
@@ -193,7 +196,17 @@ class Training:
             if not name.startswith("trial_")
         }
         record.steps = past.log.step_sizes.tolist()
-        settings = self.defaults.plain() | past.log.settings | self.defaults.given
+        earlier = self.defaults.plain() | past.log.settings
+        leader = (earlier.get("blend") or [{}])[0]
+        settings = earlier | {name: leader[name] for name in self.plan.chosen if name in leader}
+        settings |= self.defaults.given
+        is_one_fit = (
+            not earlier.get("blend")
+            and not any(each.uses_target for each in past.model.features.derived)
+            and settings == earlier | {"n_estimators": settings["n_estimators"]}
+        )
+        if self.plan.has_trees and not is_one_fit:
+            settings = blending.after_warm_start(settings)
         fitted, found = self._boost(
             final.resume(self.work, settings), record, settings, past.log.trials, None
         )

@@ -21,7 +21,7 @@ from cgboost.model.fitted import Model, Settings
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
 from cgboost.runtime.crew import Crew, Memo
-from cgboost.training import staircase
+from cgboost.training import clock, staircase
 from cgboost.training.derivation import learning
 from cgboost.training.derivation.material import Learned, Material
 from cgboost.training.derivation.specs import Spec
@@ -107,7 +107,8 @@ class Workspace:
 
     def learned(self, specs: tuple[Spec, ...], rows: Rows | None, pool: Pool) -> list[Learned]:
         """Each spec's feature, as learned from these rows (or all)."""
-        arguments = self.model, self.data, self.columns, rows, self.key, pool
+        timer = functools.partial(clock.timer, self.host)
+        arguments = self.model, self.data, self.columns, rows, self.key, pool, timer
         material = functools.cache(lambda: Material(*arguments))
 
         def learn(spec: Spec) -> Learned:

@@ -20,6 +20,7 @@ from cgboost.tree.settings import TreeSettings
 
 _MOST_ROWS = 6_000
 _N_TREES, _LEAST_ROUNDS = 40, 5
+_NO_LIMITS = np.array([[-np.inf, np.inf]] * 2)
 _PLAIN_COLUMNS = 24  # beside which formulas are judged
 
 
@@ -54,7 +55,8 @@ class Auditions:
         plain = self.work.model.features.plain
         lesser = plain.inputs[np.argsort(-gains[plain.inputs], kind="stable")[_PLAIN_COLUMNS:]]
         formulas = [
-            Arithmetic(spec.columns, (spec.kind,), spec.factor, np.zeros(2)) for spec in specs
+            Arithmetic(spec.columns, (spec.kind,), spec.factor, np.zeros(2), _NO_LIMITS)
+            for spec in specs
         ]
         features = Features(plain.schema, plain.roles, lesser.tolist(), formulas)
         return self._gains(features)[len(features.inputs) :]

@@ -26,9 +26,10 @@ def learn(spec: Spec, material: Callable[[], Material]) -> Learned:
     if spec.family == "calendar":
         return Learned(Calendar(spec.columns, (spec.kind,)))
     if spec.family == "arithmetic":
-        return Learned(
-            Arithmetic(spec.columns, (spec.kind,), spec.factor, _means(spec, material()))
-        )
+        rows = material()
+        limits = [rows.limits(i, rows.columns.finite(i)[rows.rows]) for i in spec.columns]
+        learned = _means(spec, rows), np.array(limits)
+        return Learned(Arithmetic(spec.columns, (spec.kind,), spec.factor, *learned))
     return _LEARNERS[spec.family](spec, material())
 
 

@@ -8,12 +8,14 @@ block, and get the value that a new row would.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cgboost.data.dataset import Dataset
 from cgboost.data.derived import Derived, loops
+from cgboost.data.scalars import DATE_KINDS
 from cgboost.data.table import Table
 from cgboost.losses.survival import martingale_residuals
 from cgboost.model.fitted import Model
@@ -27,6 +29,7 @@ from cgboost.runtime.weights import Weights
 
 _BLOCKS, _ORDER = 2, 3  # streams of random numbers, after those of the boosting loop
 _EDGE_ROWS = 5_000
+LEAST_ROWS = 3  # behind any figure that a model stores; fewer would give their targets away
 
 
 class Learned(NamedTuple):
@@ -46,7 +49,10 @@ class Material:
         rows: Rows | None,
         key: int,
         pool: Pool,
+        timer: Callable[[], Callable[[], float]],
     ) -> None:
+        """`timer` starts a function that says what share of a feature's time is spent."""
+        self.timer = timer
         self.schema, self.columns, self.key, self.pool = model.schema, columns, key, pool
         self.rows = np.arange(columns.n_rows, dtype=np.uint32) if rows is None else rows
         self.peers = data.weights.peers
@@ -76,6 +82,15 @@ class Material:
     def captions(self, word: str, most: int = loops.MAX_WIDTH) -> tuple[str, ...]:
         return tuple(word + label for label in self.labels[:most])
 
+    def limits(self, column: int, values: Floats) -> list[float]:
+        """The range of these values, rounded outwards so as to show nobody's. Time has no limit."""
+        values = values[np.isfinite(values)]
+        ends = np.array([-values.min(initial=np.inf), values.max(initial=-np.inf)], np.float64)
+        below, high = self.peers.max(ends).tolist()
+        if self.schema.columns[column].kind in DATE_KINDS or high < -below:
+            return [-math.inf, math.inf]
+        return [-_rounded_up(below, high + below), _rounded_up(high, high + below)]
+
     def blocks(self, order: int | str | None, n_blocks: int) -> list[Array]:
         """Places among `rows`. Rows that may depend on each other share a block."""
         if (order, n_blocks) not in self._blocks:
@@ -104,6 +119,12 @@ class Material:
         return np.argsort(words_at(derive_key(self.key, _ORDER), self.numbers), kind="stable")[
             :most
         ]
+
+
+def _rounded_up(value: float, span: float) -> float:
+    """By less than a sixtieth of its own size and of the span. Small whole numbers stay."""
+    unit = math.ldexp(1.0, math.frexp(min(abs(value), span))[1] - 7)
+    return math.ceil(value / unit) * unit if span and 1e-300 < abs(value) < 1e300 else value
 
 
 def _targets(model: Model[Any], data: Dataset, rows: Rows) -> tuple[Floats, list[str]]:

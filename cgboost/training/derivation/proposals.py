@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from itertools import combinations
@@ -9,19 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from cgboost.data.cells import Cells
 from cgboost.data.derived import loops
-from cgboost.data.levels import MAX_LEVELS, word_separator
+from cgboost.data.levels import MAX_LEVELS
+from cgboost.data.scalars import DATE_KINDS
 from cgboost.data.schema import Schema
 from cgboost.data.table import Table
+from cgboost.data.words import Parted, words_in_a_text
 from cgboost.model.fitted import Model
-from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.arrays import Floats
 from cgboost.runtime.peers import Peers
 from cgboost.training import constraints
 from cgboost.training.derivation import specs
 from cgboost.training.derivation.specs import FAMILIES, Spec
 from cgboost.training.plan import Plan, is_auto
 
-DATE_KINDS = ("datetime", "instant")
 _ON_A_CLUSTER = ("calendar", "trend", "arithmetic", "statistics")
 _DAY = 86_400
 # A part helps only if the table has seen it come round again.
@@ -41,7 +44,7 @@ def text_columns(plan: Plan, schema: Schema) -> list[int]:
             position
             for position, column in enumerate(schema.columns)
             if column.kind == "text" and not (column.is_ordered or column.is_ignored)
-            and (column.is_pooled or word_separator(column.levels))
+            and (column.is_pooled or words_in_a_text(column.levels))
         ]  # fmt: skip
     listed = sorted(schema.listed_positions([] if wanted is None else wanted, "text_features"))
     for position in listed:
@@ -52,15 +55,38 @@ def text_columns(plan: Plan, schema: Schema) -> list[int]:
     return listed
 
 
-def columns_read_whole(plan: Plan, schema: Schema) -> list[int]:
-    """Those whose own values some feature may need, beside their codes."""
-    if (wanted := plan.parameters.get("derived_features")) is None:
+def word_columns(plan: Plan, is_cluster: bool) -> Any:
+    """Those whose words the parameters let the model read, as they name them, or "auto"."""
+    wanted, texts = (plan.parameters.get(name) for name in ("derived_features", "text_features"))
+    if wanted is None or is_cluster:
         return []
-    entries = () if is_auto(wanted) else wanted
-    given = [specs.read(each, schema) for each in entries if isinstance(each, Mapping)]
-    words = [spec.columns[0] for spec in given if spec.kind == "words"]
-    full = np.flatnonzero(schema.n_levels == MAX_LEVELS).tolist()
-    return sorted({*text_columns(plan, schema), *words, *full})
+    if is_auto(wanted) and is_auto(texts):
+        return [] if constraints.is_additive(plan["interaction_cst"]) else texts
+    if texts is not None and (is_auto(wanted) or "words" in list(wanted)):
+        return texts
+    given = [each for each in wanted if isinstance(each, Mapping) and each.get("kind") == "words"]
+    return [each["columns"][0] for each in given if specs.is_valid(each)]
+
+
+def with_own_values(
+    plan: Plan, model: Model[Any], table: Table, read: Callable[[Table, list[int]], Table]
+) -> Table:
+    """`read` adds the cells of the columns whose own values some feature may need."""
+    schema, worded, full = model.schema, [], []
+    if (wanted := plan.parameters.get("derived_features")) is not None:
+        entries = () if is_auto(wanted) else wanted
+        given = [specs.read(each, schema) for each in entries if isinstance(each, Mapping)]
+        worded = text_columns(plan, schema) + [s.columns[0] for s in given if s.kind == "words"]
+        full = np.flatnonzero(schema.n_levels == MAX_LEVELS).tolist()
+    table = read(table, sorted({*worded, *full, *model.features.text_columns}))
+    cells = dict(table.cells)
+    for i in set(worded):
+        cells[i] = cells[i]._replace(parted=functools.cache(functools.partial(_parted, cells[i])))
+    return Table(table.values, cells) if worded else table
+
+
+def _parted(cells: Cells) -> Parted:
+    return Parted.for_learning(map(str, cells.coded()[0]))
 
 
 class Proposals:
@@ -79,7 +105,8 @@ class Proposals:
         self.order, wanted = order, plan.parameters.get("derived_features")
         self.is_free = np.zeros(self.schema.n_columns, bool)
         self.is_free[model.features.plain.inputs] = True
-        if (wanted is not None) and (directions := self._directions()) is not None:
+        monotone = plan.parameters.get("monotonic_cst")
+        if (directions := constraints.monotone_directions(monotone, self.schema, 2)) is not None:
             self.is_free &= directions == 0
         self.may_combine = plan.parameters.get("interaction_cst") is None
         # An additive model is given only features that its rating tables can show plainly.
@@ -104,10 +131,11 @@ class Proposals:
                     "is no feature, or would undo monotonic_cst or interaction_cst; leave it out"
                 )
 
-    def _directions(self) -> Array | None:
-        return constraints.monotone_directions(self.plan["monotonic_cst"], self.schema, 2)
+    def always(self) -> list[Spec]:
+        """Those that every forest has."""
+        return list(dict.fromkeys([*self.given, *self._calendar(), *self._prose()]))
 
-    def calendar(self) -> list[Spec]:
+    def _calendar(self) -> list[Spec]:
         if "calendar" not in self.families:
             return []
         dates = [
@@ -131,13 +159,18 @@ class Proposals:
         if "words" not in self.families:
             return []
         found = [column for column in text_columns(self.plan, self.schema) if self.is_free[column]]
+        found = [column for column in found if not self.schema.columns[column].is_prose]
         if is_auto(self.plan["text_features"]):
             if self.is_additive and is_auto(self.plan["derived_features"]):
                 return []
             found = [i for i in found if self.schema.columns[i].is_pooled or not only_needed]
-            found = [
-                i for i in found if word_separator(self.columns.cells[i].used_values().tolist())
-            ]
+            found = [i for i in found if words_in_a_text(self.columns.cells[i].used_values())]
+        return [Spec("words", (column,), order=self.order) for column in found]
+
+    def _prose(self) -> list[Spec]:
+        """The trees see nothing of such a column but its words."""
+        columns, given = enumerate(self.schema.columns), {(s.kind, s.columns) for s in self.given}
+        found = [i for i, each in columns if each.is_prose and ("words", (i,)) not in given]
         return [Spec("words", (column,), order=self.order) for column in found]
 
     def _ranked(self, gains: Floats) -> list[int]:

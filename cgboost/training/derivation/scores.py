@@ -16,7 +16,7 @@ from cgboost.data.derived import Score, loops
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.dispatch import load_kernels
-from cgboost.training.derivation.material import Learned, Material
+from cgboost.training.derivation.material import LEAST_ROWS, Learned, Material
 from cgboost.training.derivation.specs import Spec
 
 if TYPE_CHECKING:
@@ -65,14 +65,20 @@ def learn(spec: Spec, material: Material) -> Learned:
     )
     table = material.columns.take(material.rows[places])
     columns, origins, scales, importances = _choose_terms(spec, material, table.values[:5_000])
-    step = loops.Terms(columns, origins, scales)
+    limits = np.array(
+        [
+            material.limits(column, table.values[:, column]) if scale else [-np.inf, np.inf]
+            for column, scale in zip(columns, scales, strict=True)
+        ]
+    )
+    step = loops.Terms(columns, origins, scales, limits)
     terms = loops.Program([step], material.schema.n_columns).run(table.matrix, material.pool).T
     sizes = np.where(scales == 0, 1.0, _deviations(terms))
     sizes[sizes == 0] = 1
     means = algebra.product(rows.weights[None] / rows.weights.sum(), terms, rows.pool)[0].clip(
         -3, 3
     )
-    described = columns, material.captions(spec.kind), origins, scales, means
+    described = columns, material.captions(spec.kind), origins, scales, limits, means
     if spec.kind == "linear":
         ridge = _ridge(terms / sizes, rows, _LINEAR_PENALTIES)
         score = Score(*described, ridge.coefficients / sizes[:, None])
@@ -98,12 +104,15 @@ def _choose_terms(
             levels += [
                 (-weight * p * (1 - p), column, code, 0.0, weight)
                 for code, p in shares
-                if p > 0.005
+                if p > max(0.005, (LEAST_ROWS - 0.5) / len(sample))
             ]
         elif len(values):
             low, middle, high = values[
                 [len(values) // 4, len(values) // 2, 3 * len(values) // 4]
             ].tolist()
+            # A column that sets only one or two rows apart would store their targets.
+            if np.count_nonzero(values != middle) < LEAST_ROWS:
+                continue
             if 1e-100 < (spread := high - low or float(values[-1] - values[0]) / 2) < 1e100:
                 numbers.append((column, middle, 1 / spread, weight))
     chosen = numbers + [each[1:] for each in sorted(levels)[: _MOST_INDICATORS[spec.kind]]]
@@ -188,12 +197,13 @@ def _root(matrix: Floats) -> Floats:
 
 
 def _centres(points: Floats, most: int, pool: Pool) -> Floats:
-    """One step of k-means. A centre of one point is left out, so that no row is ever stored."""
+    """One step of k-means. A centre of too few points is left out, so that no row is stored."""
     seeds = points[: min(most, len(points) // 4 + 1)]
     nearest = _distances(points, seeds, pool).argmin(axis=1)
     counts = np.bincount(nearest)
     sums = np.column_stack([np.bincount(nearest, axis) for axis in points.T])
-    is_kept = counts >= min(2, counts.max())
+    if not (is_kept := counts >= LEAST_ROWS).any():
+        return np.zeros((1, points.shape[1]))
     return np.asarray(sums[is_kept] / counts[is_kept, None])
 
 

@@ -71,10 +71,10 @@ def key(schema: Schema, position: int) -> str | int:
     return schema.columns[position].name or position
 
 
-def read(entry: Mapping[str, Any], schema: Schema) -> Spec:
+def is_valid(entry: Mapping[str, Any]) -> bool:
     kind, columns = entry.get("kind"), entry.get("columns")
     factor, weights = entry.get("factor", 1.0), entry.get("weights", ())
-    is_valid = (
+    return (
         entry.keys() <= {"kind", "columns", "factor", "weights", "time_column", "runs", "shared"}
         and isinstance(kind, str)
         and kind in KINDS
@@ -85,18 +85,24 @@ def read(entry: Mapping[str, Any], schema: Schema) -> Spec:
         and all(isinstance(each, Real) and abs(float(each)) < 1e300 for each in (factor, *weights))
         and min(weights, default=0) >= 0
     )
-    if not is_valid:
+
+
+def read(entry: Mapping[str, Any], schema: Schema) -> Spec:
+    if not is_valid(entry):
         raise ValueError(
             f"derived_features has {entry!r}; each entry must be one of {FAMILIES}, or a dict as "
             f"in settings_, with a kind from {list(KINDS)} and a list of its columns"
         )
     order = "rows" if entry.get("runs") else None
     time = entry.get("time_column")
-    return Spec(
+    spec = Spec(
         entry["kind"],
         tuple(schema.position(column, "derived_features") for column in entry["columns"]),
-        float(factor),
-        tuple(map(float, weights)),
+        float(entry.get("factor", 1.0)),
+        tuple(map(float, entry.get("weights", ()))),
         order if time is None else schema.position(time, "derived_features"),
         bool(entry.get("shared")),
     )
+    if spec.kind == "words" and schema.columns[spec.columns[0]].kind != "text":
+        raise ValueError(f"derived_features has {entry!r}, but that column does not hold text")
+    return spec

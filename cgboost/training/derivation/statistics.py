@@ -2,16 +2,20 @@
 
 A training row sees only the blocks before its own. With every other block, its value would fall
 as its own block's targets rose, and trees that know the level would learn to read them from it.
+
+The mean of one or two rows would give their targets away, so such a cell counts as never seen.
 """
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from cgboost.data.derived import Statistics, TextScore, loops
+from cgboost.data.derived import LevelScore, Statistics, loops
 from cgboost.data.levels import MAX_LEVELS
 from cgboost.runtime.arrays import Array, Floats
-from cgboost.training.derivation.material import Learned, Material
+from cgboost.training.derivation.material import LEAST_ROWS, Learned, Material
 from cgboost.training.derivation.specs import Spec
 
 MOST_CLASSES = 4  # that get a mean of their own
@@ -20,41 +24,58 @@ _SUMS_AT_ONCE = 1 << 14  # keys times blocks
 _SMOOTHING = 1.5  # rows' worth of pull towards the mean of all rows
 _LEVELS_TO_COUNT = 20
 _MOST_LEVELS = 1_000_000
+_MOST_EDGES = 1024
+
+
+class _Figures(NamedTuple):
+    captions: tuple[str, ...]
+    is_kept: Array  # for each key
+    of_keys: Floats  # of those kept, from all the blocks; shaped (keys, features)
+    of_rows: Floats  # from the earlier blocks; shaped (features, rows)
 
 
 def learn(spec: Spec, material: Material) -> Learned:
     first = material.schema.columns[spec.columns[0]]
     if len(spec.columns) == 1 and first.n_levels == MAX_LEVELS and first.kind != "mixed":
         return _learn_beyond_the_pool(spec, material)
-    program = loops.Program([loops.Keys(spec.columns)], material.schema.n_columns)
+    edges = [_edges(column, material) for column in spec.columns]
+    program = loops.Program([loops.Keys(spec.columns, edges)], material.schema.n_columns)
     own, places = np.unique(
         program.run(material.columns.matrix)[0, material.rows], return_inverse=True
     )
     keys = material.peers.combine(own, np.union1d)
-    places = np.searchsorted(keys, own)[places]
-    captions, table, values = _statistics(spec, material, places, len(keys))
-    derived = Statistics(spec.columns, captions, keys, np.vstack([table, np.zeros(len(captions))]))
-    return Learned(derived, material.rows, values)
+    found = _statistics(spec, material, np.searchsorted(keys, own)[places], len(keys))
+    values = np.vstack([found.of_keys, np.zeros(len(found.captions))])
+    derived = Statistics(spec.columns, found.captions, keys[found.is_kept], values, edges)
+    return Learned(derived, material.rows, found.of_rows)
+
+
+def _edges(column: int, material: Material) -> Floats | None:
+    """A number counts as the nearest one in training, so that rounding it changes nothing."""
+    if material.schema.n_levels[column]:
+        return None
+    values = material.columns.finite(column)[material.rows]
+    halves = material.peers.combine(np.unique(values[~np.isnan(values)]), np.union1d) / 2
+    return np.asarray((halves[:-1] + halves[1:])[:: len(halves) // _MOST_EDGES + 1])
 
 
 def _learn_beyond_the_pool(spec: Spec, material: Material) -> Learned:
-    """Goes by the column's own values. Those of a single row are not stored, and score 0."""
+    """Goes by the column's own values."""
     cells = material.columns.cells[spec.columns[0]].take(material.rows)
     counts = material.peers.sum(cells.counts())
-    levels = sorted((value for value, n in counts.items() if n > 1), key=lambda v: (-counts[v], v))
-    index = {level: place for place, level in enumerate(levels[:_MOST_LEVELS])}
+    common = [value for value, count in counts.items() if count >= LEAST_ROWS]
+    levels = sorted(common, key=lambda value: (-counts[value], value))[:_MOST_LEVELS]
+    index = {level: place for place, level in enumerate(levels)}
     distinct, codes = cells.coded()
     places = np.array([*(index.get(value, len(index)) for value in distinct), len(index)])[codes]
-    captions, table, values = _statistics(spec, material, places, len(index) + 1)
-    values[:, places == len(index)] = 0
-    derived = TextScore(spec.columns, captions, None, list(index), table[:-1])
-    return Learned(derived, material.rows, values)
+    found = _statistics(spec, material, places, len(index) + 1)
+    found.of_rows[:, places == len(index)] = 0
+    kept = [level for level, is_kept in zip(levels, found.is_kept, strict=False) if is_kept]
+    derived = LevelScore(spec.columns, found.captions, kept, found.of_keys[: len(kept)])
+    return Learned(derived, material.rows, found.of_rows)
 
 
-def _statistics(
-    spec: Spec, material: Material, places: Array, n_keys: int
-) -> tuple[tuple[str, ...], Floats, Floats]:
-    """The captions, each key's figures from all blocks, and each row's from the earlier ones."""
+def _statistics(spec: Spec, material: Material, places: Array, n_keys: int) -> _Figures:
     # Whole numbers below 2**53 add up exactly, so the sums are the same on any cluster.
     unit = 2.0 ** (48 - material.n_rows.bit_length())
     terms = np.rint(material.weights * unit * material.targets[:MOST_CLASSES])
@@ -65,11 +86,17 @@ def _statistics(
         material.captions("mean_target", MOST_CLASSES),
         sums / (totals + _SMOOTHING * unit),
     )
+    others = totals[places] - weights  # A training row does not count itself, as a new row cannot.
     if len(spec.columns) == 1 and n_keys > _LEVELS_TO_COUNT and spec.order is None:
-        # A training row does not count itself, since a new row would not.
         captions, table = (*captions, "count"), np.vstack([table, totals / unit])
-        values = np.vstack([values, (totals[places] - weights) / unit])
-    return captions, np.ascontiguousarray(table.T), values
+        values = np.vstack([values, others / unit])
+    # It goes by weight, since light rows beside a heavy one would not hide its target.
+    heaviest = np.zeros(n_keys)
+    np.maximum.at(heaviest, places, weights)
+    least = (LEAST_ROWS - 1) * material.peers.max(heaviest)
+    values[:, others <= least[places]] = 0
+    is_kept = totals > least
+    return _Figures(captions, is_kept, np.ascontiguousarray(table.T[is_kept]), values)
 
 
 def _running_sums(

@@ -2,89 +2,115 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
-from cgboost.data.derived import TextScore, loops
-from cgboost.data.levels import word_separator
+from cgboost.data.derived import WordScore, loops
+from cgboost.data.words import Parted
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.derivation.material import Learned, Material
 from cgboost.training.derivation.specs import Spec
 
 _N_BLOCKS = 5
 _MOST_WORDS = 30_000
+_LEAST_TEXTS = 5  # distinct ones that hold a word; a rarer word could be somebody's name
 _PENALTIES = (0.5, 2.0, 8.0, 32.0)
+_HASTY_PENALTY = 2.0  # if there is no time to choose
 _N_STEPS = 20
 
 
 class _Texts:
     """A sparse matrix with a row for each distinct text, and an entry for each known word in it."""
 
-    def __init__(self, words: list[list[str]], vocabulary: list[str]) -> None:
-        index = {word: place for place, word in enumerate(vocabulary)}
-        known = [[index[word] for word in text if word in index] for text in words]
-        lengths = np.array([len(text) for text in known], np.intp)
-        self.shape = len(words), len(vocabulary)
-        self.texts = np.repeat(np.arange(len(words)), lengths)
-        self.words = np.array([place for text in known for place in text], np.intp)
-        self.scales = 1 / np.sqrt(np.maximum(lengths, 1))
+    def __init__(self, parted: Parted, codes: Array) -> None:
+        """`codes` has each training row's text, or -1 for a gap."""
+        # In the order of the rows, so that no sum depends on how a library numbered the texts.
+        used, first, places = np.unique(codes, return_index=True, return_inverse=True)
+        order = np.argsort(first)
+        self.codes, parted = np.argsort(order)[places], parted.take(used[order])
+        known = _vocabulary(parted)
+        self.vocabulary = [parted.words[word] for word in known]
+        numbers = np.full(len(parted.words), -1, np.int32)
+        numbers[known] = np.arange(len(known))
+        is_known = (entries := numbers[parted.entries]) >= 0
+        self.entries = entries[is_known]
+        self.starts = np.append(0, np.cumsum(is_known, dtype=np.int64))[parted.starts]
 
     def times(self, values: Floats) -> Floats:
-        return np.asarray(np.bincount(self.texts, values[self.words], self.shape[0]) * self.scales)
+        return loops.sums_by_text(self.entries, self.starts, values)
 
     def transposed_times(self, values: Floats) -> Floats:
-        sums = np.bincount(self.words, (values * self.scales)[self.texts], self.shape[1])
-        return sums.astype(np.float64)
+        return loops.sums_by_word(self.entries, self.starts, values, len(self.vocabulary))
 
-    def ridge(self, codes: Array, target: Floats, weights: Floats, penalty: float) -> Floats:
-        """By conjugate gradients, scaled by each word's frequency. `codes` has each row's text."""
-        totals = np.bincount(codes, weights, self.shape[0]).astype(np.float64)
-        pulls = np.bincount(codes, weights * target, self.shape[0]).astype(np.float64)
-        diagonal = self.transposed_times(totals * self.scales) + penalty
-        solution, residual = np.zeros(self.shape[1]), self.transposed_times(pulls)
-        direction = residual / diagonal
-        size = first_size = float((residual * direction).sum())
-        for _ in range(_N_STEPS):
-            if size <= 1e-6 * first_size:
-                break
+    def ridge(
+        self, targets: Floats, weights: Floats, penalty: float, may_step: Callable[[int], bool]
+    ) -> tuple[Floats, int]:
+        """By conjugate gradients, scaled by each word's frequency. It also counts the steps.
+
+        `targets` is shaped (targets, rows), and the solution (words, targets).
+        """
+        totals = np.bincount(self.codes, weights)[:, None]
+        pulls = np.column_stack([np.bincount(self.codes, weights * each) for each in targets])
+        roots = np.sqrt(np.maximum(np.diff(self.starts), 1))[:, None]
+        diagonal = self.transposed_times(np.divide(totals, roots)) + penalty
+        residual = self.transposed_times(pulls)
+        solution, direction = np.zeros_like(residual), residual / diagonal
+        size = first_size = (residual * direction).sum(axis=0)
+        n_steps = 0
+        while (is_open := size > 1e-6 * first_size).any() and (not n_steps or may_step(n_steps)):
             image = self.transposed_times(totals * self.times(direction)) + penalty * direction
-            step = size / (direction * image).sum()
-            solution, residual = solution + step * direction, residual - step * image
-            size, last_size = float((residual * residual / diagonal).sum()), size
-            direction = residual / diagonal + size / last_size * direction
-        return solution
+            step = _quotients(size, (direction * image).sum(axis=0), is_open)
+            solution += step * direction
+            residual -= step * image
+            scaled = residual / diagonal
+            size, last_size = (residual * scaled).sum(axis=0), size
+            direction = scaled + _quotients(size, last_size, is_open) * direction
+            n_steps += 1
+        return solution, n_steps
+
+
+def _quotients(above: Floats, below: Floats, is_wanted: Array) -> Floats:
+    return np.asarray(np.divide(above, below, out=np.zeros(len(above)), where=is_wanted))
+
+
+def _vocabulary(parted: Parted) -> list[int]:
+    """The commonest words that enough texts hold outside any identifier."""
+    n_words, lengths = max(len(parted.words), 1), np.diff(parted.starts)
+    pairs = np.repeat(np.arange(len(lengths), dtype=np.int64) * n_words, lengths) + parted.entries
+    pairs = np.sort(pairs[parted.are_ordinary])
+    counts = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % n_words).tolist()
+    common = [word for word, count in enumerate(counts) if count >= _LEAST_TEXTS]
+    return sorted(common, key=lambda word: (-counts[word], parted.words[word]))[:_MOST_WORDS]
 
 
 def learn(spec: Spec, material: Material) -> Learned:
-    distinct, codes = material.columns.cells[spec.columns[0]].take(material.rows).coded()
-    # In the order of the texts, so that no sum depends on how a library numbered them.
-    used = sorted(np.unique(codes[codes >= 0]).tolist(), key=lambda code: str(distinct[code]))
-    texts, places = [str(distinct[code]) for code in used], np.full(len(distinct) + 1, len(used))
-    places[used] = np.arange(len(used))
-    codes, separator = places[codes], word_separator(texts) or " "
-    words = [*(loops.words_of(text, separator) for text in texts), []]
-    # A word of one text alone could be a name, and tells no more than that text's level does.
-    counts = Counter(word for text in words for word in set(text))
-    shared = sorted((w for w, n in counts.items() if n > 1), key=lambda w: (-counts[w], w))
-    matrix = _Texts(words, vocabulary := shared[:_MOST_WORDS])
+    cells = material.columns.cells[spec.columns[0]]
+    assert cells.parted is not None
+    parted, share_spent = cells.parted(), material.timer()
+    matrix, targets = _Texts(parted, cells.coded()[1][material.rows]), material.targets
+    blocks, most_steps = material.blocks(spec.order, _N_BLOCKS), _N_STEPS
 
-    def held_out(block: Array, target: Floats, penalty: float) -> Floats:
+    def held_out(block: Array, targets: Floats, penalty: float) -> Floats:
         weights = material.weights.copy()
         weights[block] = 0
-        return matrix.times(matrix.ridge(codes, target, weights, penalty)).take(codes[block])
+        solution, _ = matrix.ridge(targets, weights, penalty, lambda n: n < most_steps)
+        return np.asarray(matrix.times(solution)[matrix.codes[block]].T)
 
     def error(penalty: float) -> float:
-        block, target = max(blocks, key=len), material.targets[0]
-        misses = held_out(block, target, penalty) - target[block]
+        block = max(blocks, key=len)
+        misses = held_out(block, targets[:1], penalty)[0] - targets[0, block]
         return float((material.weights[block] * misses * misses).sum())
 
-    blocks = material.blocks(spec.order, _N_BLOCKS)
-    penalty, scores = min(_PENALTIES, key=error), np.empty_like(material.targets)
-    for target, row in zip(material.targets, scores, strict=True):
-        for block in blocks:
-            row[block] = held_out(block, target, penalty)
-    values = [matrix.ridge(codes, each, material.weights, penalty) for each in material.targets]
-    captions = material.captions("words")
-    derived = TextScore(spec.columns, captions, separator, [*vocabulary], np.column_stack(values))
+    # Under a time limit, the blocks take as many steps as the whole could in its share of the time.
+    share = 1 / (_N_BLOCKS + 1)
+    penalty = min(_PENALTIES, key=error) if share_spent() < share / 2 else _HASTY_PENALTY
+    end = (spent := share_spent()) + share * (1 - spent)
+    values, n_steps = matrix.ridge(
+        targets, material.weights, penalty, lambda n: n < _N_STEPS and share_spent() < end
+    )
+    most_steps, scores = n_steps if share_spent() >= end else _N_STEPS, np.empty_like(targets)
+    for block in blocks:
+        scores[:, block] = held_out(block, targets, penalty)
+    derived = WordScore(spec.columns, material.captions("words"), [*matrix.vocabulary], values)
     return Learned(derived, material.rows, scores)

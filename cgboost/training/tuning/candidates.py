@@ -21,6 +21,7 @@ from cgboost.runtime.crew import Crew
 from cgboost.training import blending, staircase
 from cgboost.training.boosters import may_run_at_once
 from cgboost.training.derivation.auditions import Auditions
+from cgboost.training.derivation.material import LEAST_ROWS
 from cgboost.training.derivation.proposals import MANY_LEVELS, Proposals
 from cgboost.training.derivation.specs import Spec
 from cgboost.training.derivation.statistics import MOST_CLASSES
@@ -40,7 +41,7 @@ _MOVES: dict[str, list[Callable[[Any], float]]] = {
     "max_features": [lambda share: min(share * 2.5, 1.0), lambda share: share / 2.5],
     "max_depth": [lambda depth: depth + 3, lambda depth: max(depth - 2, 2)],
     "l2_regularization": [lambda l2: l2 * 6, lambda l2: l2 / 6],
-    "min_samples_leaf": [lambda rows: max(rows // 5, 1), lambda rows: rows * 3],
+    "min_samples_leaf": [lambda rows: max(rows // 5, LEAST_ROWS), lambda rows: rows * 3],
 }
 
 
@@ -65,7 +66,7 @@ class Candidates:
             and "min_samples_leaf" not in defaults.given
             and staircase.allows_opening(work.plan.parameters)
         )
-        self.always = tuple(dict.fromkeys([*self.proposals.given, *self.proposals.calendar()]))
+        self.always = tuple(self.proposals.always())
 
     def first(self, settings: Settings) -> Candidate:
         return self._with(Candidate(settings), self.always)
@@ -123,7 +124,7 @@ class Candidates:
         n_levels, depth = self.work.model.schema.n_levels, base.settings["max_depth"] or 6
         deep = {
             "max_depth": depth + 3,
-            "min_samples_leaf": max(base.settings["min_samples_leaf"] // 2, 1),
+            "min_samples_leaf": max(base.settings["min_samples_leaf"] // 2, LEAST_ROWS),
         }
         singles = tuple(spec for spec in family("statistics") if len(spec.columns) == 1)
         of_many = tuple(spec for spec in singles if n_levels[spec.columns[0]] > MANY_LEVELS)

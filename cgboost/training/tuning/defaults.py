@@ -14,6 +14,7 @@ from cgboost.model.fitted import Settings
 from cgboost.model.survival import SurvivalTask
 from cgboost.model.tasks import ClassTask
 from cgboost.runtime._pool import Pool
+from cgboost.training.derivation.material import LEAST_ROWS
 from cgboost.training.plan import is_auto
 from cgboost.training.workspace import Workspace
 
@@ -80,7 +81,7 @@ class Defaults:
                 "learning_rate": rate,
                 "subsample": 0.85,
                 "max_depth": depth if self.n_rows < 100_000 else depth + 3,
-                "min_samples_leaf": max(1, min(leaf, self.n_rows // 20)),
+                "min_samples_leaf": max(LEAST_ROWS, min(leaf, self.n_rows // 20)),
             }
         )
 

@@ -29,7 +29,7 @@ def without_search(work: Workspace, defaults: Defaults, split: Split) -> list[Te
         return [[(Candidate(settings), 1.0)]]
     host, schema = work.host, work.model.schema
     proposals = Proposals(plan, work.model, work.columns, host.peers, host.is_cluster, split.order)
-    specs: list[Spec] = [*proposals.given, *proposals.calendar()]
+    specs: list[Spec] = proposals.always()
     trend = None
     if is_auto(plan["derived_features"]):
         specs += proposals.words(only_needed=True)

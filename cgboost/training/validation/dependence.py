@@ -8,11 +8,11 @@ import numpy as np
 
 from cgboost.data.dataset import Dataset
 from cgboost.data.features import Features
+from cgboost.data.scalars import DATE_KINDS
 from cgboost.data.table import Table, dense
 from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import Peers
-from cgboost.training.derivation.proposals import DATE_KINDS
 from cgboost.training.plan import Plan, is_auto
 
 _LEAST_STEPS = 8  # from one time to another

@@ -8,12 +8,14 @@ import numpy as np
 
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
+from cgboost.data.messages import warn
 from cgboost.data.table import Table
+from cgboost.model.survival import SurvivalTask
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.host import Host
 from cgboost.training.plan import Plan, is_auto
 from cgboost.training.reading import Examples
-from cgboost.training.validation import copies, dependence, folds
+from cgboost.training.validation import copies, dependence, folds, twins
 from cgboost.training.validation.folds import Fold
 
 _ROWS_SAMPLED_FOR_COPIES = 20_000
@@ -26,6 +28,7 @@ class Split(NamedTuple):
     is_forward: bool = False  # whether the held-out rows come after those that are learned from
     has_runs: bool = False
     groups: Array | None = None  # those that the folds keep whole
+    has_twins: bool = False  # whether those were found, as copies or near twins
 
     @property
     def order(self) -> int | str | None:
@@ -35,7 +38,7 @@ class Split(NamedTuple):
 
 def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
     """With each copied row once, weighing as much as all its copies. None if few are copies."""
-    model, data, columns, _, is_kept = examples
+    model, data, columns, _, is_kept, *_ = examples
     classes = model.task.strata(data.y)
     originals = copies.find(columns, data, classes, columns.n_rows)
     if originals is None and (rest := copies.without_identifiers(columns, model.schema)):
@@ -49,7 +52,18 @@ def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
     )
     is_first = np.zeros_like(is_kept)
     is_first[np.flatnonzero(is_kept)[rows]] = True
-    return examples._replace(data=data, columns=columns.take(rows), is_kept=is_first)
+    n_merged = len(originals) - len(rows)
+    return examples._replace(data=data, columns=columns.take(rows), is_kept=is_first, n_merged=n_merged)
+
+
+def group_twins(plan: Plan, host: Host, examples: Examples) -> Examples | None:
+    """With near twins as groups. None if there are few, or if they recur in later rows anyway."""
+    model, data, columns, *_ = examples
+    values = model.features.plain.table(columns).values
+    if columns.matrix.is_sparse or dependence.time_column(plan, model.features, columns, host.peers)[1]:
+        return None
+    groups = twins.find(values, np.abs(data.y[0]) if isinstance(model.task, SurvivalTask) else data.y[0])
+    return None if groups is None else examples._replace(data=data._replace(groups=groups), has_twins=True)
 
 
 def without_folds(plan: Plan, host: Host, examples: Examples, held: Table | None) -> Split:
@@ -65,7 +79,28 @@ def without_folds(plan: Plan, host: Host, examples: Examples, held: Table | None
 
 
 def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
-    model, data, columns, given, is_kept = examples
+    found = _split(plan, host, examples, key)
+    if examples.n_merged:
+        found = found._replace(method=f"{found.method}, with copies merged")
+    if is_auto(plan["merge_copies"]) and (examples.n_merged or found.has_twins):
+        _warn_of_twins(examples.n_merged, found.has_twins)
+    return found
+
+
+def _warn_of_twins(n_merged: int, are_held_together: bool) -> None:
+    """The rows cannot tell whether new ones will repeat them."""
+    facts = [f"{n_merged:,} rows are copies of others, and were merged into weights."] * bool(n_merged)
+    facts += ["Many rows have near twins or copies, and were held out together with them."] * are_held_together
+    warn(
+        f"{' '.join(facts)} That is right if new rows will be new cases, as when a join has "
+        "repeated rows or the model is for new people; set merge_copies=True to say so. If new "
+        "rows will repeat these, as orders from a catalogue do, set merge_copies=False, which "
+        "lets the model learn each case closely."
+    )
+
+
+def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
+    model, data, columns, given, is_kept, *_ = examples
     wanted, peers, classes = plan["validation"], host.peers, model.task.strata(data.y)
     time, is_forward = dependence.time_column(plan, model.features, columns, peers)
     if folds.is_splitter(wanted):
@@ -98,17 +133,24 @@ def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
                 f"time_column has {model.schema.label(time)}, whose times leave no earlier rows to "
                 "learn from, or no later ones to validate on"
             )
-    unit, stretches = "groups", None
-    if data.groups is None:
-        stretches = (
-            None if plan["time_column"] is None else dependence.runs(model.features, data, peers)
-        )
-        groups = _copies_on_a_cluster(plan, host, examples) if stretches is None else stretches
-        unit = "rows" if groups is None else "copies" if stretches is None else "runs of rows"
+    unit, stretches, has_twins = "groups", None, examples.has_twins
+    if data.groups is None or has_twins:
+        if plan["time_column"] is not None:
+            stretches = dependence.runs(model.features, data, peers)
+        groups, unit = data.groups, "sets of near twins"
+        if stretches is not None:
+            unit = "runs of rows" + f" and {unit}" * has_twins
+            if groups is not None:  # Each set of twins goes with the run of its first row.
+                _, first, places = np.unique(groups, return_index=True, return_inverse=True)
+                stretches = stretches[first[places]]
+            groups = stretches
+        elif groups is None:
+            groups = _copies_on_a_cluster(plan, host, examples)
+            unit, has_twins = ("rows", False) if groups is None else ("copies", True)
         data = data._replace(groups=groups)
     made = shuffled(host, data, classes, model.task.n_outputs, key, wanted, unit)
     method = _counted(made, "shuffled") + ("" if unit == "rows" else f" of whole {unit}")
-    return Split(made, method, time, False, stretches is not None, data.groups)
+    return Split(made, method, time, False, stretches is not None, data.groups, has_twins)
 
 
 def forward(
@@ -136,7 +178,7 @@ def shuffled(
     if isinstance(wanted, str):
         made = folds.automatic_folds(deck, peers.sum(data.table.n_rows), n_outputs)
         return folds.usable(made, classes, peers)[: host.most_automatic_folds]
-    if unit == "runs of rows":
+    if unit.startswith("runs of rows"):
         wanted = min(wanted, deck.n_units)
     return _required(folds.usable(folds.dealt_folds(deck, wanted, unit), classes, peers), wanted)
 
