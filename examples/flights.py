@@ -43,7 +43,6 @@ def main() -> None:
     model = CGBoostRegressor().fit(X_train, y_train)
     print(f"Fitted {model.n_estimators_} trees in {time.perf_counter() - start:.1f} s")
 
-    # A few aircraft fly only among the test rows, and cgboost warns that it has not seen them.
     error = np.sqrt(np.mean((model.predict(X[test]) - y[test]) ** 2))
     print(f"On {test.sum():,} other flights: R2 {1 - error**2 / y[test].var(ddof=0):.3f}")
     print(f"RMSE {error:.1f} minutes, against {y[test].std():.1f} for the best constant")

@@ -20,7 +20,7 @@ ONLY_PICKLED = ("own_regressors", "own_classifiers", "dask_regressor", "dask_cla
 PATHS = sorted(p for it in FOLDERS for p in it.iterdir() if not p.name.startswith("expected"))
 
 
-@pytest.mark.parametrize(("version", "n_forms"), [(1, 2), (2, 3)])
+@pytest.mark.parametrize(("version", "n_forms"), [(1, 2), (2, 3), (3, 3)])
 def test_each_kind_has_its_files(version, n_forms):
     folder = FOLDERS[version - 1]
     kinds = [path.name.partition(".")[0] for path in PATHS if path.parent == folder]

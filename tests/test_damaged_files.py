@@ -52,7 +52,7 @@ def assert_refused(path, content, message):
 @pytest.mark.parametrize(
     ("kind", "place", "value", "message"),
     [
-        ("regressor", "version", 3, "version 3.*upgrade cgboost"),
+        ("regressor", "version", 4, "version 4.*upgrade cgboost"),
         ("regressor", "format", "other", "cgboost did not write it"),
         ("regressor", "estimator", "load", "estimator must be one of"),
         ("regressor", "parameters.predict", 1, "lacks: 'predict'"),
@@ -80,7 +80,9 @@ def assert_refused(path, content, message):
         ("regressor", f"{COLUMNS}.names.0", "day", "names must be distinct"),
         ("regressor", f"{COLUMNS}.run_lengths.2", 2, "each type with levels to one column"),
         ("regressor", f"{COLUMNS}.run_lengths.0", 2**22, "total at most 4,194,304"),
-        ("derived", f"{DERIVED}.-1.values", [[1.0]], "values must be of type ndarray"),
+        ("derived", f"{DERIVED}.-1.weights", [[1.0]], "weights must be of type ndarray"),
+        ("derived", f"{DERIVED}.-1.limits.values.0", "inf", "limits must have a low and a high"),
+        ("automatic", "fitted.metrics.r2", None, "metrics.r2 must be a number"),
         ("regressor", "fitted.model.link", "half_logit", "link must be one of"),
         ("regressor", "fitted.target_shape", [2**31], "start must have"),
         ("regressor", "fitted.settings", {}, "n_estimators must have a value"),
@@ -94,7 +96,7 @@ def assert_refused(path, content, message):
 )
 def test_edit_is_named(kind, place, value, message, path):
     target = document = document_of(kind, path)
-    *steps, last = [int(step) if step[-1].isdigit() else step for step in place.split(".")]
+    *steps, last = [int(step) if step.lstrip("-").isdigit() else step for step in place.split(".")]
     for step in steps:
         target = target[step]
     target[last] = value
@@ -210,7 +212,7 @@ def test_pickle_is_checked_too():
     twin.__setstate__(model.__getstate__())
     assert contents(twin) == contents(model)
     with pytest.raises(ValueError, match="upgrade cgboost"):
-        twin.__setstate__(model.__getstate__() | {"version": 3})
+        twin.__setstate__(model.__getstate__() | {"version": 4})
     content = bytearray(model.__getstate__()["archive"])
     content[-200] ^= 1
     with pytest.raises(ValueError, match="Bad CRC"):

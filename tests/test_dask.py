@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import sklearn
 from distributed import Client, LocalCluster
 from distributed.core import Status
 from numpy.testing import assert_array_equal
@@ -446,3 +447,10 @@ def test_an_exposure_column_or_one_offset_for_all_rows(client):
         assert_array_equal(predicted, local.predict(frame, offset=offset))
     with pytest.raises(ValueError, match="fitted with an offset"):
         model.predict(table)
+
+
+def test_a_clone_keeps_its_metadata_requests():
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = DaskCGBoostRegressor().set_fit_request(sample_weight="w")
+        for twin in clone(model), model.to_local():
+            assert twin.get_metadata_routing().fit.requests["sample_weight"] == "w"

@@ -13,6 +13,8 @@ from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor
 
 QUICK = {"derived_features": None, "blend": None, "learning_rate": 0.2, "max_features": 1.0}
 
+BOTH_READINGS = "merge_copies=True.*merge_copies=False"
+
 
 def noisy(n_rows, seed):
     rng = np.random.default_rng(seed)
@@ -36,7 +38,9 @@ COPIES = {
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 def test_copies_act_as_weights(rows, form):
     (X, y), new = noisy(800, 0), noisy(3000, 1)
-    model = CGBoostRegressor(**QUICK).fit(form(X[rows]), y[rows])
+    with pytest.warns(UserWarning, match=BOTH_READINGS):
+        model = CGBoostRegressor(**QUICK).fit(form(X[rows]), y[rows])
+    assert "copies merged" in model.validation_metrics_["method"]
     assert coverage(model, *new) > 0.86
     first = rows[np.sort(np.unique(rows, return_index=True)[1])]
     weighted = CGBoostRegressor(**QUICK).fit(form(X[first]), y[first], np.bincount(rows)[first])
@@ -57,7 +61,7 @@ def test_a_rare_class_that_was_copied_up_to_balance():
     labels = y > 2.6
     counts = np.where(labels, 20, 1)
     rows = np.repeat(np.arange(1500), counts)
-    copied = CGBoostClassifier(**QUICK).fit(X[rows], labels[rows])
+    copied = CGBoostClassifier(**QUICK, merge_copies=True).fit(X[rows], labels[rows])
     weighted = CGBoostClassifier(**QUICK).fit(X, labels, counts)
     assert_allclose(copied.predict_proba(X), weighted.predict_proba(X))
 
@@ -84,7 +88,7 @@ def subjects(n_subjects, seed, n_rows=8):
 def test_consecutive_rows_of_a_subject_are_held_out_together(n_rows, is_sorted):
     (X, y), (new, truth) = subjects(150, 0, n_rows), subjects(2000, 1, 1)
     order = np.argsort(y * is_sorted, kind="stable")
-    model = CGBoostClassifier(**QUICK).fit(X[order], y[order])
+    model = CGBoostClassifier(**QUICK, merge_copies=True).fit(X[order], y[order])
     assert "runs" in model.validation_metrics_["method"]
     assert log_loss(truth, model.predict_proba(new)) < np.log(2)
 
@@ -144,7 +148,55 @@ def test_copies_are_found_though_each_row_has_an_identifier(identify):
     (X, y), (new, truth) = noisy(500, 0), noisy(3000, 1)
     table = pd.DataFrame(np.tile(X, (3, 1))).assign(id=list(map(identify, range(1500))))
     with pytest.warns(UserWarning, match="'id'"):
-        model = CGBoostRegressor(**QUICK).fit(table.rename(columns=str), np.tile(y, 3))
+        model = CGBoostRegressor(**QUICK, merge_copies=True).fit(
+            table.rename(columns=str), np.tile(y, 3)
+        )
     assert (
         coverage(model, pd.DataFrame(new).rename(columns=str).assign(id=identify(0)), truth) > 0.86
     )
+
+
+def twins(kind, n_people, seed, n_visits):
+    rng = np.random.default_rng(seed)
+    traits = rng.normal(size=(n_people, 6))
+    people = rng.permutation(np.arange(n_people).repeat(n_visits))
+    X, y = traits[people], (traits[:, 0] + rng.normal(size=n_people))[people]
+    if kind == "joined":
+        return np.c_[X, rng.random(len(y))], y
+    if kind == "measured again":
+        return X + 0.05 * rng.normal(size=X.shape), y
+    years = np.sort(rng.integers(5, size=len(y)))
+    return np.c_[X, years, X[:, 1].round(1) + years / 10], y + 0.3 * rng.normal(size=len(y))
+
+
+@pytest.mark.parametrize("kind", ["joined", "measured again", "sorted by year"])
+@pytest.mark.parametrize("n_people", [300, 1500])
+def test_near_twins_stay_in_one_fold(kind, n_people):
+    (X, y), (new, truth) = twins(kind, n_people, 0, 4), twins(kind, 3000, 1, 1)
+    with pytest.warns(UserWarning, match=f"near twins.*{BOTH_READINGS}"):
+        model = CGBoostRegressor(**QUICK).fit(X, y)
+    assert "near twins" in model.validation_metrics_["method"]
+    assert coverage(model, new, truth) > 0.85
+    assert model.validation_metrics_["r2"] < model.score(new, truth) + 0.1
+
+
+def test_derived_features_keep_twins_together_and_replay():
+    X, y = twins("joined", 200, 0, 3)
+    model = CGBoostRegressor(merge_copies=True, validation=0.3).fit(X, y)
+    assert_array_equal(CGBoostRegressor(**model.settings_).fit(X, y).predict(X), model.predict(X))
+
+
+def test_rows_that_really_repeat_can_be_learned_closely():
+    X, y = twins("joined", 200, 0, 6)
+    model = CGBoostRegressor(**QUICK, merge_copies=False).fit(X, y)
+    assert model.validation_metrics_["method"] == "5 shuffled folds"
+    assert model.validation_metrics_["rmse"] < 0.5
+
+
+@pytest.mark.parametrize("n_columns", [3, 8])
+@pytest.mark.parametrize("form", [np.asarray, np.round, np.cumsum])
+def test_close_rows_of_a_smooth_target_are_no_twins(n_columns, form):
+    X = np.random.default_rng(0).normal(size=(2000, n_columns)) * 2
+    X = np.apply_along_axis(form, 1, X)
+    model = CGBoostRegressor(**QUICK, max_depth=2, validation=0.2).fit(X, X.sum(axis=1))
+    assert not model.settings_["merge_copies"]

@@ -339,3 +339,30 @@ def test_a_limit_on_the_trees_rules_out_an_opening(limit):
     for settings in {"validation": 0.3}, model.settings_:
         limited = CGBoostRegressor(**settings | limit).fit(numbers, numbers.sum(axis=1))
         assert np.bincount(limited.dump()["tree"]).max() < 20
+
+
+@pytest.mark.parametrize("depths", [(2, 6), (6, 2)])
+def test_a_given_depth_wins_though_a_member_has_it_already(depths):
+    blend = [{"max_depth": depth, "n_estimators": 3} for depth in depths]
+    settings = CGBoostRegressor(n_estimators=6, blend=blend).fit(X, Y).settings_
+    for given in {"n_estimators": 6, "blend": blend}, settings:
+        assert CGBoostRegressor(**given | {"max_depth": 2}).fit(X, Y).dump()["node"].max() == 6
+    again = CGBoostRegressor(**settings).fit(X, Y).settings_
+    assert again == settings
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ({"blend": [{"max_depth": 2}, {"max_depth": 3}]}, {}),
+        ({"derived_features": ["linear"]}, {}),
+        ({"derived_features": None}, {"learning_rate": 0.01}),
+    ],
+)
+def test_settings_say_when_a_warm_start_cannot_be_replayed(first, later):
+    numbers = X[["a", "b"]]
+    model = CGBoostRegressor(n_estimators=4, warm_start=True, **first).fit(numbers, Y)
+    for n_rounds in 6, 8:
+        model.set_params(n_estimators=n_rounds, **later).fit(numbers, Y)
+        with pytest.raises(ValueError, match="cannot be replayed, because a warm start"):
+            CGBoostRegressor(**model.settings_).fit(numbers, Y)

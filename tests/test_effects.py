@@ -168,7 +168,7 @@ def test_a_statistic_is_folded_into_its_column(column):
 
 
 def test_more_levels_than_the_trees_tell_apart():
-    ids = np.arange(68_000) % 34_000
+    ids = np.arange(136_000) % 34_000
     rows, given = pd.DataFrame({"id": ids}), [{"kind": "statistics", "columns": ["id"]}]
     model = CGBoostRegressor(
         n_estimators=2, categorical_features=["id"], derived_features=given, **ADDITIVE

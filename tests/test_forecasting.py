@@ -142,3 +142,12 @@ def test_groups_that_all_last_to_the_end_cannot_be_validated_forward():
     X = pd.DataFrame({"day": np.repeat(np.arange(50), 4), "shop": np.tile(np.arange(4), 50)})
     with pytest.raises(ValueError, match=r"groups stay whole.*leave out groups"):
         CGBoostRegressor(time_column="day", group_column="shop").fit(X, np.arange(200.0))
+
+
+@pytest.mark.parametrize("features", [None, ["trend"]])
+def test_a_replayed_trend_cannot_undo_a_constraint(features):
+    X = pd.DataFrame({"t": np.arange(200.0), "x": np.arange(200) % 7})
+    settings = {"n_estimators": 5, "blend": [{"trend": "t"}], "derived_features": features}
+    model = CGBoostRegressor(**settings, time_column="t", monotonic_cst={"t": -1})
+    with pytest.raises(ValueError, match="no trend along column 't'"):
+        model.fit(X, X["t"])

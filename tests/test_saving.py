@@ -303,3 +303,16 @@ def test_decimal_comma_locale_gives_the_same_file(tmp_path, request):
     clone(model).fit(table, y).save(tmp_path / "comma.json")
     assert (tmp_path / "comma.json").read_bytes() == (tmp_path / "point.json").read_bytes()
     assert contents(cgboost.load(tmp_path / "point.json")) == contents(model)
+
+
+@pytest.mark.parametrize("name", [None, "model.json", "model.cgb", "model.json.gz"])
+def test_a_model_goes_through_a_file_object(name, tmp_path):
+    model, X, *_ = fitted("regressor")
+    with io.BytesIO() if name is None else (tmp_path / name).open("w+b") as file:
+        model.save(file)
+        file.seek(0)
+        assert np.array_equal(cgboost.load(file).predict(X), model.predict(X))
+    with pytest.raises(TypeError, match="binary mode"):
+        model.save(io.StringIO())
+    with pytest.raises(ValueError, match="cannot load this file"):
+        cgboost.load(io.BytesIO(b"{"))

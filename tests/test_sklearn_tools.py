@@ -15,6 +15,7 @@ from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.metadata_routing import UNCHANGED
 
 import cgboost
 
@@ -184,6 +185,12 @@ def test_unrequested_or_unknown_metadata_is_refused(routing):
         make_pipeline(regressor()).fit(X, y, sample_weight=weights)
     with pytest.raises(TypeError, match=r"'weight'.*sample_weight"):
         regressor().set_fit_request(weight=True)
+
+
+def test_a_request_may_be_left_unchanged(routing):
+    model = cgboost.CGBoostRegressor().set_fit_request(sample_weight=True)
+    model.set_fit_request(sample_weight=UNCHANGED, offset=False)
+    assert model.get_metadata_routing().fit.requests["sample_weight"] is True
 
 
 def test_requests_need_routing_enabled():

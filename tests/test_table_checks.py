@@ -128,3 +128,11 @@ def test_one_long_cell_does_not_widen_the_others(row):
     assert peak_bytes(rows) < 1_000_000
     with pytest.raises(ValueError, match="same number of values in every row"):
         Source([*rows, row(["a"])])
+
+
+def test_a_declared_time_column_may_number_the_rows():
+    X = {"step": np.arange(200), "x": np.arange(200) % 7}
+    model = memorise(X, X["x"], time_column="step")
+    assert model.n_features_in_ == 2
+    with pytest.warns(UserWarning, match="number the rows.*time_column"):
+        model.set_params(time_column="auto").fit(X, X["x"])

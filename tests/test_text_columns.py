@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import unicodedata
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ def test_text_is_read_as_what_it_spells(values, spell):
     y = [*N, 99, 99]
     column, numbers = learned(typed)
     for X in forms(texts):
-        assert learned(X)[0] == column
+        assert learned(X)[0] == replace(column, is_parsed=column.kind == "number")
         assert_array_equal(learned(X)[1], numbers)
         assert_predicts(memorise(X, y), typed, y)
         assert_predicts(memorise(typed, y), X, y)
@@ -200,3 +201,36 @@ def test_single_use_texts_beside_a_common_one_are_not_stored():
     with pytest.warns(UserWarning, match="identifier"):
         column, _ = learned({"x": ["none"] * 100 + [f"user{i}@example.org" for i in N]})
     assert column.levels == ("none",)
+
+
+@pytest.mark.parametrize("odd", ["rotary", "c118"])
+def test_a_word_that_only_a_later_fold_meets_is_missing(odd):
+    model = memorise({"x": ["4", "6", "8", None]}, [4, 6, 8, 1])
+    with pytest.warns(UserWarning, match=f"'x' held only numbers as text.*'{odd}'"):
+        assert_predicts(model, {"x": ["4", odd]}, [4, 1])
+    with pytest.warns(UserWarning, match=odd):
+        assert model.predict_one([odd]) == pytest.approx(1)
+    with pytest.raises(ValueError, match="'6,5'"):
+        model.predict({"x": ["4", "6,5"]})
+
+
+def test_codes_of_digits_among_codes_with_letters_are_categories():
+    values = [*map(str, 1000 + N), "c118", "c2", "X-7"]
+    assert learned({"x": values * 2})[0].levels == tuple(sorted(values))
+
+
+def test_a_polars_target_may_be_text():
+    X, texts = N[:, None], [f" {value}.5" for value in N]
+    assert_predicts(memorise(X, pl.Series(texts)), X, N + 0.5)
+    with pytest.raises(ValueError, match=r"y must hold numbers.*'n/a'"):
+        memorise(X, pl.Series([*texts[1:], "n/a"]))
+
+
+def test_only_more_unseen_levels_than_fit_expected_draw_a_warning():
+    rng = np.random.default_rng(0)
+    known, new = ({"x": [f"c{i}" for i in rng.integers(400, size=1000)]} for _ in range(2))
+    model = memorise(known, rng.normal(size=1000))
+    assert set(new["x"]) - set(known["x"])
+    model.predict(new)
+    with pytest.warns(UserWarning, match="not seen in fit"):
+        model.predict({"x": [f"d{text}" if i % 3 else text for i, text in enumerate(new["x"])]})

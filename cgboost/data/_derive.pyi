@@ -38,7 +38,12 @@ class Lookup(Step):
 
 class Terms(Step):
     def __init__(
-        self, columns: Sequence[int], origins: Floats, scales: Floats, limits: Floats
+        self,
+        columns: Sequence[int],
+        origins: Floats,
+        scales: Floats,
+        limits: Floats,
+        bands: Floats | None,
     ) -> None: ...
 
 class Projection(Step):
@@ -48,6 +53,7 @@ class Projection(Step):
         origins: Floats,
         scales: Floats,
         limits: Floats,
+        bands: Floats | None,
         weights: Floats,
     ) -> None: ...
 
@@ -58,6 +64,7 @@ class Kernel(Step):
         origins: Floats,
         scales: Floats,
         limits: Floats,
+        bands: Floats | None,
         weights: Floats,
         centres: Floats,
         coefficients: Floats,

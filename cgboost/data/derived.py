@@ -144,6 +144,7 @@ class Score(Derived):
     origins: Floats
     scales: Floats
     limits: Floats
+    bands: Floats | None
     means: Floats  # of the terms, in the training rows
     weights: Floats
     centres: Floats | None = None
@@ -152,7 +153,7 @@ class Score(Derived):
     def step(self) -> loops.Step:
         if self.means.shape != (len(self.columns),) or not (np.abs(self.means) <= 3).all():
             raise ValueError("a score needs a mean for each term, from -3 to 3")
-        projection = self.columns, self.origins, self.scales, self.limits, self.weights
+        projection = self.columns, self.origins, self.scales, self.limits, self.bands, self.weights
         if self.centres is None or self.coefficients is None:
             return loops.Projection(*projection)
         return loops.Kernel(*projection, self.centres, self.coefficients)
@@ -170,7 +171,7 @@ class Score(Derived):
 
     def pulls(self, columns: Table) -> Floats:
         """Each term's distance from its mean, times the score's mean slope along the way."""
-        step = loops.Terms(self.columns, self.origins, self.scales, self.limits)
+        step = loops.Terms(self.columns, self.origins, self.scales, self.limits, self.bands)
         moves = loops.Program([step], columns.matrix.n_columns).run(columns.matrix).T - self.means
         if self.centres is None or self.coefficients is None:
             return np.asarray(self.weights.T[:, None] * moves)

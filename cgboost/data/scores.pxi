@@ -16,16 +16,40 @@ cdef class Terms(Clipped):
     """A column's distance from its origin, scaled and squashed to within ±3; or 0 if it is missing.
 
     Where the scale is 0, the term is instead 1 if the column equals the origin, and else 0.
+
+    `bands` is None, or has two bands for each term: another term's position, a slope, and a low and
+    a high end around the slope times that term. The term is clipped to the range that spans both.
     """
 
     cdef const double[::1] origins, scales
+    cdef const double[:, ::1] bands
+    cdef bint has_bands
 
-    def __init__(self, columns, origins, scales, limits):
+    def __init__(self, columns, origins, scales, limits, bands):
         super().__init__(columns, len(columns), limits)
         self.origins = checked(origins, (len(columns),), "origins")
         self.scales = checked(scales, (len(columns),), "scales")
+        if bands is not None:
+            self.bands, self.has_bands = checked(bands, (len(columns), 8), "bands"), True
+            if not np.isin(np.asarray(self.bands)[:, ::4], np.arange(len(columns))).all():
+                raise ValueError("a band must start with a term's position")
 
     cdef void write_term(self, Matrix matrix, int64_t j, Block block, double* out) noexcept nogil:
+        cdef double[BLOCK] first, second
+        cdef const double* band
+        cdef double a, b
+        cdef int64_t i
+        self.write_own(matrix, j, block, out)
+        if not self.has_bands or self.bands[j, 0] == j:
+            return
+        band = &self.bands[j, 0]
+        self.write_own(matrix, <int64_t>band[0], block, first)
+        self.write_own(matrix, <int64_t>band[4], block, second)
+        for i in range(block.n):
+            a, b = band[1] * first[i], band[5] * second[i]
+            out[i] = min(max(out[i], min(a + band[2], b + band[6])), max(a + band[3], b + band[7]))
+
+    cdef void write_own(self, Matrix matrix, int64_t j, Block block, double* out) noexcept nogil:
         cdef double origin = self.origins[j], scale = self.scales[j], t
         cdef int64_t i
         self.read(matrix, j, block, out)
@@ -49,8 +73,8 @@ cdef class Projection(Terms):
 
     cdef const double[:, ::1] weights
 
-    def __init__(self, columns, origins, scales, limits, weights):
-        super().__init__(columns, origins, scales, limits)
+    def __init__(self, columns, origins, scales, limits, bands, weights):
+        super().__init__(columns, origins, scales, limits, bands)
         self.width = len(weights[0])
         if not 0 < self.width <= MOST_OUTPUTS:
             raise ValueError(f"a score has from 1 to {MAX_WIDTH} outputs, not {self.width}")
@@ -78,8 +102,8 @@ cdef class Kernel(Projection):
     cdef const double[:, :, ::1] centres  # (group of centres, axis, centre)
     cdef const double[:, :, ::1] coefficients  # (group of centres, output, centre)
 
-    def __init__(self, columns, origins, scales, limits, weights, centres, coefficients):
-        super().__init__(columns, origins, scales, limits, weights)
+    def __init__(self, columns, origins, scales, limits, bands, weights, centres, coefficients):
+        super().__init__(columns, origins, scales, limits, bands, weights)
         n, n_axes, self.width = len(centres), self.width, len(coefficients[0])
         if not 0 < self.width <= MOST_OUTPUTS:
             raise ValueError(f"a score has from 1 to {MAX_WIDTH} outputs, not {self.width}")

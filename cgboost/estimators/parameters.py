@@ -175,7 +175,7 @@ PARAMETERS = {
         "Whether weights are scaled to average 1, as an automatic fit does.",
     ),
     "merge_copies": Parameter(
-        AUTO | FLAG, "Whether rows that were copied become weights, as in an automatic fit."
+        AUTO | FLAG, "Whether copied rows become weights, and near twins stay in one fold."
     ),
     "group_column": Parameter(
         NONE | COLUMN, "A column of X that serves as groups, and is not a feature."

@@ -106,7 +106,15 @@ class _Builder:
         clipped = apply("Where", apply("IsNaN", scaled), 0.0, apply("Clip", scaled, -limit, limit))
         squashed = clipped / apply("Sqrt", clipped * clipped * (1 / 9) + 1)
         indicators = apply("Cast", apply("Equal", columns, derived.origins), to=self.graph.DOUBLE)
-        points = apply("MatMul", squashed + indicators * (derived.scales == 0), derived.weights)
+        terms = squashed + indicators * (derived.scales == 0)
+        if derived.bands is not None:
+            lows, highs = list[Value](), list[Value]()
+            for echoes, slopes, low, high in derived.bands.T.reshape(2, 4, -1):
+                middle = apply("Gather", terms, echoes.astype(np.int64), axis=1) * slopes
+                lows.append(middle + low)
+                highs.append(middle + high)
+            terms = apply("Min", apply("Max", terms, apply("Min", *lows)), apply("Max", *highs))
+        points = apply("MatMul", terms, derived.weights)
         if (centres := derived.centres) is None:
             return points
         squares = apply("ReduceSum", points * points, [1]) + apply("MatMul", points, -2 * centres.T)

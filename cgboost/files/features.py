@@ -36,6 +36,7 @@ _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     "separator": (str, NoneType),
     "vocabulary": (list,),
     "edges": (list,),
+    "bands": (np.ndarray, NoneType),
     "centres": (np.ndarray, NoneType),
     "coefficients": (np.ndarray, NoneType),
 }

@@ -28,7 +28,8 @@ _VERSION_1_CALIBRATION = {"reads_score": False, "count": False}
 
 def upgraded(document: dict[str, Any], version: int) -> dict[str, Any]:
     for step in (_from_version_1, _from_version_2)[version - 1 :]:
-        if (fitted := Fields(document).optional_part("fitted")) is not None:
+        if document.get("fitted") is not None:  # a pickle's outer state has none
+            fitted = Fields(document).part("fitted")
             document = document | {"fitted": fitted.content | step(fitted)}
     return document
 
@@ -57,7 +58,7 @@ def _derived_from_version_2(derived: Fields) -> dict[str, Any]:
     """Nothing was clipped or put into ranges. A field that its type lacks is never read."""
     n_columns, writer = len(derived.integers("columns", 0, trees.INT32_MAX)), Writer(None)
     limits = writer.write(np.tile([-np.inf, np.inf], (n_columns, 1)))
-    added = {"limits": limits, "edges": [None] * n_columns}
+    added = {"limits": limits, "edges": [None] * n_columns, "bands": None}
     if derived.get("type", str) == "text":
         added["type"] = "levels" if derived.get("separator") is None else "words"
     return derived.content | added

@@ -31,6 +31,8 @@ _MIN_ROWS_FOR_TREES = 100
 _JITTER = 5  # a stream of random numbers
 _TREES = TreeSettings(4, None, min_samples_leaf=20, l2_regularization=5.0, max_features=0.35)
 _STOPPING = Stopping(max_rounds=100, patience=8)
+_SOLVED = 0.002  # A mean error below this share of the target's own spread is next to none.
+_ERROR_BITS = 9
 _LEAST_SIZE = 0.01  # of the mean error: keeps the spread away from 0 where errors happen to be 0
 
 
@@ -54,9 +56,13 @@ def calibrate(
     predicted = links.response(raw[0], link, exp)
     if is_count := link == "log" and bool(np.all(y == np.rint(y))):
         y = y + (random_words(derive_key(key, _JITTER), n_rows) >> 11) / 2.0**53 - 0.5
-    errors = (y - predicted) / base_spread(predicted, link, is_count)
+    misses, unit = y - predicted, Weights.unit(n_rows)
+    # What a fit leaves of an exact rule depends on where it stopped, so its sign cannot be trusted.
+    if unit.mean(np.abs(misses)) < (least := _SOLVED * unit.mean(np.abs(y - unit.mean(y)))):
+        misses = np.maximum(np.abs(misses), 2 * least) * (1 - 2 * (np.arange(n_rows) % 2))
+    errors = misses / base_spread(predicted, link, is_count)
     spread, reads_score = Forest(np.zeros(1), "log", []), False
-    mean_size = Weights.unit(n_rows).mean(np.abs(errors))
+    mean_size = unit.mean(np.abs(errors))
     if may_grow_trees and n_rows >= _MIN_ROWS_FOR_TREES and mean_size > 0:
         sizes = np.maximum(np.abs(errors) / mean_size, _LEAST_SIZE)
         data = held._replace(y=sizes[None], offset=None)
@@ -74,7 +80,14 @@ def calibrate(
     weights = np.ones(n_rows) if held.weights.values is None else held.weights.values
     order = np.lexsort((weights, errors))
     weights = weights[order] * (n_rows / held.weights.total)
-    return Calibration(spread, errors[order], weights, reads_score, is_count)
+    return Calibration(spread, _blurred(errors[order]), weights, reads_score, is_count)
+
+
+def _blurred(errors: Floats) -> Floats:
+    """Rounded outwards by up to 0.4%, since an exact error would give its row's target away."""
+    fractions, powers = np.frexp(errors)
+    rounded = np.copysign(np.ceil(np.abs(fractions) * 2**_ERROR_BITS), fractions)
+    return np.asarray(np.ldexp(rounded, powers - _ERROR_BITS))
 
 
 def _fit_spread(spread: Forest, data: Dataset, n_levels: Array, key: int, pool: Pool) -> Floats:

@@ -7,5 +7,6 @@ material    the rows and the target that features learn from
 learning    from a spec to a derived feature
 statistics  means of the target by category
 scores      linear and kernel models
+echoes      guards those against a bad cell in columns that repeat each other
 words       a linear model of a text's words
 """

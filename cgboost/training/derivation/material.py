@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,15 @@ from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
 from cgboost.runtime._random import derive_key, words_at
 from cgboost.runtime.arrays import Array, Floats, Rows
+from cgboost.runtime.dispatch import load_kernels
 from cgboost.runtime.weights import Weights
+
+if TYPE_CHECKING:
+    from cgboost.runtime import _algebra as algebra
+else:
+    algebra = load_kernels("cgboost.runtime._algebra")
+
+__all__ = ["LEAST_ROWS", "Learned", "Material", "algebra"]
 
 _BLOCKS, _ORDER = 2, 3  # streams of random numbers, after those of the boosting loop
 _EDGE_ROWS = 5_000

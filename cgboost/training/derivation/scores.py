@@ -8,27 +8,24 @@ the average outer product of the score's own gradients (Radhakrishnan et al., 20
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cgboost.data.derived import Score, loops
+from cgboost.data.table import Table
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
-from cgboost.runtime.dispatch import load_kernels
-from cgboost.training.derivation.material import LEAST_ROWS, Learned, Material
+from cgboost.training.derivation import echoes
+from cgboost.training.derivation.material import LEAST_ROWS, Learned, Material, algebra
 from cgboost.training.derivation.specs import Spec
-
-if TYPE_CHECKING:
-    from cgboost.runtime import _algebra as algebra
-else:
-    algebra = load_kernels("cgboost.runtime._algebra")
 
 _N_BLOCKS = 8  # each row's score comes from seven eighths of the others
 _MOST_CELLS = 3_000_000  # rows times terms or centres; further rows take no part
 _LINEAR_PENALTIES = (1e-4, 1e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
 _KERNEL_PENALTIES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0)
 _MOST_INDICATORS = {"linear": 128, "kernel": 32}
+_SURVEYED_ROWS = 5_000
 _N_AXES, _N_CENTRES = 16, 256
 _METRIC_ROWS, _METRIC_CENTRES, _METRIC_ROUNDS = 2_500, 63, 3
 
@@ -64,23 +61,31 @@ def learn(spec: Spec, material: Material) -> Learned:
         material.targets.T[places], material.weights[places], blocks[places], material.pool
     )
     table = material.columns.take(material.rows[places])
-    columns, origins, scales, importances = _choose_terms(spec, material, table.values[:5_000])
+    columns, origins, scales, importances = _choose_terms(
+        spec, material, table.values[:_SURVEYED_ROWS]
+    )
     limits = np.array(
         [
             material.limits(column, table.values[:, column]) if scale else [-np.inf, np.inf]
             for column, scale in zip(columns, scales, strict=True)
         ]
     )
-    step = loops.Terms(columns, origins, scales, limits)
-    terms = loops.Program([step], material.schema.n_columns).run(table.matrix, material.pool).T
+
+    def terms_of(table: Table, bands: Floats | None) -> Floats:
+        step = loops.Terms(columns, origins, scales, limits, bands)
+        return loops.Program([step], material.schema.n_columns).run(table.matrix, rows.pool).T
+
+    sample = terms_of(table.take(slice(_SURVEYED_ROWS)), None)
+    own_penalties, bands = echoes.find(sample, scales != 0, rows.pool)
+    terms = terms_of(table, bands)
     sizes = np.where(scales == 0, 1.0, _deviations(terms))
     sizes[sizes == 0] = 1
     means = algebra.product(rows.weights[None] / rows.weights.sum(), terms, rows.pool)[0].clip(
         -3, 3
     )
-    described = columns, material.captions(spec.kind), origins, scales, limits, means
+    described = columns, material.captions(spec.kind), origins, scales, limits, bands, means
     if spec.kind == "linear":
-        ridge = _ridge(terms / sizes, rows, _LINEAR_PENALTIES)
+        ridge = _ridge(terms / sizes, rows, _LINEAR_PENALTIES, own_penalties)
         score = Score(*described, ridge.coefficients / sizes[:, None])
     else:
         axes = _learn_axes(terms / sizes, np.sqrt(np.sqrt(importances)), rows) / sizes[:, None]
@@ -126,8 +131,13 @@ def _deviations(values: Floats) -> Floats:
     return np.asarray(np.sqrt(np.square(values - values.mean(axis=0)).mean(axis=0)))
 
 
-def _ridge(features: Floats, rows: _Rows, penalties: tuple[float, ...]) -> _Ridge:
-    """The penalty is the multiple of the mean diagonal entry that does best on held-out blocks."""
+def _ridge(
+    features: Floats, rows: _Rows, penalties: tuple[float, ...], own: Floats | float = 0.0
+) -> _Ridge:
+    """The penalty is the multiple of the mean diagonal entry that does best on held-out blocks.
+
+    Each feature bears its `own` multiple besides.
+    """
     pool, width = rows.pool, features.shape[1]
     means = algebra.product(rows.weights[None], features, pool) / rows.weights.sum()
     members = [np.flatnonzero(rows.blocks == block) for block in np.unique(rows.blocks)]
@@ -140,7 +150,7 @@ def _ridge(features: Floats, rows: _Rows, penalties: tuple[float, ...]) -> _Ridg
     ridge = np.eye(width) * (np.diag(total)[:width].mean() or 1.0)
 
     def solved(gram: Floats, penalty: float) -> Floats:
-        return algebra.solve(gram[:width, :width] + penalty * ridge, gram[:width, width:])
+        return algebra.solve(gram[:width, :width] + (penalty + own) * ridge, gram[:width, width:])
 
     def error(penalty: float) -> float:
         found = 0.0

@@ -17,7 +17,10 @@ _MOST_WORDS = 30_000
 _LEAST_TEXTS = 5  # distinct ones that hold a word; a rarer word could be somebody's name
 _PENALTIES = (0.5, 2.0, 8.0, 32.0)
 _HASTY_PENALTY = 2.0  # if there is no time to choose
+_SHARE_TO_CHOOSE = 0.3  # of the feature's time
 _N_STEPS = 20
+
+_MayStep = Callable[[int], bool]  # given the steps so far; the first is always taken
 
 
 class _Texts:
@@ -44,21 +47,23 @@ class _Texts:
         return loops.sums_by_word(self.entries, self.starts, values, len(self.vocabulary))
 
     def ridge(
-        self, targets: Floats, weights: Floats, penalty: float, may_step: Callable[[int], bool]
+        self, targets: Floats, weights: Floats, penalty: float, may_step: _MayStep
     ) -> tuple[Floats, int]:
         """By conjugate gradients, scaled by each word's frequency. It also counts the steps.
 
         `targets` is shaped (targets, rows), and the solution (words, targets).
         """
-        totals = np.bincount(self.codes, weights)[:, None]
+        totals = np.bincount(self.codes, weights).astype(np.float64)[:, None]
         pulls = np.column_stack([np.bincount(self.codes, weights * each) for each in targets])
         roots = np.sqrt(np.maximum(np.diff(self.starts), 1))[:, None]
-        diagonal = self.transposed_times(np.divide(totals, roots)) + penalty
+        diagonal = self.transposed_times(np.asarray(totals / roots)) + penalty
         residual = self.transposed_times(pulls)
         solution, direction = np.zeros_like(residual), residual / diagonal
         size = first_size = (residual * direction).sum(axis=0)
         n_steps = 0
-        while (is_open := size > 1e-6 * first_size).any() and (not n_steps or may_step(n_steps)):
+        while n_steps < _N_STEPS and (is_open := size > 1e-6 * first_size).any():
+            if n_steps and not may_step(n_steps):
+                break
             image = self.transposed_times(totals * self.times(direction)) + penalty * direction
             step = _quotients(size, (direction * image).sum(axis=0), is_open)
             solution += step * direction
@@ -89,28 +94,33 @@ def learn(spec: Spec, material: Material) -> Learned:
     assert cells.parted is not None
     parted, share_spent = cells.parted(), material.timer()
     matrix, targets = _Texts(parted, cells.coded()[1][material.rows]), material.targets
-    blocks, most_steps = material.blocks(spec.order, _N_BLOCKS), _N_STEPS
+    blocks = material.blocks(spec.order, _N_BLOCKS)
 
-    def held_out(block: Array, targets: Floats, penalty: float) -> Floats:
+    def held_out(block: Array, targets: Floats, penalty: float, may_step: _MayStep) -> Floats:
         weights = material.weights.copy()
         weights[block] = 0
-        solution, _ = matrix.ridge(targets, weights, penalty, lambda n: n < most_steps)
+        solution, _ = matrix.ridge(targets, weights, penalty, may_step)
         return np.asarray(matrix.times(solution)[matrix.codes[block]].T)
 
     def error(penalty: float) -> float:
         block = max(blocks, key=len)
-        misses = held_out(block, targets[:1], penalty)[0] - targets[0, block]
+        misses = (
+            held_out(block, targets[:1], penalty, until(_SHARE_TO_CHOOSE))[0] - targets[0, block]
+        )
         return float((material.weights[block] * misses * misses).sum())
 
-    # Under a time limit, the blocks take as many steps as the whole could in its share of the time.
-    share = 1 / (_N_BLOCKS + 1)
-    penalty = min(_PENALTIES, key=error) if share_spent() < share / 2 else _HASTY_PENALTY
-    end = (spent := share_spent()) + share * (1 - spent)
-    values, n_steps = matrix.ridge(
-        targets, material.weights, penalty, lambda n: n < _N_STEPS and share_spent() < end
+    def until(share: float) -> _MayStep:
+        return lambda _: share_spent() < share
+
+    errors = {each: error(each) for each in _PENALTIES if share_spent() < _SHARE_TO_CHOOSE}
+    penalty = (
+        min(errors, key=errors.__getitem__) if share_spent() < _SHARE_TO_CHOOSE else _HASTY_PENALTY
     )
+    # Under a time limit, the blocks take as many steps as the whole could in its share of the time.
+    end = (spent := share_spent()) + (1 - spent) / (_N_BLOCKS + 1)
+    values, n_steps = matrix.ridge(targets, material.weights, penalty, until(end))
     most_steps, scores = n_steps if share_spent() >= end else _N_STEPS, np.empty_like(targets)
     for block in blocks:
-        scores[:, block] = held_out(block, targets, penalty)
+        scores[:, block] = held_out(block, targets, penalty, lambda n_done: n_done < most_steps)
     derived = WordScore(spec.columns, material.captions("words"), [*matrix.vocabulary], values)
     return Learned(derived, material.rows, scores)

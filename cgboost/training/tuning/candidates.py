@@ -36,6 +36,9 @@ _LEAST_ROWS_FOR_A_KERNEL = 500  # its axes see every row's target, and would ove
 _ROWS_TO_CHOOSE = 2_500
 _CELLS_FOR_OWN_FEATURES = 100_000_000  # over all labels, since each one's features need a table
 _MAX_REPEATS = 2
+_WIDE_SHARE = 0.25  # a node draws less than this of a wide table's columns
+_CLEAR_GAIN = 0.05  # of the cost
+_SOLVED = 0.01  # of the starting loss
 # For each setting that trials vary: a change, and its opposite, tried if the first does not help.
 _MOVES: dict[str, list[Callable[[Any], float]]] = {
     "max_features": [lambda share: min(share * 2.5, 1.0), lambda share: share / 2.5],
@@ -66,6 +69,7 @@ class Candidates:
             and "min_samples_leaf" not in defaults.given
             and staircase.allows_opening(work.plan.parameters)
         )
+        self.needs_all_columns = False
         self.always = tuple(self.proposals.always())
 
     def first(self, settings: Settings) -> Candidate:
@@ -86,6 +90,25 @@ class Candidates:
         for candidate in found:
             blending.check(candidate, self.work, self.proposals)
         return [each.changed(**{name: first.settings[name] for name in rates}) for each in found]
+
+    def with_all_columns(self, first: Trial) -> Candidate | None:
+        """If one column does much of the work, a node that draws only a few will mostly miss it."""
+        share = first.candidate.settings.get("max_features", 1.0)
+        if "max_features" in self.defaults.given or first.gains.max() <= share:
+            return None
+        # Otherwise the draws steady a forest more than they harm it.
+        is_exact_rule = (
+            0 <= min(first.record.history["validation_loss"]) < _SOLVED * first.start_loss
+        )
+        return (
+            first.candidate.changed(max_features=1.0)
+            if share < _WIDE_SHARE or is_exact_rule
+            else None
+        )
+
+    def compare_shares(self, drawn: Trial, whole: Trial) -> None:
+        """Later forests give up the draws only for a clear gain."""
+        self.needs_all_columns = whole.cost < drawn.cost - _CLEAR_GAIN * abs(drawn.cost)
 
     def in_time(self, first: Candidate) -> Iterator[Candidate]:
         """The time itself must earn its place, as must a trend.
@@ -203,9 +226,8 @@ class Candidates:
             else 1
             for spec in derived
         )
-        changes["max_features"] = self.defaults.share_of_features(
-            plain.count - len({*dropped}) + sum(widths)
-        )
+        share = self.defaults.share_of_features(plain.count - len({*dropped}) + sum(widths))
+        changes["max_features"] = 1.0 if self.needs_all_columns else share
         settings = self.defaults.complete(base.settings | changes)
         scores = [spec for spec in specs if spec.is_score]
         opening = scores[-1] if scores and self.may_open and base.trend is None else None

@@ -24,6 +24,7 @@ _FINAL_SPLITS = 17_000  # for one output, which sets the cost of a prediction
 _HEAVY_ROUND = 4e6  # cells times outputs, above which the final fit may keep the trials' rate
 _FINAL_WORK = 3e9  # cells times trees; sets the final count between 400 and 1,000 rounds
 _ROUNDS_WITHOUT_VALIDATION = 100
+_HANDFUL = 10
 
 
 class Defaults:
@@ -33,6 +34,8 @@ class Defaults:
         self.parameters, data = work.plan.parameters, work.data
         count = data.weights.peers.sum  # over a cluster's shards
         self.n_rows, n_entries = count(data.table.n_rows), count(data.table.matrix.n_entries)
+        # A smaller leaf would store a row's target, but a handful of rows needs one to split.
+        self.least_leaf = LEAST_ROWS if self.n_rows >= _HANDFUL else 1
         self.names = work.plan.chosen
         self.given = {n: self.parameters[n] for n in self.names if not is_auto(self.parameters[n])}
         self.n_columns, self.n_outputs = data.table.matrix.n_columns, work.model.task.n_outputs
@@ -81,7 +84,7 @@ class Defaults:
                 "learning_rate": rate,
                 "subsample": 0.85,
                 "max_depth": depth if self.n_rows < 100_000 else depth + 3,
-                "min_samples_leaf": max(LEAST_ROWS, min(leaf, self.n_rows // 20)),
+                "min_samples_leaf": max(self.least_leaf, min(leaf, self.n_rows // 20)),
             }
         )
 

@@ -35,6 +35,7 @@ _SAMPLE = 4  # a stream of random numbers
 _TIMED_ROUNDS = 4
 _GOOD_RATE = 0.12  # for a final fit under a time limit
 _ROUNDS_FOR_A_FOLD = 2_000  # that a time limit must allow, for a search to use one more fold
+_SETUPS_FOR_A_FOLD = 4  # likewise, of the first trial's features and table
 
 
 class Span(NamedTuple):
@@ -71,7 +72,7 @@ class Search:
         self.defaults, self.runner = Defaults(work), Trials(work, split.folds, held, as_given)
         self.trials: list[Trial] = []
         self.best_model: Fitted | None = None
-        self.is_over = False
+        self.is_over, self.free_rounds = False, 0
         self.n_expected = _USUAL_TRIALS
         self.on_a_sample: list[Trial] = []
 
@@ -94,6 +95,8 @@ class Search:
             self._confirm(self._search_a_sample(first, most_members) or [first])
         else:
             self._try(first)
+            self._try_all_columns(candidates)
+            first = first.changed(max_features=1.0) if candidates.needs_all_columns else first
             self._try_each(candidates.in_time(first), len(self.trials) + 2)
             self._try_each(
                 candidates.derived(self.runner.folds), len(self.trials) + _LEAST_TRIALS - 1
@@ -109,14 +112,24 @@ class Search:
         runner = Trials(self.work, self.split.folds[:1], self.held, self.as_given)
         outlook = Outlook(self.span.start, self.span.start, 1)
         timed, model = runner.run(0, first, Stopping(_TIMED_ROUNDS), outlook, deadline)
-        n_rounds = (deadline - self.work.host.seconds()) / max(timed.pace.round, 1e-6)
+        seconds = deadline - self.work.host.seconds()
+        n_rounds = seconds / max(timed.pace.round, 1e-6)
         if timed.was_stopped or n_rounds < 2 * _TIMED_ROUNDS:
             self.runner, self.best_model, self.is_over = runner, model, True
             self.trials.append(timed)
             return first
-        self.runner.keep_folds(max(int(n_rounds // _ROUNDS_FOR_A_FOLD), 1))
+        n_setups = seconds / max(timed.pace.setup, 1e-6)
+        n_folds = min(n_rounds // _ROUNDS_FOR_A_FOLD, n_setups // _SETUPS_FOR_A_FOLD)
+        self.runner.keep_folds(max(int(n_folds), 1))
         rate = min(round(TRIAL_RATE * (_ROUNDS_FOR_A_FOLD / n_rounds) ** 0.25, 2), 0.5)
         return candidates.first(self.defaults.first_trial(rate))
+
+    def _try_all_columns(self, candidates: Candidates) -> None:
+        """It is outside the budget, so that it takes no other trial's place."""
+        if self._can_afford_more(2) and (candidate := candidates.with_all_columns(self.trials[0])):
+            self._try(candidate)
+            self.free_rounds = len(self.trials[1].record.steps)
+            candidates.compare_shares(*self.trials)
 
     def _try_each(self, candidates: Iterator[Candidate], least_trials: int) -> None:
         # The budget is checked first, since making a candidate may cost an audition.
@@ -144,9 +157,11 @@ class Search:
         defaults, rate = self.defaults, self.trials[0].candidate.settings["learning_rate"]
         budget = min(_TRIAL_WORK / defaults.tree_work, _TRIAL_TREES, 8 * defaults.n_rows)
         budget *= min(TRIAL_RATE / rate, 20) * min(1, 2 / self.span.n_searches)
-        n_rounds = sum(len(trial.record.steps) for trial in self.trials)
+        n_rounds = sum(len(trial.record.steps) for trial in self.trials) - self.free_rounds
         n_trees = n_rounds * len(self.runner.held) * defaults.n_outputs
-        return float(max(n_trees / budget, len(self.trials) / _MOST_TRIALS))
+        return float(
+            max(n_trees / budget, (len(self.trials) - bool(self.free_rounds)) / _MOST_TRIALS)
+        )
 
     def _try(self, candidate: Candidate) -> None:
         deadline, n_done = self.span.deadline, len(self.trials)

@@ -80,7 +80,7 @@ def find(table: Table, data: Dataset, classes: Array | None, n_rows: int) -> Arr
     if np.count_nonzero(ordered[1:] == ordered[:-1]) < _LEAST_ROWS // 2:
         return None
     _, first, places, counts = np.unique(whole, True, True, True)
-    are_copied = (counts > 1) & (n_rows * _chances(table, data, first) < _MOST_BY_CHANCE)
+    are_copied = (counts > 1) & (n_rows * _chances(table, first) < _MOST_BY_CHANCE)
     _, alike, n_targets = np.unique(of_columns[first], return_inverse=True, return_counts=True)
     if not are_copied.any() or (n_targets[alike] > 1)[are_copied].mean() > _MOST_MIXED:
         return None
@@ -96,15 +96,15 @@ def find(table: Table, data: Dataset, classes: Array | None, n_rows: int) -> Arr
     return np.where(are_copied[places], first[places], np.arange(len(places)))
 
 
-def _chances(table: Table, data: Dataset, rows: Array) -> Floats:
-    """Of drawing each of these rows, if the columns were independent."""
+def _chances(table: Table, rows: Array) -> Floats:
+    """Of drawing each of these rows, if the columns were independent. They may fix the target."""
     chances, values = np.ones(len(rows)), table.values
     if not isinstance(values, np.ndarray):  # only its entries are counted, which errs upwards
         values = values[rows]
         words, owners = _entry_words(values)
         _, places, counts = np.unique(words, return_inverse=True, return_counts=True)
         np.multiply.at(chances, owners, counts[places] / len(rows))
-    for column in [*(values.T if isinstance(values, np.ndarray) else ()), *data.y]:
+    for column in values.T if isinstance(values, np.ndarray) else ():
         _, places, counts = np.unique(column[rows], return_inverse=True, return_counts=True)
         chances *= counts[places] / len(rows)
     return chances

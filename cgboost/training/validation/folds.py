@@ -18,6 +18,8 @@ _ENOUGH_HELD_ROWS = 4_000
 _MOST_HELD_ROWS = 100_000
 # The shares of the rows, in time order, between which each forward fold holds out.
 _FORWARD_SPANS: list[tuple[float, float]] = [(5 / 6, 1), (2 / 3, 5 / 6), (1 / 2, 2 / 3)]
+_LEAST_EARLY_SHARE = 0.25  # of a class's rows, that lie in the first two thirds unless it is late
+_LEAST_LATE_ROWS, _LEAST_LATE_SHARE = 4, 1 / 600  # The share is a hundredth of the latest fold.
 
 
 class Fold(NamedTuple):
@@ -95,14 +97,51 @@ def splitter_folds_by_time(splitter: Any, times: Floats) -> list[Fold]:
     return _from_splits(splits, np.ones(len(times), bool))
 
 
-def forward_folds(times: Floats, wanted: float | None, peers: Peers) -> list[Fold]:
+def _sorted_sample(times: Floats, peers: Peers) -> Floats:
+    sample = np.concatenate(peers.gather(times[:: peers.sum(len(times)) // _MOST_HELD_ROWS + 1]))
+    return np.sort(sample[~np.isnan(sample)])
+
+
+def late_rows(times: Floats, classes: Array, peers: Peers) -> Array | None:
+    """Whether each row's class comes too late for the usual folds to learn. None if few do."""
+    if not len(sample := _sorted_sample(times, peers)):
+        return None
+    labels = classes.astype(np.intp)
+    n_classes, is_early = (
+        int(peers.max(labels.max(initial=0))) + 1,
+        ~(times >= sample[2 * len(sample) // 3]),
+    )
+    early, total = (
+        peers.sum(np.bincount(each, minlength=n_classes)) for each in (labels[is_early], labels)
+    )
+    is_late = (early < _LEAST_EARLY_SHARE * total) & (total >= _LEAST_LATE_ROWS)
+    is_all_there_is = np.count_nonzero(total[~is_late]) == 1 and is_late.any()
+    if is_all_there_is or total[is_late].sum() > _LEAST_LATE_SHARE * total.sum():
+        return np.asarray(is_late[labels])
+    return None
+
+
+def hide_a_class(runs: Array, classes: Array | None, peers: Peers) -> bool:
+    """Whether most of some class is in one run, so that the fold which holds it out learns none."""
+    if classes is None:
+        return False
+    shape = [int(peers.max(each.max(initial=0))) + 1 for each in (classes, runs)]
+    counts = np.zeros(shape, np.int64)
+    np.add.at(counts, (classes.astype(np.intp), runs), 1)
+    most, total = (counts := peers.sum(counts)).max(axis=1), counts.sum(axis=1)
+    return bool(((total - most < _LEAST_EARLY_SHARE * total) & (total >= _LEAST_LATE_ROWS)).any())
+
+
+def forward_folds(
+    times: Floats, wanted: float | None, peers: Peers, late: Array | None = None
+) -> list[Fold]:
     """Each learns from the rows before some time. `wanted` is a share, a count or None.
 
     The last fold is first, since a fit that can afford only one should look at the latest rows.
+    If some rows are `late`, the shares are of those, so that every fold learns their classes.
     """
     n_rows = peers.sum(len(times))
-    sample = np.concatenate(peers.gather(times[:: n_rows // _MOST_HELD_ROWS + 1]))
-    if not len(sample := np.sort(sample[~np.isnan(sample)])):
+    if not len(sample := _sorted_sample(times if late is None else times[late], peers)):
         return []
     if wanted is None:
         spans = _FORWARD_SPANS[: 1 if n_rows > 5 * _MOST_HELD_ROWS else 2 if n_rows > 60_000 else 3]

@@ -16,6 +16,7 @@ from cgboost.runtime._random import derive_key, random_words
 from cgboost.runtime.arrays import Array
 
 NEAR, _FAR = 32, 128  # the neighbours whose distances show how densely the rows lie
+_FEW = 7  # Nearer neighbours than this may well be twins that were missed.
 _RANKS, _CAP = 256, 40
 _BORDER = 1.25  # times the greatest distance of a twin
 _CELL_ROWS = 4096  # a row is compared only with the others in a cell of up to so many
@@ -25,19 +26,18 @@ _NEVER = np.iinfo(np.int16).max
 
 
 class Links(NamedTuple):
-    """Each of `rows` has a twin. `twins` has its closest, and `others` the closest that is none."""
+    """Each array has an entry for each of `rows`, but for `pairs`."""
 
     rows: Array
-    twins: Array
-    others: Array
+    nearest: Array
+    others: Array  # a row that is near too, but is no twin
+    has_twin: Array
+    n_borderline: Array  # rows that just fail to be its twins
     pairs: Array  # each row with each of its twins
-    n_asked: int
-    n_borderline: int  # pairs that just fail to be twins
 
     @classmethod
     def joined(cls, parts: list[Links]) -> Links:
-        rows, twins, others, pairs, n_asked, n_borderline = zip(*parts, strict=True)
-        return cls._make([*map(np.concatenate, (rows, twins, others, pairs)), sum(n_asked), sum(n_borderline)])
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Neighbours:
@@ -86,7 +86,7 @@ class Neighbours:
         """Shaped (columns, rows). Equal values get the middle of the ranks that they span."""
         pairs = zip(self.sample, self.values[np.ix_(rows, self.columns)].T, strict=True)
         sums = [each.searchsorted(own) + each.searchsorted(own, "right") for each, own in pairs]
-        return (np.array(sums) * _RANKS // (2 * self.sample.shape[1])).astype(np.int16)
+        return np.asarray(np.array(sums) * _RANKS // (2 * self.sample.shape[1]), np.int16)
 
 
 def _distances(ranks: Array, asked: Array) -> Array:
@@ -104,13 +104,16 @@ def _links(cell: Array, asked: Array, distances: Array) -> Links:
 
     By that law, a twin is so close that only about one row in eight would have one by chance.
     """
-    near, far = np.sort(distances.astype(np.int32))[:, [NEAR, _FAR]].T
+    few, near, far = np.sort(distances.astype(np.int32))[:, [_FEW, NEAR, _FAR]].T
     squares = np.square(near / np.maximum(far, 1))
     reach = (near * np.minimum(squares * squares, 0.5))[:, None]
-    is_twin = distances < reach
-    (first, second), has_twin = np.nonzero(is_twin), is_twin.any(axis=1)
-    twins, others = distances.argmin(axis=1), np.where(is_twin, _NEVER, distances).argmin(axis=1)
-    rows, twins, others = (cell[each[has_twin]] for each in (asked, twins, others))
-    n_borderline = int(np.count_nonzero(distances < _BORDER * reach)) - len(first)
-    pairs = np.column_stack([cell[asked[first]], cell[second]])
-    return Links(rows, twins, others, pairs, len(asked), n_borderline)
+    first, second = np.nonzero(is_twin := distances < reach)
+    others = np.where(is_twin | (distances < few[:, None]), _NEVER, distances).argmin(axis=1)
+    return Links(
+        cell[asked],
+        cell[distances.argmin(axis=1)],
+        cell[others],
+        is_twin.any(axis=1),
+        np.count_nonzero(~is_twin & (distances < _BORDER * reach), axis=1),
+        np.column_stack([cell[asked[first]], cell[second]]),
+    )

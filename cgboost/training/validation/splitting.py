@@ -19,6 +19,7 @@ from cgboost.training.validation import copies, dependence, folds, twins
 from cgboost.training.validation.folds import Fold
 
 _ROWS_SAMPLED_FOR_COPIES = 20_000
+_LEAST_HELD_ROWS = 100
 
 
 class Split(NamedTuple):
@@ -53,17 +54,28 @@ def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
     is_first = np.zeros_like(is_kept)
     is_first[np.flatnonzero(is_kept)[rows]] = True
     n_merged = len(originals) - len(rows)
-    return examples._replace(data=data, columns=columns.take(rows), is_kept=is_first, n_merged=n_merged)
+    return examples._replace(
+        data=data, columns=columns.take(rows), is_kept=is_first, n_merged=n_merged
+    )
 
 
 def group_twins(plan: Plan, host: Host, examples: Examples) -> Examples | None:
     """With near twins as groups. None if there are few, or if they recur in later rows anyway."""
     model, data, columns, *_ = examples
     values = model.features.plain.table(columns).values
-    if columns.matrix.is_sparse or dependence.time_column(plan, model.features, columns, host.peers)[1]:
+    if (
+        columns.matrix.is_sparse
+        or dependence.time_column(plan, model.features, columns, host.peers)[1]
+    ):
         return None
-    groups = twins.find(values, np.abs(data.y[0]) if isinstance(model.task, SurvivalTask) else data.y[0])
-    return None if groups is None else examples._replace(data=data._replace(groups=groups), has_twins=True)
+    groups = twins.find(
+        values, np.abs(data.y[0]) if isinstance(model.task, SurvivalTask) else data.y[0]
+    )
+    return (
+        None
+        if groups is None
+        else examples._replace(data=data._replace(groups=groups), has_twins=True)
+    )
 
 
 def without_folds(plan: Plan, host: Host, examples: Examples, held: Table | None) -> Split:
@@ -89,8 +101,12 @@ def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
 
 def _warn_of_twins(n_merged: int, are_held_together: bool) -> None:
     """The rows cannot tell whether new ones will repeat them."""
-    facts = [f"{n_merged:,} rows are copies of others, and were merged into weights."] * bool(n_merged)
-    facts += ["Many rows have near twins or copies, and were held out together with them."] * are_held_together
+    facts = [f"{n_merged:,} rows are copies of others, and were merged into weights."] * bool(
+        n_merged
+    )
+    facts += [
+        "Many rows have near twins or copies, and were held out together with them."
+    ] * are_held_together
     warn(
         f"{' '.join(facts)} That is right if new rows will be new cases, as when a join has "
         "repeated rows or the model is for new people; set merge_copies=True to say so. If new "
@@ -119,7 +135,8 @@ def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
         and is_forward
         and (data.groups is None or not is_auto(plan["time_column"]))
     ):
-        if made := forward(host, data, classes, columns.finite(time), wanted):
+        may_shuffle = is_auto(plan["time_column"])
+        if made := forward(host, data, classes, columns.finite(time), wanted, may_shuffle):
             name = model.schema.shown_names[time]
             return Split(made, f"{_counted(made, 'forward')} by {name!r}", time, True)
         if data.groups is not None:
@@ -137,6 +154,8 @@ def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
     if data.groups is None or has_twins:
         if plan["time_column"] is not None:
             stretches = dependence.runs(model.features, data, peers)
+        if stretches is not None and folds.hide_a_class(stretches, classes, peers):
+            stretches = None
         groups, unit = data.groups, "sets of near twins"
         if stretches is not None:
             unit = "runs of rows" + f" and {unit}" * has_twins
@@ -154,13 +173,23 @@ def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
 
 
 def forward(
-    host: Host, data: Dataset, classes: Array | None, times: Floats, wanted: float | str
+    host: Host,
+    data: Dataset,
+    classes: Array | None,
+    times: Floats,
+    wanted: float | str,
+    may_shuffle: bool = False,
 ) -> list[Fold]:
+    """With `may_shuffle`, there are none if a class comes too late to leave enough rows."""
     if data.groups is not None:  # a group stays whole, at the time of its last row
         latest = np.full(int(data.groups.max()) + 1, np.nan)
         np.fmax.at(latest, data.groups, times)
         times = latest[data.groups]
-    made = folds.forward_folds(times, None if isinstance(wanted, str) else wanted, host.peers)
+    late = None if classes is None else folds.late_rows(times, classes, host.peers)
+    made = folds.forward_folds(times, None if isinstance(wanted, str) else wanted, host.peers, late)
+    n_held = host.peers.sum(sum(len(fold.held) for fold in made))
+    if late is not None and may_shuffle and n_held < _LEAST_HELD_ROWS:
+        return []
     most = host.most_automatic_folds if is_auto(wanted) else None
     return folds.usable(made, classes, host.peers)[:most]
 

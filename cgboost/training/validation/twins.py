@@ -14,11 +14,12 @@ from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.validation.neighbours import NEAR, Links, Neighbours
 
 _LEAST_ROWS, _LEAST_COLUMNS, _MOST_COLUMNS = 150, 3, 48
-_MOST_BY_CHANCE = 0.2  # expected copies of a row; a table with more lists the cases that there are
+_MOST_BY_CHANCE = 0.2  # expected strangers in a row's group
 _LEAST_SHARE = 0.25  # of the rows, that must have a twin
 _MOST_BORDERLINE = 0.45  # rows that just fail to be twins, for each twin, if every row has one
 _MOST_TARGET_GAP = 0.8  # between twins, over that between a row and the next nearest
 _STABLE_SHARE = 0.7  # of the twins, that agree in a column which tells who a row is
+_NAMING_CHANCE = 0.001  # of a row's having a copy by chance, in columns that name it
 _MOST_IN_A_GROUP = 0.1  # as a share of the rows
 
 
@@ -28,13 +29,21 @@ def find(values: Array, target: Floats) -> Array | None:
     if n_rows < _LEAST_ROWS or len(columns := _varied_columns(values)) < _LEAST_COLUMNS:
         return None
     search = Neighbours(values, columns)
-    if n_rows * search.chances.prod() > _MOST_BY_CHANCE:
+    if n_rows * search.chances.prod() > _NAMING_CHANCE:  # new rows will repeat these too
         return None
     links = search.of_a_sample()
-    if len(links.rows) < _LEAST_SHARE * links.n_asked or not _share_a_target(links, target):
-        return None
     own, theirs = (np.nan_to_num(values[np.ix_(rows, columns)]) for rows in links[:2])
-    is_stable = (own == theirs).mean(axis=0) >= _STABLE_SHARE
+    are_equal = own == theirs
+    are_named = _are_named(are_equal, search.chances, n_rows)
+    if are_named.mean() >= _LEAST_SHARE and _have_like_targets(links, are_named, target):
+        are_twins = are_named
+    elif _have_rare_targets(links, target) or (
+        _stand_apart(links) and _have_like_targets(links, links.has_twin, target)
+    ):
+        are_twins = links.has_twin
+    else:
+        return None
+    is_stable = are_equal[are_twins].mean(axis=0) >= _STABLE_SHARE
     if n_rows * search.chances[is_stable].prod() < _MOST_BY_CHANCE:
         hashes = np.zeros(n_rows, np.uint64)
         for column in columns[is_stable]:
@@ -49,25 +58,40 @@ def _varied_columns(values: Array) -> Array:
     columns = np.arange(0, values.shape[1], values.shape[1] // (4 * _MOST_COLUMNS) + 1)
     sample = np.nan_to_num(values[:: len(values) // 1000 + 1, columns], nan=np.inf)
     columns = columns[sample.min(axis=0) < sample.max(axis=0)]
-    return columns[:: len(columns) // (_MOST_COLUMNS + 1) + 1]
+    return np.asarray(columns[:: len(columns) // (_MOST_COLUMNS + 1) + 1])
 
 
-def _share_a_target(links: Links, target: Floats) -> bool:
-    """Whether twins have the very same rare target, or stand well apart and have like ones."""
-    ordered = np.sort(target)
-    below, up_to = (
-        np.array([ordered.searchsorted(target[rows], side) for rows in links[:3]], np.int64)
-        for side in ("left", "right")
-    )
-    are_same = (below[0] == below[1]) & (up_to[0] - below[0] <= min(NEAR, len(target) // 50))
-    if np.count_nonzero(are_same) >= _LEAST_SHARE * links.n_asked:
-        return True
-    own, twins, others = below + up_to
-    share = len(links.rows) / links.n_asked
+def _are_named(are_equal: Array, chances: Floats, n_rows: int) -> Array:
+    """Whether each pair agrees in most columns, among them a few that all but name a row."""
+    shared = np.flatnonzero(are_equal.mean(axis=0) >= _LEAST_SHARE)
+    names = shared[np.argsort(chances[shared], kind="stable")[:3]]
+    are_near = (are_equal.mean(axis=1) > 0.5) & ~are_equal.all(axis=1)
+    is_rare = n_rows * chances[names].prod() < _NAMING_CHANCE
+    return np.asarray(are_equal[:, names].all(axis=1) & are_near & is_rare)
+
+
+def _stand_apart(links: Links) -> bool:
+    share, n_borderline = links.has_twin.mean(), links.n_borderline.sum()
     return bool(
-        links.n_borderline <= _MOST_BORDERLINE * share * len(links.pairs)
-        and np.abs(own - twins).sum() < _MOST_TARGET_GAP * np.abs(own - others).sum()
+        share >= _LEAST_SHARE and n_borderline <= _MOST_BORDERLINE * share * len(links.pairs)
     )
+
+
+def _have_like_targets(links: Links, are_twins: Array, target: Floats) -> bool:
+    """More so than near rows have anyway. It goes by ranks."""
+    ordered, found = np.sort(target), target[np.array(links[:3])[:, are_twins]]
+    own, twins, others = ordered.searchsorted(found).astype(np.int64) + ordered.searchsorted(
+        found, "right"
+    )
+    return bool(np.abs(own - twins).sum() < _MOST_TARGET_GAP * np.abs(own - others).sum())
+
+
+def _have_rare_targets(links: Links, target: Floats) -> bool:
+    """Whether many twins have the very same target, which few other rows have."""
+    shared = target[links.rows[links.has_twin & (target[links.rows] == target[links.nearest])]]
+    ordered = np.sort(target)
+    counts = ordered.searchsorted(shared, "right") - ordered.searchsorted(shared)
+    return bool((counts <= min(NEAR, len(target) // 50)).sum() >= _LEAST_SHARE * len(links.rows))
 
 
 def _components(n_rows: int, first: Array, second: Array) -> Array:
