@@ -56,7 +56,7 @@ class _Texts:
         totals = np.bincount(self.codes, weights).astype(np.float64)[:, None]
         pulls = np.column_stack([np.bincount(self.codes, weights * each) for each in targets])
         roots = np.sqrt(np.maximum(np.diff(self.starts), 1))[:, None]
-        diagonal = self.transposed_times(np.asarray(totals / roots)) + penalty
+        diagonal = self.transposed_times((totals / roots).astype(np.float64)) + penalty
         residual = self.transposed_times(pulls)
         solution, direction = np.zeros_like(residual), residual / diagonal
         size = first_size = (residual * direction).sum(axis=0)
