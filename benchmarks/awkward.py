@@ -22,6 +22,7 @@ from cgboost import CGBoostClassifier, CGBoostRegressor
 
 MOST_RATIO, LEAST_COVERAGE = 1.15, 0.8
 N_NEW = 2000
+LETTERS = str.maketrans("0123456789", "qrstuvwxyz")
 TASKS = ("regression", "regression", "classes", "counts")
 SIGNALS = (
     lambda a, b, c: a + 0.7 * b - 0.5 * c,
@@ -115,6 +116,12 @@ def many_flags(case: Case) -> None:
 @kind
 def few_rows(case: Case) -> None:
     case.n_known = int(case.rng.integers(30, 120))
+
+
+@kind
+def one_useful_column_in_few_rows(case: Case) -> None:
+    case.n_known, case.signal = int(case.rng.integers(25, 90)), case.X["x0"].to_numpy()
+    case.noise = 0.3 * case.noise
 
 
 @kind
@@ -279,6 +286,13 @@ def mixed_types(case: Case) -> None:
 
 
 @kind
+def titles(case: Case) -> None:
+    """Long names, of which a few are common and the rest are rare."""
+    names = (np.base_repr(code, 26).translate(LETTERS) for code in case.levels(1500, 1.5))
+    case.X["title"] = [f"the {name} set with {len(name)} lids, new in a gift box" for name in names]
+
+
+@kind
 def notes(case: Case) -> None:
     words = np.array([first + second for first in "bcdfghjklm" for second in "aeiou"])
     drawn = case.rng.integers(len(words), size=(len(case), 6))
@@ -320,12 +334,12 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     seeds = range(options.first_seed, options.first_seed + options.seeds)
-    print(f"{'':24}ratio: mean  worst (seed)  covers: mean  worst (seed)")
+    print(f"{'':30}ratio: mean  worst (seed)  covers: mean  worst (seed)")
     for name in options.kinds or KINDS:
         ratios, covered = np.array([measure(name, seed) for seed in seeds]).T
         mean, worst = geometric_mean(ratios), ratios.argmax()
         line, fails = (
-            f"{name:24}{mean:11.2f} {ratios[worst]:6.2f} ({seeds[worst]:4})",
+            f"{name:30}{mean:11.2f} {ratios[worst]:6.2f} ({seeds[worst]:4})",
             mean > MOST_RATIO,
         )
         if not np.isnan(covered).all():

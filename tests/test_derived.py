@@ -357,11 +357,14 @@ def test_a_given_depth_wins_though_a_member_has_it_already(depths):
         ({"blend": [{"max_depth": 2}, {"max_depth": 3}]}, {}),
         ({"derived_features": ["linear"]}, {}),
         ({"derived_features": None}, {"learning_rate": 0.01}),
+        ({"derived_features": None, "learning_rate": 0.1}, {}),
     ],
 )
 def test_settings_say_when_a_warm_start_cannot_be_replayed(first, later):
     numbers = X[["a", "b"]]
-    model = CGBoostRegressor(n_estimators=4, warm_start=True, **first).fit(numbers, Y)
+    model = CGBoostRegressor(n_estimators=4, warm_start=True, **first)
+    n_rows = 300 if "learning_rate" in first else None  # Only the rows change then.
+    model.fit(numbers[:n_rows], Y[:n_rows])
     for n_rounds in 6, 8:
         model.set_params(n_estimators=n_rounds, **later).fit(numbers, Y)
         with pytest.raises(ValueError, match="cannot be replayed, because a warm start"):

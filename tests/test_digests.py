@@ -6,6 +6,7 @@ The tables must be the same everywhere too. So their numbers come from a standar
 only through arithmetic that IEEE 754 defines exactly: no exponentials, powers or long sums.
 """
 
+import copy
 import hashlib
 import json
 from functools import partial
@@ -14,7 +15,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor, CGBoostSurvival
+from cgboost import (
+    CGBoostClassifier,
+    CGBoostRanker,
+    CGBoostRegressor,
+    CGBoostSurvival,
+    GenericBoostingRegressor,
+)
+from cgboost.boosting.booster import Booster
+from cgboost.training.host import Host
 
 RECORD = Path(__file__).with_name("digests.json")
 WORDS = ["good", "bad", "fine", "Zürich", "tea", "hot", "cold", "very", "not", "soup"]
@@ -84,9 +93,6 @@ def cases():
     wide_X, wide_y = numbers(600, 80)
     sales, price = shop(1200)
     families = ["calendar", "arithmetic", "statistics", "linear", "kernel", "words"]
-    few_sales, few_prices = shop(200)
-    days = np.arange(200)
-    diary = only(few_sales, "a") | {"day": np.datetime64("2020-01-01") + days.astype("m8[D]")}
     return {
         "squared error, long": (regressor(max_depth=8), long_X.astype(np.float32), long_y, {}),
         "log loss, long, three threads": (
@@ -122,17 +128,60 @@ def cases():
         "every derived feature": (
             regressor(derived_features=families, text_features=["note"]), sales, price, {},
         ),
-        "default regressor": (
-            CGBoostRegressor(), only(few_sales, "a", "b", "c", "town"), few_prices, {},
-        ),
-        "default classifier": (
-            CGBoostClassifier(), only(few_sales, "a", "b", "c", "kind"), few_prices > 6.5, {},
-        ),
-        "default, in time order": (CGBoostRegressor(), diary, few_prices + days / 10, {}),
     }  # fmt: skip
 
 
-CASES = cases()
+def automatic_cases():
+    """Every kind of default fit. Some set a depth, or a log link, so that they try no line."""
+    regressor, classifier = CGBoostRegressor, CGBoostClassifier
+    few, few_prices = shop(200)
+    sales, price = shop(700)
+    X, y = numbers(600)
+    wide_X, wide_y = numbers(300, 80)
+    long_X, long_y = numbers(101_000, 4)
+    grades, is_dear, days = np.clip(np.floor(y), 0, 2), price > 6.5, np.arange(200)
+    diary = only(few, "a") | {"day": np.datetime64("2020-01-01") + days.astype("m8[D]")}
+    small, held = (
+        only(sales, "a", "b", "c", "town", "kind"),
+        {"X_val": X[400:], "y_val": y[400:] > 1},
+    )
+    twins = np.column_stack([X[np.arange(600) % 200], uniform("twins", 600)])
+    blend = [{"max_depth": 2}, {"max_depth": 4, "dropped": [0]}]
+    return {
+        "default regressor": (regressor(), only(few, "a", "b", "c", "town"), few_prices, {}),
+        "default classifier": (classifier(), only(few, *"abc", "kind"), few_prices > 6.5, {}),
+        "default, in time order": (regressor(), diary, few_prices + days / 10, {}),
+        "default, classes in time order": (classifier(), diary, few_prices > 6.5, {}),
+        "default, every family": (classifier(validation=0.3), sales, is_dear, {}),
+        "default, counts on shuffled days": (regressor(loss="poisson"), sales, np.floor(price), {}),
+        "default, tweedie": (regressor(loss="tweedie", validation=2), small, price * is_dear, {}),
+        "default, plain columns": (regressor(derived_features=None), X, y, {}),
+        "default, quantiles": (
+            regressor(loss="quantile", quantile=[0.2, 0.7], derived_features=["arithmetic"]),
+            X, y, {},
+        ),
+        "default, three classes": (classifier(), X, grades, {"sample_weight": uniform("w", 600)}),
+        "default, wide": (classifier(), wide_X, wide_X[:, 0] + wide_y / 8 > 0, {}),
+        "default, twins": (classifier(merge_copies=True), twins, np.tile(y[:200], 3) > 1, {}),
+        "default, X_val": (classifier(), X[:400], y[:400] > 1, held),
+        "default, targets": (regressor(loss="gamma"), X, np.column_stack([y * y + 1, y + 3]), {}),
+        "default, labels": (classifier(validation=2), X, np.column_stack([y > 1, y > 2]), {}),
+        "default, ranking": (CGBoostRanker(), X, grades, {"qid": np.arange(600) // 10}),
+        "default, survival": (
+            CGBoostSurvival(loss="aft", derived_features=["statistics", "arithmetic"]),
+            small, price, {"event": uniform("events", 700) < 0.7},
+        ),
+        "default, a given blend": (classifier(blend=blend), X, y > 1, {}),
+        "default, generic": (GenericBoostingRegressor(validation=0.3), X, y, {}),
+        "default, on shards": (regressor(), small, price, {}),
+        "default, warm start": (classifier(validation=0.3), small, is_dear, {}),
+        "default, 40 rounds of time": (classifier(time_limit=40), small, is_dear, {}),
+        "default, 900 rounds of time": (regressor(loss="gamma", time_limit=900), small, price, {}),
+        "default, on a sample": (classifier(learning_rate=0.6), long_X, long_y > 1, {}),
+    }  # fmt: skip
+
+
+CASES = cases() | automatic_cases()
 
 
 def digest(*arrays):
@@ -141,27 +190,68 @@ def digest(*arrays):
     return hashlib.sha256(values.tobytes()).hexdigest()[:16]
 
 
-def summary(name):
-    """It has several parts, so that a failure shows where the models begin to differ."""
+def fitted(name, n_jobs):
     estimator, X, y, arguments = CASES[name]
-    model = estimator.fit(X, y, **arguments)._fitted.model
-    nodes = estimator.dump()
-    sets = [tree.sets for tree in model.forest.trees]
+    estimator = copy.copy(estimator).set_params(n_jobs=n_jobs or estimator.n_jobs)
+    if "shards" in name:
+        pytest.importorskip("distributed")
+        from shards import fit_on_shards
+
+        rows = [dict(zip(X, row, strict=True)) for row in zip(*X.values(), strict=True)]
+        return fit_on_shards(estimator, rows, y, cuts=[0.4], n_workers=2)
+    with pytest.MonkeyPatch.context() as patch:
+        if "of time" in name:  # The clock counts rounds.
+            rounds, advance = [], Booster.advance
+            patch.setattr(Booster, "advance", lambda self: rounds.append(1) or advance(self))
+            patch.setattr(Host, "seconds", lambda _: len(rounds))
+        estimator.fit(X, y, **arguments)
+    if "warm start" in name:
+        estimator.set_params(warm_start=True, n_estimators=estimator.n_estimators_ + 5).fit(X, y)
+    return estimator
+
+
+def rounded_digest(figures):
+    """Some of these are NumPy's own sums, whose last bits may depend on its version."""
+    text = json.dumps(json.loads(json.dumps(figures), parse_float=lambda it: f"{float(it):.9g}"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def summary(name, n_jobs=None):
+    """It has several parts, so that a failure shows where the models begin to differ."""
+    (_, X, y, arguments), estimator = CASES[name], fitted(name, n_jobs)
+    model = estimator._fitted.model
+    trees = [tree for each in model.ensemble.rounds for tree in each]
+    nodes = np.concatenate([tree.nodes for tree in trees])
     splits = [nodes[field] for field in ("feature", "threshold", "missing_left", "left", "count")]
-    return {
+    found = {
         "target": digest(y),
-        "derived": ", ".join(estimator.derived_features_),
-        "nodes": len(nodes["left"]),
-        "splits": digest(*splits, *sets),
+        "derived": ", ".join(getattr(estimator, "derived_features_", [])),
+        "nodes": len(nodes),
+        "splits": digest(*splits, *(tree.sets for tree in trees)),
         "values": digest(nodes["value"], nodes["gain"], nodes["weight"]),
         # Predictions would not do, because their links use NumPy's exponential.
         "raw scores": digest(model.raw(X, arguments.get("offset"), 1)),
     }
+    if estimator.trials_:
+        intervals = [model.calibration, model.forecast and model.forecast.calibration]
+        found |= {
+            "settings": rounded_digest(estimator.settings_),
+            "trials": rounded_digest(estimator.trials_),
+            "metrics": rounded_digest(estimator.validation_metrics_),
+            "history": rounded_digest({n: list(it) for n, it in estimator.history_.items()}),
+            "intervals": digest([], *(each.errors for each in intervals if each)),
+        }
+    return found
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_fit_gives_the_recorded_model(name):
     assert summary(name) == json.loads(RECORD.read_bytes())[name]
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith("default")])
+def test_one_thread_gives_the_recorded_default_model_too(name):
+    assert summary(name, n_jobs=1) == json.loads(RECORD.read_bytes())[name]
 
 
 if __name__ == "__main__":

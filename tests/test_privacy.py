@@ -50,8 +50,29 @@ def test_light_rows_do_not_hide_a_heavy_one():
     X = pd.DataFrame({"town": np.repeat(list("abcdef"), 5)})
     weights = np.where(np.arange(30) == 0, 1000, 1)
     model = CGBoostRegressor(n_estimators=1, derived_features=["statistics"])
-    [statistics] = model.fit(X, np.arange(30), weights)._model.features.derived
+    y = np.where(np.arange(30) == 0, 10.0, np.arange(30) % 2)
+    [statistics] = model.fit(X, y, weights)._model.features.derived
+    mean = np.average(y, weights=weights)
+    deviation = np.sqrt(np.average((y - mean) ** 2, weights=weights))
+    cell = 8 * 30 / weights.sum()  # The first row weighs only as much as the other four.
+    expected = (5.25 - mean) / deviation * cell / (cell + 1.5)
+    assert statistics.values[0, 0] == pytest.approx(expected)
+
+
+def test_the_rows_of_one_person_count_once():
+    X, people = pd.DataFrame({"job": np.repeat(list("abcdef"), 6)}), np.arange(36) // 2
+    people[:6] = 0
+    model = CGBoostRegressor(n_estimators=1, derived_features=["statistics"])
+    [statistics] = model.fit(X, people, groups=people)._model.features.derived
     assert_array_equal(statistics.keys, [1, 2, 3, 4, 5])
+
+
+def test_a_short_note_that_recurs_is_no_level_if_it_holds_an_identifier():
+    people = np.arange(600) % 100
+    X = {"note": [f"ssn 987-65-{who:04} {'in pain' if who % 2 else 'is fine'}" for who in people]}
+    model = CGBoostClassifier(n_estimators=3).fit(X, people % 2)
+    assert model.is_categorical_ is None
+    assert model.score(X, people % 2) == 1
 
 
 def test_no_centre_is_near_a_lone_row():

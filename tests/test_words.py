@@ -137,7 +137,7 @@ def test_a_version_2_model_keeps_its_own_rule_in_onnx_too():
 
 def test_prose_draws_no_warning_and_replays():
     X, y = reviews("English", 200, 0)
-    X.loc[:19, "review"] = ["Fine", "fine", "FINE", None] * 5
+    X.loc[:19, "review"] = ["Fine", "fine", "FINE", None] * 3 + [None] * 8
     model = CGBoostClassifier(validation=0.3).fit(X, y)
     again = CGBoostClassifier(**model.settings_).fit(X, y)
     assert_array_equal(again.predict_proba(X), model.predict_proba(X))
@@ -150,6 +150,28 @@ def test_prose_whose_words_are_not_read_is_a_category(settings):
     X, y = reviews("English", 200, 0)
     model = CGBoostClassifier(n_estimators=2, **settings).fit(pd.concat([X, X[:50]]), [*y, *y[:50]])
     assert model.is_categorical_.all()
+
+
+@pytest.mark.parametrize("form", ["{} Ltd", "the new and much improved {} in a gift box"])
+def test_a_text_that_often_recurs_is_a_level_too(form):
+    rng = np.random.default_rng(0)
+    codes = np.where(rng.random(900) < 0.6, rng.integers(20, size=900), 20 + np.arange(900))
+    names = ["".join(chr(97 + int(digit)) for digit in str(code)) for code in codes]
+    X = {
+        "name": [
+            form.format(name) + " today" * int(code % 4 > 0)
+            for name, code in zip(names, codes, strict=True)
+        ]
+    }
+    y = np.sin(codes) * (codes < 20)
+    assert CGBoostRegressor(n_estimators=100).fit(X, y).score(X, y) > 0.99
+
+
+def test_a_year_in_many_texts_is_a_word():
+    X, _ = reviews("English", 400, 0)
+    years = 2010 + np.arange(400) % 8
+    X["review"] += [f" ({year})" for year in years]
+    assert CGBoostRegressor(n_estimators=50).fit(X, years).score(X, years) > 0.9
 
 
 def test_words_are_learned_in_the_time_that_is_left(monkeypatch):

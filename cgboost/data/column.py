@@ -21,6 +21,7 @@ from cgboost.data.words import BLANK_TEXTS
 from cgboost.runtime.arrays import Array
 
 UNSEEN = -1.0
+_FAIR_CHANCE = 0.02
 TEXT_KINDS = ("text", "mixed")
 _READ_AS_GAPS = ("", "NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan")  # by read_csv
 
@@ -40,7 +41,7 @@ class Column:
     is_numbered: bool = False  # the name was an integer
     is_sparse: bool = False  # the training table was a sparse matrix
     is_ignored: bool = False  # it served the fit alone, as groups, and is never read again
-    is_prose: bool = False  # it has no levels but the pool, since it is read as words
+    has_words: bool = False  # a fit may read its words
     is_parsed: bool = False  # its numbers came as text, so a later word may be one more level
     unseen_share: float = 0.0  # of new rows, that `fit` expected to hold levels that it had not met
 
@@ -48,6 +49,11 @@ class Column:
     def is_coded(self) -> bool:
         """Whether a value is read as the code of its level."""
         return self.is_pooled or bool(self.levels)
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether it is read as words alone."""
+        return self.has_words and not self.levels
 
     @property
     def n_levels(self) -> int:
@@ -193,9 +199,9 @@ class Column:
         return nan if self.is_ordered else code
 
     def _is_unexpected(self, n_unseen: int, n_rows: int) -> bool:
-        """Whether they are over twice as many as `fit` expected, beyond the play of chance."""
+        """Whether they are clearly more than `fit` expected. One with a fair chance is not."""
         expected = self.unseen_share * n_rows
-        return n_unseen > 2 * expected + 3 * sqrt(expected)
+        return n_unseen > max(2 * expected + 3 * sqrt(expected), expected > _FAIR_CHANCE)
 
     def _reads(self, kind: Kind, label: str, examples: Sequence[Any] = ()) -> bool:
         """False if values of this kind are to be ignored; an error if they are a mistake."""

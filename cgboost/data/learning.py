@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 from cgboost.data import arrays, levels, lookalikes, parsing, spelling, words
 from cgboost.data.cells import Cells, joint_kind
@@ -13,27 +14,23 @@ from cgboost.data.scalars import Kind, Plain
 from cgboost.runtime.peers import Peers
 
 
-def learn(
-    blank: Column,
-    cells: Cells,
-    is_listed: bool,
-    label: str,
-    peers: Peers,
-    as_words: bool = False,
-    is_text: bool = False,
-) -> tuple[Column, Cells]:
-    """The column, and its cells with any text parsed. `categorical_features` may have listed it.
+class Listing(NamedTuple):
+    """What the parameters say of one column."""
 
-    `as_words` says that the model can read its words, and `is_text` that `text_features` lists it.
-    """
+    as_category: bool = False
+    as_text: bool = False
+    has_words: bool | None = False  # None leaves it to the values
+
+
+def learn(
+    blank: Column, cells: Cells, listing: Listing, label: str, peers: Peers
+) -> tuple[Column, Cells]:
+    """The column, and its cells with any text parsed."""
     shards = peers.gather((_own_kind(cells), cells.is_categorical, cells.order))
     kind = joint_kind({kind for kind, _, _ in shards}, label)
-    is_category = is_listed or any(is_categorical for _, is_categorical, _ in shards)
-    is_listed, is_declared, was_text = (
-        is_listed or is_text,
-        is_category or is_text,
-        kind in TEXT_KINDS,
-    )
+    is_category = listing.as_category or any(is_categorical for _, is_categorical, _ in shards)
+    is_listed, was_text = listing.as_category or listing.as_text, kind in TEXT_KINDS
+    is_declared = is_category or is_listed
     if was_text and not is_declared:
         kind, cells = _parsed(kind, cells, label, peers)
     column = replace(blank, kind=kind)
@@ -47,19 +44,21 @@ def learn(
         return replace(column, levels=order, is_ordered=True), cells
     counts = levels.merge_spellings(peers.sum(cells.counts()))
     is_identifier = levels.is_identifier(counts)
+    length = words.words_in_a_text(counts) if kind == "text" else 0.0
     if not is_declared:
-        _check_undeclared(kind, counts, is_identifier, label)
-    if as_words and kind == "text" and (is_text or not is_category) and words.is_prose(counts):
-        return replace(column, is_pooled=True, is_prose=True), cells
-    chosen, is_pooled = levels.choose_levels(counts, label, is_identifier)
-    if not is_listed:
+        _check_undeclared(kind, counts, is_identifier and not length, label)
+    has_words = bool(length if listing.has_words is None else listing.has_words and kind == "text")
+    kept = words.recurring(counts, length) if has_words and length and not is_category else counts
+    chosen, is_pooled = levels.choose_levels(kept, label, is_identifier)
+    is_pooled |= len(kept) < len(counts)
+    if not (is_listed or (has_words and is_pooled)):
         spelling.warn_of_twins(
             [level for level in chosen if isinstance(level, str)],
             f"{label} has levels",
             "If they mean the same, write them one way. If not, list it in categorical_features.",
         )
-    expected = levels.unseen_share(counts)
-    return replace(column, levels=chosen, is_pooled=is_pooled, unseen_share=expected), cells
+    column = replace(column, has_words=has_words, unseen_share=levels.unseen_share(counts))
+    return replace(column, levels=chosen, is_pooled=is_pooled), cells
 
 
 def _own_kind(cells: Cells) -> Kind:
@@ -93,8 +92,7 @@ def _check_undeclared(kind: Kind, counts: Counter[Plain], is_identifier: bool, l
             "convert it to one type, or list it in categorical_features"
         )
     lookalikes.check_text(counts, label)
-    is_mostly_single = is_identifier and 2 * len(counts) > counts.total() - max(counts.values())
-    if is_mostly_single and not words.words_in_a_text(counts):
+    if is_identifier and 2 * len(counts) > counts.total() - max(counts.values()):
         warn(
             f"{label} has {len(counts):,} distinct values in {counts.total():,} rows, like an "
             "identifier, so those that occur once share one level. Drop it, unless "
@@ -104,7 +102,7 @@ def _check_undeclared(kind: Kind, counts: Counter[Plain], is_identifier: bool, l
 
 def extend(column: Column, given: Cells, label: str, peers: Peers) -> Column:
     """New levels get new codes, which the earlier trees send where they sent unseen ones."""
-    if column.is_prose:
+    if column.has_words and column.is_pooled:  # its words tell new texts apart
         return column
     cells = column.converted(given, label)
     counts = peers.sum(Counter[Plain]() if cells is None else cells.counts())

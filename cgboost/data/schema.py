@@ -13,6 +13,7 @@ import numpy as np
 from cgboost.data import learning, survey
 from cgboost.data.column import Column
 from cgboost.data.entries import TableWriter
+from cgboost.data.learning import Listing
 from cgboost.data.messages import column_label, listed, warn
 from cgboost.data.plain import PlainColumns
 from cgboost.data.source import Source
@@ -84,7 +85,7 @@ class Schema:
         worded = self.listed_positions(declared.word_columns, "derived_features")
         groups = declared.group_column
         groups = None if groups is None else self.position(groups, "group_column")
-        if peers.all(source.numbers is not None) and not categorical:
+        if peers.all(source.numbers is not None) and not (categorical or texts or worded):
             if groups is not None:
                 columns = list(self.columns)
                 columns[groups] = replace(columns[groups], is_ignored=True, has_gaps=True)
@@ -107,13 +108,15 @@ class Schema:
                 table.write(position, entries)
             else:
                 cells, label = source.cells(position, rows), source.label(position)
-                as_words = not table.is_sparse and (
-                    position in worded or isinstance(declared.word_columns, str)
+                has_words = None if isinstance(declared.word_columns, str) else position in worded
+                listing = Listing(
+                    position in categorical, position in texts, not table.is_sparse and has_words
                 )
-                column, cells = learning.learn(
-                    blank, cells, position in categorical, label, peers, as_words, position in texts
-                )
+                column, cells = learning.learn(blank, cells, listing, label, peers)
                 table.write(position, column.encode(cells, label))
+            if position in texts | worded and column.kind != "text":
+                name = "text_features" if position in texts else "derived_features"
+                raise ValueError(f"{name} has {source.label(position)}, which does not hold text")
             columns.append(column)
         return columns, table.values()
 
@@ -135,7 +138,7 @@ class Schema:
                 continue
             cells, label = source.cells(places[position], rows), self.label(position)
             columns[position] = (
-                learning.learn(column, cells, position in categorical, label, peers)[0]
+                learning.learn(column, cells, Listing(position in categorical), label, peers)[0]
                 if is_new
                 else learning.extend(column, cells, label, peers)
             )

@@ -35,11 +35,12 @@ CLOSING_MARKS = ",.;:!?)"
 
 _WORD = WORD.format(**CLASSES)
 _JOINED = "[{inner}._+@-]+".format(**CLASSES)  # words that make one name, such as an address
-_IDENTIFIER = re.compile(r"@|(?:\d\D*+){4}|\d[^\W\d]++\d")
+_IDENTIFIER = re.compile(r"@|(?:\d\D*+){5}|\d[^\W\d]++\d")
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _LEAST_TEXTS, _TEXTS_SAMPLED = 30, 500
 _WORDS_OF_A_PHRASE, _WORDS_OF_PROSE = 1.5, 8
-_SINGLES_OF_PROSE = 0.2  # the share of rows whose text no other row has
+_ROWS_OF_A_LONG_LEVEL, ROWS_OF_A_CODE = 5, 20
+_LEAST_REPEATS = 0.1  # of the rows; with fewer in recurring texts, a column is prose
 
 
 @functools.cache
@@ -146,8 +147,17 @@ def words_in_a_text(values: Collection[object]) -> float:
     return length if length >= _WORDS_OF_A_PHRASE and n_shared > len(sample) / 2 else 0.0
 
 
-def is_prose(counts: Counter[Any]) -> bool:
-    """Whether texts with these counts are too long, or too often unique, to be categories."""
-    length, n_singles = words_in_a_text(counts), sum(count == 1 for count in counts.values())
-    are_unique = n_singles >= _SINGLES_OF_PROSE * counts.total()
-    return length >= _WORDS_OF_PROSE or (length > 0 and are_unique)
+def recurring(counts: Counter[Any], length: float) -> Counter[Any]:
+    """Those of a column's texts, of about `length` words each, that may serve as levels too.
+
+    A text that is long, or that holds an identifier, must be common, or it could be one person's.
+    """
+    least = _ROWS_OF_A_LONG_LEVEL if length >= _WORDS_OF_PROSE else 1
+
+    def is_common(text: str, count: int) -> bool:
+        names = pattern_of(_JOINED).findall(text) if least <= count < ROWS_OF_A_CODE else ()
+        return count >= least and not any(map(_IDENTIFIER.search, names))
+
+    kept = Counter({text: count for text, count in counts.items() if is_common(text, count)})
+    n_repeats = sum(count for count in kept.values() if count > 1)
+    return kept if n_repeats >= _LEAST_REPEATS * counts.total() else Counter()

@@ -63,7 +63,7 @@ def _write_type(column: Column, writer: Writer) -> dict[str, Any]:
         "numbered": column.is_numbered,
         "sparse": column.is_sparse,
         "ignored": column.is_ignored,
-        "prose": column.is_prose,
+        "words": column.has_words,
         "parsed": column.is_parsed,
         "unseen": column.unseen_share,
     }
@@ -109,15 +109,12 @@ def _read_type(fields: Fields, reader: Reader) -> Column:
         is_numbered=fields.get("numbered", bool),
         is_sparse=fields.get("sparse", bool),
         is_ignored=fields.get("ignored", bool),
-        is_prose=fields.get("prose", bool),
+        has_words=fields.get("words", bool),
         is_parsed=fields.get("parsed", bool),
         unseen_share=fields.get("unseen", float, int),
     )
     fields.require("unseen", 0 <= column.unseen_share <= 1, "be a share")
-    can_be_prose = kind == "text" and column.is_pooled and not levels
-    fields.require(
-        "prose", can_be_prose or not column.is_prose, "be false unless all text is pooled"
-    )
+    fields.require("words", kind == "text" or not column.has_words, "be false except for text")
     fields.require("levels", column.n_levels <= MAX_LEVELS, f"number at most {MAX_LEVELS:,}")
     has_levels = column.is_coded or column.is_ignored or kind not in TEXT_KINDS
     fields.require("levels", has_levels, "not be empty in a column of categories")

@@ -22,7 +22,7 @@ _VERSION_1_COLUMN = {
     "sparse": False,
     "ignored": False,
 }
-_VERSION_2_COLUMN = {"prose": False, "parsed": False, "unseen": 0.0}
+_VERSION_2_COLUMN = {"words": False, "parsed": False, "unseen": 0.0}
 _VERSION_1_CALIBRATION = {"reads_score": False, "count": False}
 
 

@@ -16,8 +16,6 @@ from cgboost.training.workspace import Candidate, Workspace
 # The forests that make up some outputs, each with its weight. The first is the leader.
 Team: TypeAlias = list[tuple[Candidate, float]]
 
-_WARM_START = {"warm_start": True}
-
 
 def written(teams: list[Team], schema: Schema, has_trees: bool) -> Settings:
     """The settings that fit these teams: one for all the outputs, or one for each target."""
@@ -58,8 +56,8 @@ def _summary(members: list[Settings]) -> Settings:
 
 def after_warm_start(settings: Settings) -> Settings:
     """Settings that no single fit can follow, marked so that `read` says so."""
-    members = [each for each in settings.get("blend") or [] if each != _WARM_START]
-    return settings | {"blend": [*members, dict(_WARM_START)]}
+    first, *others = settings.get("blend") or [{"weight": 1.0}]
+    return settings | {"blend": [first | {"warm_start": True}, *others]}
 
 
 def _overrides(members: list[Settings], given: Settings) -> Settings:
@@ -82,7 +80,7 @@ def read(
     schema: Schema,
 ) -> list[Team]:
     """A value that the user gave replaces every member's."""
-    if _WARM_START in members:
+    if members[0].get("warm_start"):
         raise ValueError(
             "these settings_ cannot be replayed, because a warm start added rounds in another way "
             "than the first fit did. Repeat both fits, or set blend=None for one forest"

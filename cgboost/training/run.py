@@ -200,16 +200,16 @@ class Training:
         leader = (earlier.get("blend") or [{}])[0]
         settings = earlier | {name: leader[name] for name in self.plan.chosen if name in leader}
         settings |= self.defaults.given
+        assembly = final.resume(self.work, settings)
         is_one_fit = (
             not earlier.get("blend")
-            and not any(each.uses_target for each in past.model.features.derived)
+            and isinstance(assembly.trainer, Booster)
+            and [assembly.trainer.loss] == record.history.get("train_loss", [])[-1:]  # same rows
             and settings == earlier | {"n_estimators": settings["n_estimators"]}
         )
         if self.plan.has_trees and not is_one_fit:
             settings = blending.after_warm_start(settings)
-        fitted, found = self._boost(
-            final.resume(self.work, settings), record, settings, past.log.trials, None
-        )
+        fitted, found = self._boost(assembly, record, settings, past.log.trials, None)
         self._conclude(fitted, found, None)
 
     def _boost(

@@ -112,6 +112,8 @@ class Workspace:
         material = functools.cache(lambda: Material(*arguments))
 
         def learn(spec: Spec) -> Learned:
+            if not spec.uses_target and rows is not None:  # Folds share such a feature's table.
+                return self.learned((spec,), None, pool)[0]
             if spec.is_shared and self.whole is not None:
                 return self.whole.learned((spec,), rows, pool)[0]
             key = id(rows), spec

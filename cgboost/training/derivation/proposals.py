@@ -14,9 +14,8 @@ from cgboost.data.cells import Cells
 from cgboost.data.derived import loops
 from cgboost.data.levels import MAX_LEVELS
 from cgboost.data.scalars import DATE_KINDS
-from cgboost.data.schema import Schema
 from cgboost.data.table import Table
-from cgboost.data.words import Parted, words_in_a_text
+from cgboost.data.words import Parted
 from cgboost.model.fitted import Model
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.peers import Peers
@@ -36,51 +35,33 @@ _FEW_LEVELS, MANY_LEVELS = 4, 16
 _SCORE_COLUMNS = {"linear": 200, "kernel": 32}
 
 
-def text_columns(plan: Plan, schema: Schema) -> list[int]:
-    """Those that are to be read as words."""
-    wanted = plan.parameters.get("text_features")
-    if is_auto(wanted):
-        return [
-            position
-            for position, column in enumerate(schema.columns)
-            if column.kind == "text" and not (column.is_ordered or column.is_ignored)
-            and (column.is_pooled or words_in_a_text(column.levels))
-        ]  # fmt: skip
-    listed = sorted(schema.listed_positions([] if wanted is None else wanted, "text_features"))
-    for position in listed:
-        if schema.columns[position].kind != "text":
-            raise ValueError(
-                f"text_features has {schema.label(position)}, which does not hold text"
-            )
-    return listed
-
-
 def word_columns(plan: Plan, is_cluster: bool) -> Any:
     """Those whose words the parameters let the model read, as they name them, or "auto"."""
     wanted, texts = (plan.parameters.get(name) for name in ("derived_features", "text_features"))
     if wanted is None or is_cluster:
         return []
-    if is_auto(wanted) and is_auto(texts):
-        return [] if constraints.is_additive(plan["interaction_cst"]) else texts
-    if texts is not None and (is_auto(wanted) or "words" in list(wanted)):
-        return texts
+    if is_auto(wanted) and is_auto(texts) and constraints.is_additive(plan["interaction_cst"]):
+        return []
+    listed = texts if texts is not None and (is_auto(wanted) or "words" in list(wanted)) else []
+    if is_auto(wanted) or is_auto(listed):
+        return listed
     given = [each for each in wanted if isinstance(each, Mapping) and each.get("kind") == "words"]
-    return [each["columns"][0] for each in given if specs.is_valid(each)]
+    return [*listed, *(each["columns"][0] for each in given if specs.is_valid(each))]
 
 
 def with_own_values(
     plan: Plan, model: Model[Any], table: Table, read: Callable[[Table, list[int]], Table]
 ) -> Table:
     """`read` adds the cells of the columns whose own values some feature may need."""
-    schema, worded, full = model.schema, [], []
-    if (wanted := plan.parameters.get("derived_features")) is not None:
-        entries = () if is_auto(wanted) else wanted
-        given = [specs.read(each, schema) for each in entries if isinstance(each, Mapping)]
-        worded = text_columns(plan, schema) + [s.columns[0] for s in given if s.kind == "words"]
+    schema, full = model.schema, []
+    worded = (
+        [] if schema.is_numeric else [i for i, each in enumerate(schema.columns) if each.has_words]
+    )
+    if plan.parameters.get("derived_features") is not None:
         full = np.flatnonzero(schema.n_levels == MAX_LEVELS).tolist()
     table = read(table, sorted({*worded, *full, *model.features.text_columns}))
     cells = dict(table.cells)
-    for i in set(worded):
+    for i in worded:
         cells[i] = cells[i]._replace(parted=functools.cache(functools.partial(_parted, cells[i])))
     return Table(table.values, cells) if worded else table
 
@@ -133,7 +114,7 @@ class Proposals:
 
     def always(self) -> list[Spec]:
         """Those that every forest has."""
-        return list(dict.fromkeys([*self.given, *self._calendar(), *self._prose()]))
+        return list(dict.fromkeys([*self.given, *self._calendar(), *self.words(only_needed=True)]))
 
     def _calendar(self) -> list[Spec]:
         if "calendar" not in self.families:
@@ -155,23 +136,16 @@ class Proposals:
                 yield part
 
     def words(self, only_needed: bool = False) -> list[Spec]:
-        """The needed ones are those that were listed, or whose codes are mostly pooled."""
+        """The needed ones are those that were listed, or whose texts are not all levels."""
         if "words" not in self.families:
             return []
-        found = [column for column in text_columns(self.plan, self.schema) if self.is_free[column]]
-        found = [column for column in found if not self.schema.columns[column].is_prose]
-        if is_auto(self.plan["text_features"]):
-            if self.is_additive and is_auto(self.plan["derived_features"]):
-                return []
-            found = [i for i in found if self.schema.columns[i].is_pooled or not only_needed]
-            found = [i for i in found if words_in_a_text(self.columns.cells[i].used_values())]
-        return [Spec("words", (column,), order=self.order) for column in found]
-
-    def _prose(self) -> list[Spec]:
-        """The trees see nothing of such a column but its words."""
-        columns, given = enumerate(self.schema.columns), {(s.kind, s.columns) for s in self.given}
-        found = [i for i, each in columns if each.is_prose and ("words", (i,)) not in given]
-        return [Spec("words", (column,), order=self.order) for column in found]
+        is_found = only_needed and is_auto(self.plan["text_features"])
+        given = {spec.columns for spec in self.given if spec.kind == "words"}
+        return [
+            Spec("words", (i,), order=self.order)
+            for i, each in enumerate(self.schema.columns)
+            if each.has_words and (each.is_pooled or not is_found) and (i,) not in given
+        ]
 
     def _ranked(self, gains: Floats) -> list[int]:
         """The columns that may be combined, from the most important down."""

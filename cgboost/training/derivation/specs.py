@@ -103,6 +103,6 @@ def read(entry: Mapping[str, Any], schema: Schema) -> Spec:
         order if time is None else schema.position(time, "derived_features"),
         bool(entry.get("shared")),
     )
-    if spec.kind == "words" and schema.columns[spec.columns[0]].kind != "text":
-        raise ValueError(f"derived_features has {entry!r}, but that column does not hold text")
+    if spec.kind == "words" and not schema.columns[spec.columns[0]].has_words:
+        raise ValueError(f"derived_features has {entry!r}, but that column is not read as words")
     return spec

@@ -12,9 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgboost.data.cells import Cells
 from cgboost.data.derived import LevelScore, Statistics, loops
 from cgboost.data.levels import MAX_LEVELS
 from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.peers import Peers
 from cgboost.training.derivation.material import LEAST_ROWS, Learned, Material
 from cgboost.training.derivation.specs import Spec
 
@@ -51,11 +53,13 @@ def learn(spec: Spec, material: Material) -> Learned:
 
 
 def _edges(column: int, material: Material) -> Floats | None:
-    """A number counts as the nearest one in training, so that rounding it changes nothing."""
+    """A number counts as the nearest common one, so that rounding it changes nothing."""
     if material.schema.n_levels[column]:
         return None
-    values = material.columns.finite(column)[material.rows]
-    halves = material.peers.combine(np.unique(values[~np.isnan(values)]), np.union1d) / 2
+    counts = material.peers.sum(
+        Cells("number", material.columns.finite(column)[material.rows]).counts()
+    )
+    halves = np.sort([value for value, count in counts.items() if count >= LEAST_ROWS]) / 2
     return np.asarray((halves[:-1] + halves[1:])[:: len(halves) // _MOST_EDGES + 1])
 
 
@@ -78,25 +82,33 @@ def _learn_beyond_the_pool(spec: Spec, material: Material) -> Learned:
 def _statistics(spec: Spec, material: Material, places: Array, n_keys: int) -> _Figures:
     # Whole numbers below 2**53 add up exactly, so the sums are the same on any cluster.
     unit = 2.0 ** (48 - material.n_rows.bit_length())
-    terms = np.rint(material.weights * unit * material.targets[:MOST_CLASSES])
-    weights = np.rint(material.weights * unit)
+    weights = _tempered(np.rint(material.weights * unit), places, n_keys, material.peers)
+    terms = np.rint(weights * material.targets[:MOST_CLASSES])
     before, after = _running_sums(spec, material, places, n_keys, np.vstack([weights, terms]))
     totals, sums, values = after[0], after[1:], before[1:] / (before[0] + _SMOOTHING * unit)
     captions, table = (
         material.captions("mean_target", MOST_CLASSES),
         sums / (totals + _SMOOTHING * unit),
     )
-    others = totals[places] - weights  # A training row does not count itself, as a new row cannot.
     if len(spec.columns) == 1 and n_keys > _LEVELS_TO_COUNT and spec.order is None:
         captions, table = (*captions, "count"), np.vstack([table, totals / unit])
-        values = np.vstack([values, others / unit])
-    # It goes by weight, since light rows beside a heavy one would not hide its target.
+        # A training row does not count itself, since a new row would not.
+        values = np.vstack([values, (totals[places] - weights) / unit])
+    cases = places
+    if material.groups is not None:  # The rows of one person, say, count once.
+        cases = np.unique(material.groups.astype(np.int64) * n_keys + places) % n_keys
+    counts = material.peers.sum(np.bincount(cases, minlength=n_keys))
+    values[:, counts[places] - 1 < LEAST_ROWS] = 0
+    is_kept = counts >= LEAST_ROWS
+    return _Figures(captions, is_kept, np.ascontiguousarray(table.T[is_kept]), values)
+
+
+def _tempered(weights: Floats, places: Array, n_keys: int, peers: Peers) -> Floats:
+    """No row outweighs the rest of its cell, since light rows would not hide its target."""
     heaviest = np.zeros(n_keys)
     np.maximum.at(heaviest, places, weights)
-    least = (LEAST_ROWS - 1) * material.peers.max(heaviest)
-    values[:, others <= least[places]] = 0
-    is_kept = totals > least
-    return _Figures(captions, is_kept, np.ascontiguousarray(table.T[is_kept]), values)
+    rest = peers.sum(np.bincount(places, weights, n_keys).astype(np.float64)) - peers.max(heaviest)
+    return np.asarray(np.minimum(weights, rest[places]))
 
 
 def _running_sums(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cgboost.data.derived import WordScore, loops
-from cgboost.data.words import Parted
+from cgboost.data.words import ROWS_OF_A_CODE, Parted
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.derivation.material import Learned, Material
 from cgboost.training.derivation.specs import Spec
@@ -56,8 +56,8 @@ class _Texts:
         totals = np.bincount(self.codes, weights).astype(np.float64)[:, None]
         pulls = np.column_stack([np.bincount(self.codes, weights * each) for each in targets])
         roots = np.sqrt(np.maximum(np.diff(self.starts), 1))[:, None]
-        diagonal = self.transposed_times((totals / roots).astype(np.float64)) + penalty
-        residual = self.transposed_times(pulls)
+        diagonal = self.transposed_times(totals / roots) + penalty
+        residual = self.transposed_times(pulls.astype(np.float64))
         solution, direction = np.zeros_like(residual), residual / diagonal
         size = first_size = (residual * direction).sum(axis=0)
         n_steps = 0
@@ -85,7 +85,13 @@ def _vocabulary(parted: Parted) -> list[int]:
     pairs = np.repeat(np.arange(len(lengths), dtype=np.int64) * n_words, lengths) + parted.entries
     pairs = np.sort(pairs[parted.are_ordinary])
     counts = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % n_words).tolist()
-    common = [word for word, count in enumerate(counts) if count >= _LEAST_TEXTS]
+    common = [
+        word
+        for word, count in enumerate(counts)
+        # Four digits may be a year, or a short ID.
+        if count >= _LEAST_TEXTS
+        and (count >= ROWS_OF_A_CODE or sum(map(str.isdigit, parted.words[word])) < 4)
+    ]
     return sorted(common, key=lambda word: (-counts[word], parted.words[word]))[:_MOST_WORDS]
 
 

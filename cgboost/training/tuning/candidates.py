@@ -32,11 +32,12 @@ from cgboost.training.validation.splitting import Split
 from cgboost.training.workspace import Candidate, Workspace
 
 _LEAST_ROWS_TO_DERIVE = 100
-_LEAST_ROWS_FOR_A_KERNEL = 500  # its axes see every row's target, and would overfit fewer
+_LEAST_ROWS_FOR = {"linear": 20, "kernel": 500}  # A kernel's axes would overfit fewer.
 _ROWS_TO_CHOOSE = 2_500
 _CELLS_FOR_OWN_FEATURES = 100_000_000  # over all labels, since each one's features need a table
 _MAX_REPEATS = 2
 _WIDE_SHARE = 0.25  # a node draws less than this of a wide table's columns
+_FEW_ROWS = 300  # They bear too few trees to make up for poor draws.
 _CLEAR_GAIN = 0.05  # of the cost
 _SOLVED = 0.01  # of the starting loss
 # For each setting that trials vary: a change, and its opposite, tried if the first does not help.
@@ -102,7 +103,7 @@ class Candidates:
         )
         return (
             first.candidate.changed(max_features=1.0)
-            if share < _WIDE_SHARE or is_exact_rule
+            if share < _WIDE_SHARE or is_exact_rule or self.defaults.n_rows < _FEW_ROWS
             else None
         )
 
@@ -166,7 +167,7 @@ class Candidates:
         yield self._with(base, (), **deep)
 
     def _allows(self, family: str) -> bool:
-        least_rows = _LEAST_ROWS_FOR_A_KERNEL if family == "kernel" else _LEAST_ROWS_TO_DERIVE
+        least_rows = _LEAST_ROWS_FOR.get(family, _LEAST_ROWS_TO_DERIVE)
         return family in self.proposals.families and self.defaults.n_rows >= least_rows
 
     @property

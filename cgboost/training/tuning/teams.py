@@ -31,9 +31,7 @@ def without_search(work: Workspace, defaults: Defaults, split: Split) -> list[Te
     proposals = Proposals(plan, work.model, work.columns, host.peers, host.is_cluster, split.order)
     specs: list[Spec] = proposals.always()
     trend = None
-    if is_auto(plan["derived_features"]):
-        specs += proposals.words(only_needed=True)
-    else:
+    if not is_auto(plan["derived_features"]):
         if families := [name for name in _LEARNED_FAMILIES if name in proposals.families]:
             auditions = Auditions(work, None, defaults.row_hessian)
             gains = auditions.column_gains()

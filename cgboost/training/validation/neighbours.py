@@ -15,7 +15,7 @@ import numpy as np
 from cgboost.runtime._random import derive_key, random_words
 from cgboost.runtime.arrays import Array
 
-NEAR, _FAR = 32, 128  # the neighbours whose distances show how densely the rows lie
+_NEAR, _FAR = 32, 128  # the neighbours whose distances show how densely the rows lie
 _FEW = 7  # Nearer neighbours than this may well be twins that were missed.
 _RANKS, _CAP = 256, 40
 _BORDER = 1.25  # times the greatest distance of a twin
@@ -104,7 +104,7 @@ def _links(cell: Array, asked: Array, distances: Array) -> Links:
 
     By that law, a twin is so close that only about one row in eight would have one by chance.
     """
-    few, near, far = np.sort(distances.astype(np.int32))[:, [_FEW, NEAR, _FAR]].T
+    few, near, far = np.sort(distances.astype(np.int32))[:, [_FEW, _NEAR, _FAR]].T
     squares = np.square(near / np.maximum(far, 1))
     reach = (near * np.minimum(squares * squares, 0.5))[:, None]
     first, second = np.nonzero(is_twin := distances < reach)

@@ -10,7 +10,6 @@ from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
 from cgboost.data.messages import warn
 from cgboost.data.table import Table
-from cgboost.model.survival import SurvivalTask
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.host import Host
 from cgboost.training.plan import Plan, is_auto
@@ -68,9 +67,7 @@ def group_twins(plan: Plan, host: Host, examples: Examples) -> Examples | None:
         or dependence.time_column(plan, model.features, columns, host.peers)[1]
     ):
         return None
-    groups = twins.find(
-        values, np.abs(data.y[0]) if isinstance(model.task, SurvivalTask) else data.y[0]
-    )
+    groups = twins.find(values, data.y[0])
     return (
         None
         if groups is None

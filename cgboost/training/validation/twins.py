@@ -11,7 +11,7 @@ import numpy as np
 
 from cgboost.runtime._random import mixed
 from cgboost.runtime.arrays import Array, Floats
-from cgboost.training.validation.neighbours import NEAR, Links, Neighbours
+from cgboost.training.validation.neighbours import Links, Neighbours
 
 _LEAST_ROWS, _LEAST_COLUMNS, _MOST_COLUMNS = 150, 3, 48
 _MOST_BY_CHANCE = 0.2  # expected strangers in a row's group
@@ -20,6 +20,8 @@ _MOST_BORDERLINE = 0.45  # rows that just fail to be twins, for each twin, if ev
 _MOST_TARGET_GAP = 0.8  # between twins, over that between a row and the next nearest
 _STABLE_SHARE = 0.7  # of the twins, that agree in a column which tells who a row is
 _NAMING_CHANCE = 0.001  # of a row's having a copy by chance, in columns that name it
+_NEARLY_ALL = 0.9  # If so many rows share a rare target with their nearest, the target names them.
+_RARE_TARGET, _ROWS_OF_A_RARE_TARGET = 0.04, 64  # at most, as a share and as a count
 _MOST_IN_A_GROUP = 0.1  # as a share of the rows
 
 
@@ -37,10 +39,12 @@ def find(values: Array, target: Floats) -> Array | None:
     are_named = _are_named(are_equal, search.chances, n_rows)
     if are_named.mean() >= _LEAST_SHARE and _have_like_targets(links, are_named, target):
         are_twins = are_named
-    elif _have_rare_targets(links, target) or (
-        _stand_apart(links) and _have_like_targets(links, links.has_twin, target)
-    ):
+    elif _stand_apart(links) and _have_like_targets(links, links.has_twin, target):
         are_twins = links.has_twin
+    elif (are_copies := _have_rare_targets(links, target)).mean() >= _NEARLY_ALL:
+        return np.asarray(np.unique(target, return_inverse=True)[1])
+    elif (are_copies & links.has_twin).mean() >= _LEAST_SHARE:
+        are_twins = are_copies & links.has_twin
     else:
         return None
     is_stable = are_equal[are_twins].mean(axis=0) >= _STABLE_SHARE
@@ -62,10 +66,10 @@ def _varied_columns(values: Array) -> Array:
 
 
 def _are_named(are_equal: Array, chances: Floats, n_rows: int) -> Array:
-    """Whether each pair agrees in most columns, among them a few that all but name a row."""
+    """Whether each pair agrees in many columns, among them a few that all but name a row."""
     shared = np.flatnonzero(are_equal.mean(axis=0) >= _LEAST_SHARE)
     names = shared[np.argsort(chances[shared], kind="stable")[:3]]
-    are_near = (are_equal.mean(axis=1) > 0.5) & ~are_equal.all(axis=1)
+    are_near = (are_equal.mean(axis=1) >= 1 / 3) & ~are_equal.all(axis=1)
     is_rare = n_rows * chances[names].prod() < _NAMING_CHANCE
     return np.asarray(are_equal[:, names].all(axis=1) & are_near & is_rare)
 
@@ -86,12 +90,14 @@ def _have_like_targets(links: Links, are_twins: Array, target: Floats) -> bool:
     return bool(np.abs(own - twins).sum() < _MOST_TARGET_GAP * np.abs(own - others).sum())
 
 
-def _have_rare_targets(links: Links, target: Floats) -> bool:
-    """Whether many twins have the very same target, which few other rows have."""
-    shared = target[links.rows[links.has_twin & (target[links.rows] == target[links.nearest])]]
-    ordered = np.sort(target)
-    counts = ordered.searchsorted(shared, "right") - ordered.searchsorted(shared)
-    return bool((counts <= min(NEAR, len(target) // 50)).sum() >= _LEAST_SHARE * len(links.rows))
+def _have_rare_targets(links: Links, target: Floats) -> Array:
+    """Whether each row's nearest has the very same target, which few other rows have."""
+    ordered, own = np.sort(target), target[links.rows]
+    counts = ordered.searchsorted(own, "right") - ordered.searchsorted(own)
+    return np.asarray(
+        (own == target[links.nearest])
+        & (counts <= min(_RARE_TARGET * len(target), _ROWS_OF_A_RARE_TARGET))
+    )
 
 
 def _components(n_rows: int, first: Array, second: Array) -> Array:
