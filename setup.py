@@ -11,13 +11,14 @@ from setuptools import Extension, setup
 VECTORISED = [
     "cgboost/tree/_tree.pyx",
     "cgboost/losses/_loops.pyx",
-    "cgboost/model/_masked.pyx",
-    "cgboost/model/_shap.pyx",
+    "cgboost/model/predict/_masked.pyx",
+    "cgboost/explain/shap/_shap.pyx",
     "cgboost/runtime/_reduce.pyx",
-    "cgboost/data/_derive.pyx",
+    "cgboost/features/_derive.pyx",
     "cgboost/runtime/_algebra.pyx",
 ]
-PLAIN = sorted({path.replace(os.sep, "/") for path in glob("cgboost/*/*.pyx")} - {*VECTORISED})
+SOURCES = {path.replace(os.sep, "/") for path in glob("cgboost/**/*.pyx", recursive=True)}
+PLAIN = sorted(SOURCES - {*VECTORISED})
 
 DEBUG = os.environ.get("CGBOOST_DEBUG") == "1"
 # The platform built for. On macOS, ARCHFLAGS overrides it and may name two architectures.
@@ -39,7 +40,7 @@ if X86 and "arm64" in TARGET:  # one clang command compiles both halves of a uni
     AVX2 = [word for flag in AVX2 for word in ("-Xarch_x86_64", flag)]
 # This module spells out its vectors. Its other loops look up tables, and are slower vectorised.
 OWN_FLAGS = {} if MSVC else {
-    "cgboost/model/_masked.pyx": ["-fno-tree-vectorize", "-fno-tree-slp-vectorize"]
+    "cgboost/model/predict/_masked.pyx": ["-fno-tree-vectorize", "-fno-tree-slp-vectorize"]
 }  # fmt: skip
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 DEBUG_FLAGS = ["-Og", "-g1", "-fno-omit-frame-pointer", *SANITIZERS] if DEBUG else []

@@ -8,7 +8,7 @@ import pandas as pd
 
 import cgboost
 from cgboost import losses
-from cgboost.data.features import Features
+from cgboost.features.features import Features
 from cgboost.files.text import as_list
 
 N_ROWS = 240

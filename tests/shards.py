@@ -8,7 +8,7 @@ import numpy as np
 
 from cgboost.dask.exchange import Exchange, Mailbox
 from cgboost.dask.partitions import join
-from cgboost.dask.shard import Order, fit_shard
+from cgboost.dask.shard import Request, fit_shard
 from cgboost.training.plan import Given
 
 
@@ -65,7 +65,7 @@ def fit_on_shards(model, X, y, sample_weight=None, *, cuts, n_workers, past=(), 
     train = Given(X, y, sample_weight, more.get("offset"))
     names = "X_val", "y_val", "sample_weight_val", "offset_val"
     held = Given(*map(more.get, names), suffix="_val")
-    order = Order(model._plan(), None, list(past), (False, False))
+    order = Request(model._plan(), None, list(past), (False, False))
 
     def work(exchange):
         shards = [shard_of(each, cuts, exchange.rank, n_workers) for each in (train, held)]

@@ -17,7 +17,7 @@ from cgboost import (
     GenericBoostingClassifier,
     load,
 )
-from cgboost.training.validation.folds import Deck, automatic_folds
+from cgboost.training.validation.folds import Shuffle, automatic_folds
 from cgboost.tree import kernels
 
 # With the shape given there is one trial, which keeps these tests quick.
@@ -94,7 +94,7 @@ def test_threads_and_zero_weights_change_nothing():
 
 def test_folds_are_stratified_and_cover_every_row():
     classes = np.repeat([0.0, 1.0, 2.0], [500, 50, 10])
-    folds = Deck(560, classes, None, 0).folds(5, 5)
+    folds = [(it.train, it.held) for it in Shuffle(560, classes, None, 0).folds(5, 5)]
     for train, held in folds:
         assert np.bincount(classes[held].astype(int)).tolist() == [100, 10, 2]
         assert_array_equal(np.union1d(train, held), np.arange(560))
@@ -103,8 +103,8 @@ def test_folds_are_stratified_and_cover_every_row():
 
 @pytest.mark.parametrize(("n_rows", "n_held"), [(10, 10), (20_000, 4000), (600_000, 100_000)])
 def test_large_tables_hold_out_a_smaller_share(n_rows, n_held):
-    folds = automatic_folds(Deck(n_rows, None, None, 0), n_rows, 1)
-    assert sum(len(held) for _, held in folds) == pytest.approx(n_held, abs=1)
+    folds = automatic_folds(Shuffle(n_rows, None, None, 0), n_rows, 1)
+    assert sum(len(fold.held) for fold in folds) == pytest.approx(n_held, abs=1)
 
 
 def test_groups_stop_copies_of_a_row_from_validating_each_other():

@@ -10,7 +10,7 @@ from problems import WEIGHTS, Problem, assert_same_model, raw_scores
 from tables import assert_predicts, memorise
 
 from cgboost import CGBoostRegressor
-from cgboost.data.levels import MAX_LEVELS
+from cgboost.data.columns.levels import MAX_LEVELS
 from cgboost.tree.settings import forced
 
 CATEGORICAL = [0, 2, 3]

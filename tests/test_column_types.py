@@ -15,8 +15,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from tables import assert_predicts, memorise
 
-from cgboost.data.column import Column
-from cgboost.data.schema import Declared, Schema, Source
+from cgboost.data.columns.column import Column
+from cgboost.data.columns.schema import Declared, Schema, Source
 
 pytestmark = pytest.mark.filterwarnings("ignore:X has no column names")
 

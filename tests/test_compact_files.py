@@ -13,8 +13,8 @@ from saved_models import KINDS, contents, fitted
 
 import cgboost
 from cgboost import CGBoostClassifier, CGBoostRegressor
-from cgboost.data.column import Column
-from cgboost.data.schema import Schema
+from cgboost.data.columns.column import Column
+from cgboost.data.columns.schema import Schema
 from cgboost.files import columns, sets, storage, trees
 from cgboost.files.fields import Fields
 from cgboost.files.values import Reader, Writer

@@ -11,7 +11,7 @@ from sklearn.datasets import make_friedman1
 from cgboost import CGBoostClassifier, CGBoostRegressor, losses
 from cgboost.boosting.booster import Booster
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.crew import Crew, Memo
+from cgboost.runtime.scheduler import Memo, Scheduler
 
 X, Y = make_friedman1(900, 8, noise=1, random_state=0)
 QUICK = {"learning_rate": 0.4, "n_iter_no_change": 3}
@@ -20,11 +20,11 @@ QUICK = {"learning_rate": 0.4, "n_iter_no_change": 3}
 @pytest.mark.parametrize("n_threads", [1, 2, 7])
 def test_each_series_keeps_its_order_and_its_lead(n_threads):
     counters = [itertools.count() for _ in range(4)]
-    with Crew(n_threads) as crew:
-        series = [crew.start(counter.__next__, 30, 3) for counter in counters]
-        assert [crew.take(series[0]) for _ in range(40)] == list(range(40))
-        assert [crew.take(series[1]) for _ in range(5)] == list(range(5))
-        crew.dismiss()
+    with Scheduler(n_threads) as scheduler:
+        series = [scheduler.start(counter.__next__, 30, 3) for counter in counters]
+        assert [scheduler.take(series[0]) for _ in range(40)] == list(range(40))
+        assert [scheduler.take(series[1]) for _ in range(5)] == list(range(5))
+        scheduler.dismiss()
         assert next(counters[0]) == 40
         assert next(counters[1]) <= 5 + 3
         assert next(counters[2]) <= 3
@@ -32,11 +32,11 @@ def test_each_series_keeps_its_order_and_its_lead(n_threads):
 
 def test_an_error_comes_after_the_results_before_it():
     steps = map(float, ["1", "0.5", "no number", "4"])
-    with Crew(3) as crew:
-        series, _ = crew.start(steps.__next__, 4, 4), crew.start(int, 4, 4)
-        assert (crew.take(series), crew.take(series)) == (1, 0.5)
+    with Scheduler(3) as scheduler:
+        series, _ = scheduler.start(steps.__next__, 4, 4), scheduler.start(int, 4, 4)
+        assert (scheduler.take(series), scheduler.take(series)) == (1, 0.5)
         with pytest.raises(ValueError, match="no number"):
-            crew.take(series)
+            scheduler.take(series)
 
 
 def test_jobs_share_the_threads_and_make_a_common_result_once():
@@ -45,8 +45,8 @@ def test_jobs_share_the_threads_and_make_a_common_result_once():
     def job(item, pool):
         return memo.get("key", lambda: calls.append(item) or len(calls)), item, pool.n_threads
 
-    with Crew(16) as crew:
-        assert crew.map(job, "abcde", Pool(4)) == [(1, item, 3) for item in "abcde"]
+    with Scheduler(16) as scheduler:
+        assert scheduler.map(job, "abcde", Pool(4)) == [(1, item, 3) for item in "abcde"]
 
 
 @pytest.mark.parametrize(

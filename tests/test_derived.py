@@ -16,10 +16,11 @@ from shards import fit_on_shards
 
 import cgboost
 from cgboost import CGBoostClassifier, CGBoostRegressor
-from cgboost.data import levels
+from cgboost.data.columns import levels
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.dispatch import SUPPORTED
-from cgboost.training.derivation import proposals, scores, statistics
+from cgboost.training import reading
+from cgboost.training.families import scores, statistics
 
 EVERY = ["calendar", "arithmetic", "statistics", "linear", "kernel", "words"]
 WORDS = [
@@ -191,7 +192,7 @@ def test_statistics_do_not_depend_on_how_many_blocks_are_added_at_once(monkeypat
 
 
 def test_statistics_reach_levels_that_the_trees_pool(monkeypatch):
-    for module in levels, statistics, proposals:
+    for module in levels, statistics, reading:
         monkeypatch.setattr(module, "MAX_LEVELS", 20)
     monkeypatch.setattr(levels.choose_levels, "__defaults__", (20,))
     rng = np.random.default_rng(0)

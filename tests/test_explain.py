@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor, plot
-from cgboost.model import explainer
+from cgboost.explain.shap import explainer
 
 
 @pytest.fixture(scope="module")

@@ -14,11 +14,11 @@ from sklearn.linear_model import Ridge
 
 import cgboost
 from cgboost import CGBoostClassifier, CGBoostRanker, CGBoostRegressor, GenericBoostingRegressor
-from cgboost.data import levels
-from cgboost.data.column import Column
-from cgboost.data.features import Features
-from cgboost.data.schema import Schema
+from cgboost.data.columns import levels
+from cgboost.data.columns.column import Column
+from cgboost.data.columns.schema import Schema
 from cgboost.export import onnx_model
+from cgboost.features.features import Features
 from cgboost.model.fitted import Model
 from cgboost.model.offsets import Offsets
 from cgboost.model.tasks import RegressionTask

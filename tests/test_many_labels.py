@@ -10,7 +10,7 @@ from sklearn.datasets import make_multilabel_classification
 from sklearn.model_selection import cross_val_predict, cross_val_score
 
 from cgboost import CGBoostClassifier, load
-from cgboost.training.learners import LearnerKind
+from cgboost.training.fitting.learners import LearnerKind
 
 X, Y = make_multilabel_classification(2400, 10, n_classes=3, random_state=0)
 (X, X_NEW), (Y, Y_NEW) = np.split(X, [700]), np.split(Y, [700])

@@ -12,9 +12,9 @@ from tables import memorise
 from test_sparse import DENSITIES, KINDS, RULES, TUNINGS
 
 from cgboost import CGBoostRegressor, GenericBoostingRegressor
-from cgboost.data import source
-from cgboost.data.entries import EntryTable
-from cgboost.data.schema import Declared, Schema, Source
+from cgboost.data.columns.schema import Declared, Schema, Source
+from cgboost.data.sources import source
+from cgboost.data.sources.entries import EntryTable
 from cgboost.tree.settings import forced
 
 FILLS = {"missing": [np.nan] * 9, "mixed": [np.nan, 0.3, 0, -np.inf, 1, np.nan, 0, 7, np.nan]}

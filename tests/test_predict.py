@@ -13,11 +13,11 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from cgboost import CGBoostRegressor, GenericBoostingClassifier
-from cgboost.data.entries import Entries, EntryTable
+from cgboost.data.sources.entries import Entries, EntryTable
 from cgboost.data.table import Table
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.forest import Forest
-from cgboost.model.layouts import layouts_of
+from cgboost.model.predict.layouts import layouts_of
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.dispatch import SUPPORTED
 
@@ -134,7 +134,7 @@ def test_the_layout_suits_the_batch():
 
 
 def test_stages_and_leaves_of_many_rows(monkeypatch):
-    monkeypatch.setattr("cgboost.model.layouts._CELLS_AT_A_TIME", 1)
+    monkeypatch.setattr("cgboost.model.predict.layouts._CELLS_AT_A_TIME", 1)
     random = np.random.default_rng(0)
     forest, X = random_forest(random, 12, 3, 4, [1], 4, 0.8), random_rows(random, 520, 4, [1])
     offset = random.normal(size=(3, 520))

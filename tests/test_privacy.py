@@ -10,9 +10,10 @@ from numpy.testing import assert_array_equal
 from shards import fit_on_shards
 
 from cgboost import CGBoostClassifier, CGBoostRegressor
-from cgboost.data.derived import LevelScore, Statistics
+from cgboost.features.statistics import Statistics
+from cgboost.features.text import LevelScore
 from cgboost.runtime._pool import Pool
-from cgboost.training.derivation import scores
+from cgboost.training.families import kernel
 
 
 def staff(n_rows=1500):
@@ -78,7 +79,7 @@ def test_a_short_note_that_recurs_is_no_level_if_it_holds_an_identifier():
 def test_no_centre_is_near_a_lone_row():
     points = np.random.default_rng(0).normal(size=(200, 3))
     points[:3] = [[50, 0, 0], [0, 50, 0], [0, 51, 0]]
-    assert np.abs(scores._centres(points, 50, Pool(1))).max() < 5
+    assert np.abs(kernel._centres(points, 50, Pool(1))).max() < 5
 
 
 def test_a_level_or_a_flag_of_two_rows_gets_no_term():

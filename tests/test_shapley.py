@@ -7,7 +7,7 @@ from games import over_background, over_weights, solve
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cgboost.data.table import Table
-from cgboost.model import shapley
+from cgboost.explain.shap import shapley
 from cgboost.model.forest import Forest
 from cgboost.runtime._pool import Pool
 

@@ -1,7 +1,9 @@
 """The shape of the package: which way its imports run, and what an estimator holds."""
 
 import ast
+import re
 import threading
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -17,10 +19,11 @@ ROOT = Path(cgboost.__file__).parent
 ORDER = [
     ["dask"],
     ["estimators"],
-    ["training", "files", "export", "plot"],
+    ["training", "files", "export", "explain", "plot"],
     ["boosting"],
     ["tree", "losses"],
     ["model"],
+    ["features"],
     ["data"],
     ["runtime", "_version"],
 ]
@@ -57,6 +60,33 @@ def test_no_modules_import_each_other():
     graph = {module: imports_of(module) for module in MODULES}
     graph["cgboost.losses.objective"].remove("cgboost.losses.base")  # a loss and its bound form
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_the_parts_of_training_import_one_way():
+    order = ["run", "finishing", "search", "fitting", "families", "problem", "validation"]
+
+    def rank(module):
+        part = [*module.split("."), ""][2]
+        return order.index(part) if part in order else len(order)
+
+    for module in (each for each in MODULES if each.startswith("cgboost.training.")):
+        for imported in imports_of(module):
+            assert "training" not in imported or rank(imported) >= rank(module), (module, imported)
+
+
+def test_training_has_no_keys_by_address_and_no_tests_of_a_tasks_class():
+    for path in (ROOT / "training").rglob("*.py"):
+        assert not re.search(r"\bid\(|isinstance\([^)]*Task\b", path.read_text("utf-8")), path
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name
+        for path in ROOT.rglob("*.py")
+        for node in ast.parse(path.read_bytes()).body
+        if isinstance(node, ast.ClassDef)
+    )
+    assert not [name for name, count in names.items() if count > 1]
 
 
 def test_an_estimator_is_its_parameters_and_one_result():

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from tables import memorise
 
 from cgboost import plot
-from cgboost.data.schema import Declared, Schema, Source
+from cgboost.data.columns.schema import Declared, Schema, Source
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.integers(0, 4, (200, 3)), RANDOM.normal(size=200)

@@ -14,7 +14,7 @@ from saved_models import as_version_1
 from tables import assert_predicts, memorise
 
 import cgboost
-from cgboost.data.schema import Declared, Schema, Source
+from cgboost.data.columns.schema import Declared, Schema, Source
 
 N = np.arange(60)
 DAYS = [dt.datetime(2024, 1, 1, 9) + dt.timedelta(days=5 * i, minutes=7 * i) for i in range(60)]

@@ -16,8 +16,8 @@ from test_compatibility import EXPECTED
 
 import cgboost
 from cgboost import CGBoostClassifier, CGBoostRegressor
-from cgboost.data import words
-from cgboost.data.derived import loops
+from cgboost.data.columns import words
+from cgboost.features.derived import loops
 from cgboost.training.host import Host
 
 # Neutral words, then a good one and a bad one.

@@ -9,7 +9,7 @@ import numpy as np
 from cgboost.boosting.booster import Booster
 from cgboost.model.tree import Tree
 from cgboost.runtime.arrays import Floats
-from cgboost.runtime.crew import Crew
+from cgboost.runtime.scheduler import Scheduler
 
 
 class Ahead:
@@ -19,9 +19,14 @@ class Ahead:
     """
 
     def __init__(
-        self, booster: Booster[Tree], crew: Crew, n_rounds: int, lead: int, shows_scores: bool
+        self,
+        booster: Booster[Tree],
+        scheduler: Scheduler,
+        n_rounds: int,
+        lead: int,
+        shows_scores: bool,
     ) -> None:
-        self.model, self.loss, self.crew = booster.model, booster.loss, crew
+        self.model, self.loss, self.scheduler = booster.model, booster.loss, scheduler
         booster.model = self.model.first(len(self.model.rounds))
 
         def scores() -> Floats:
@@ -30,10 +35,10 @@ class Ahead:
         def fit_round() -> tuple[list[float], list[Tree], float, Floats]:
             return booster.advance(), booster.model.rounds[-1], booster.loss, scores()
 
-        self.scores, self.rounds = scores(), crew.start(fit_round, n_rounds, lead)
+        self.scores, self.rounds = scores(), scheduler.start(fit_round, n_rounds, lead)
 
     def advance(self) -> list[float]:
-        steps, trees, self.loss, self.scores = self.crew.take(self.rounds)
+        steps, trees, self.loss, self.scores = self.scheduler.take(self.rounds)
         self.model.rounds.append(trees)
         return steps
 

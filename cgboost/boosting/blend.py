@@ -39,20 +39,20 @@ class BlendMember(NamedTuple):
 class Blend:
     """Each round of `model` is one of a member's, and the members keep pace with each other.
 
-    Any first so many rounds are therefore a blend too. `teams` has the members for all the outputs
-    together, or for each target in turn. A team that is done adds empty trees until all are.
+    Any first so many rounds are therefore a blend too. `blends` has the members for all the outputs
+    together, or for each target in turn. A target that is done gets empty trees until all are.
     """
 
-    def __init__(self, model: Ensemble[Tree], teams: list[list[BlendMember]]) -> None:
-        self.model, self.teams, self.n_rounds = model, teams, 0
-        self.lengths = [sum(member.n_rounds for member in team) for team in teams]
+    def __init__(self, model: Ensemble[Tree], blends: list[list[BlendMember]]) -> None:
+        self.model, self.blends, self.n_rounds = model, blends, 0
+        self.lengths = [sum(member.n_rounds for member in members) for members in blends]
 
     def advance(self) -> list[float]:
         trees, steps = [], []
-        for team, length in zip(self.teams, self.lengths, strict=True):
+        for members, length in zip(self.blends, self.lengths, strict=True):
             added = [_NO_TREE], [0.0]
             if not length <= self.n_rounds < max(self.lengths):
-                added = min(team, key=lambda member: member.progress).advance()
+                added = min(members, key=lambda member: member.progress).advance()
             trees += added[0]
             steps += added[1]
         self.model.rounds.append(trees)
@@ -62,5 +62,5 @@ class Blend:
     @property
     def loss(self) -> float:
         """The weighted mean of the members' losses."""
-        members = [member for team in self.teams for member in team]
-        return sum(member.weight * member.booster.loss for member in members) / len(self.teams)
+        members = [member for members in self.blends for member in members]
+        return sum(member.weight * member.booster.loss for member in members) / len(self.blends)

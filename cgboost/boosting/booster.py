@@ -9,15 +9,14 @@ import numpy as np
 from cgboost.boosting.learner import Bag, Learner
 from cgboost.boosting.recipe import BoundHead, Recipe
 from cgboost.data.dataset import Dataset
-from cgboost.model.ensemble import Ensemble, Member
+from cgboost.model.ensemble import Ensemble, Predictor
 from cgboost.runtime._pool import Pool
 from cgboost.runtime._random import derive_key, sample_rows
 from cgboost.runtime.arrays import Floats, Rows
+from cgboost.runtime.streams import Stream
 
-_BAG, _MEMBER = 0, 1  # streams of random numbers
 
-
-class Booster(Generic[Member]):
+class Booster(Generic[Predictor]):
     """Extends `model`, learning from `rows` (or all) of `data` while scoring every row.
 
     `scores` are the model's for those rows, if they are at hand.
@@ -25,8 +24,8 @@ class Booster(Generic[Member]):
 
     def __init__(
         self,
-        model: Ensemble[Member],
-        learner: Learner[Member],
+        model: Ensemble[Predictor],
+        learner: Learner[Predictor],
         recipe: Recipe,
         data: Dataset,
         pool: Pool,
@@ -50,9 +49,9 @@ class Booster(Generic[Member]):
                 model.start[outputs] = objective.best_start(offset)
         self.scores = model.scores(data.table, data.offset, pool) if scores is None else scores
         self.loss = mean_loss(self.heads, self.scores)
-        self.opening: list[Member] | None = None  # a first round that was made by other means
+        self.opening: list[Predictor] | None = None  # a first round that was made by other means
 
-    def take_round(self, members: list[Member]) -> None:
+    def take_round(self, members: list[Predictor]) -> None:
         """Add a round that this booster did not fit."""
         self.model.add_round(members, self.table, self.scores, self.pool)
         self.loss = mean_loss(self.heads, self.scores)
@@ -64,8 +63,8 @@ class Booster(Generic[Member]):
         if self.opening is not None and not index:
             self.take_round(self.opening)
             return [1.0] * len(self.heads)
-        bag = self._draw_bag(derive_key(self.recipe.key, _BAG, index))
-        key = derive_key(self.recipe.key, _MEMBER, index)
+        bag = self._draw_bag(derive_key(self.recipe.key, Stream.BAG, index))
+        key = derive_key(self.recipe.key, Stream.PREDICTOR, index)
         members, steps = [], []
         for head in self.heads:
             fitted, step = self._descend(head, bag, key)
@@ -83,7 +82,7 @@ class Booster(Generic[Member]):
         )
         return Bag(rows, others) if self.weights.peers.sum(len(rows)) else self.every_row
 
-    def _descend(self, head: BoundHead, bag: Bag, key: int) -> tuple[list[Member], float]:
+    def _descend(self, head: BoundHead, bag: Bag, key: int) -> tuple[list[Predictor], float]:
         objective, raw = head.objective, self.scores[head.outputs]
         searches = self.recipe.method == "line_search"
         moved = np.zeros_like(raw) if searches else raw

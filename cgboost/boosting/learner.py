@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from cgboost.losses.objective import Objective
 from cgboost.runtime.arrays import Floats, Rows
 
-Member = TypeVar("Member")
+Predictor = TypeVar("Predictor")
 
 
 class Bag(NamedTuple):
@@ -17,18 +17,18 @@ class Bag(NamedTuple):
     others: Rows | None = None
 
 
-class Learner(Protocol[Member]):
+class Learner(Protocol[Predictor]):
     may_reverse: bool  # whether a line search may step against a member's direction
 
-    def fit(self, objective: Objective, raw: Floats, output: int, bag: Bag, key: int) -> Member:
+    def fit(self, objective: Objective, raw: Floats, output: int, bag: Bag, key: int) -> Predictor:
         """A member for one output, from the objective's current derivatives.
 
         Under line search it is a direction. Otherwise it is the whole step, shrinkage included.
         """
         ...
 
-    def add_last(self, member: Member, bag: Bag, scores: Floats) -> None:
+    def add_last(self, member: Predictor, bag: Bag, scores: Floats) -> None:
         """Add the output of the member just fitted to every training row's score."""
         ...
 
-    def scaled(self, member: Member, factor: float) -> Member: ...
+    def scaled(self, member: Predictor, factor: float) -> Predictor: ...

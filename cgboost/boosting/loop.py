@@ -42,7 +42,7 @@ class Record:
             self.history[name].append(figure)
         self.steps.append(steps)
 
-    def judge(self, figures: dict[str, float], validations: Sequence[Validation]) -> None:
+    def keep_best(self, figures: dict[str, float], validations: Sequence[Validation]) -> None:
         if (cost := cost_of(figures)) < self.best_cost:
             self.best_round, self.best_cost = len(self.steps), cost
             self.best_scores = [validation.scores.copy() for validation in validations]
@@ -80,7 +80,7 @@ def boost(
     """
     started, patience = time.perf_counter(), Patience(stopping)
     if validations and record.steps:
-        record.judge(_pooled(validations), validations)
+        record.keep_best(_pooled(validations), validations)
     while len(record.steps) < stopping.max_rounds:
         steps = [booster.advance() for booster in boosters]
         figures = {"train_loss": sum(booster.loss for booster in boosters) / len(boosters)}
@@ -89,7 +89,7 @@ def boost(
         figures |= _pooled(validations)
         record.add(figures, steps[0])
         if validations:
-            record.judge(figures, validations)
+            record.keep_best(figures, validations)
         seconds = time.perf_counter() - started
         measured = (
             figures["train_loss"],
@@ -111,4 +111,4 @@ def asks_to_stop(callbacks: Sequence[Callback], progress: Progress) -> bool:
 
 
 def _pooled(validations: Sequence[Validation]) -> dict[str, float]:
-    return pooled([each.judge for each in validations], [each.scores for each in validations])
+    return pooled([each.evaluator for each in validations], [each.scores for each in validations])

@@ -21,7 +21,7 @@ from cgboost.runtime.arrays import Floats, Rows
 Metric: TypeAlias = Callable[[Dataset, Floats], float]
 
 
-class Judge:
+class Evaluator:
     """Says how good any raw scores for some held-out rows are."""
 
     def __init__(self, data: Dataset, heads: list[BoundHead], metric: Metric | None) -> None:
@@ -36,13 +36,13 @@ class Judge:
         return figures
 
 
-def pooled(judges: list[Judge], scores: list[Floats]) -> dict[str, float]:
+def pooled(evaluators: list[Evaluator], scores: list[Floats]) -> dict[str, float]:
     """The means of the folds' figures, by their weights."""
-    total = sum(judge.data.weights.total for judge in judges)
+    total = sum(evaluator.data.weights.total for evaluator in evaluators)
     figures: dict[str, float] = {}
-    for judge, each in zip(judges, scores, strict=True):
-        for name, figure in judge.measure(each).items():
-            figures[name] = figures.get(name, 0.0) + judge.data.weights.total / total * figure
+    for evaluator, each in zip(evaluators, scores, strict=True):
+        for name, figure in evaluator.measure(each).items():
+            figures[name] = figures.get(name, 0.0) + evaluator.data.weights.total / total * figure
     return figures
 
 
@@ -57,8 +57,8 @@ def cost_of(figures: dict[str, float]) -> float:
 class OwnRows:
     """Held-out rows of the booster's own table, which it is scoring already."""
 
-    def __init__(self, judge: Judge, booster: AnyBooster, rows: Rows) -> None:
-        self.judge, self.booster, self.rows = judge, booster, rows.astype(np.intp)
+    def __init__(self, evaluator: Evaluator, booster: AnyBooster, rows: Rows) -> None:
+        self.evaluator, self.booster, self.rows = evaluator, booster, rows.astype(np.intp)
         self.catch_up()
 
     def catch_up(self) -> None:
@@ -69,15 +69,10 @@ class OtherRows:
     """Held-out rows of another table. `scores` are the model's for them so far."""
 
     def __init__(
-        self, judge: Judge, model: Ensemble[Any], table: Table, scores: Floats, pool: Pool
+        self, evaluator: Evaluator, model: Ensemble[Any], table: Table, scores: Floats, pool: Pool
     ) -> None:
-        self.judge, self.model, self.table, self.scores, self.pool = (
-            judge,
-            model,
-            table,
-            scores,
-            pool,
-        )
+        self.evaluator, self.model, self.pool = evaluator, model, pool
+        self.table, self.scores = table, scores
 
     def catch_up(self) -> None:
         self.model.add_round(self.model.rounds[-1], self.table, self.scores, self.pool)

@@ -20,7 +20,7 @@ from distributed.protocol import to_serialize
 from cgboost.dask import partitions
 from cgboost.dask.exchange import TICK_SECONDS, Letter
 from cgboost.dask.journal import Journal
-from cgboost.dask.shard import Order, Outcome
+from cgboost.dask.shard import Outcome, Request
 from cgboost.dask.worker import Rank, add_handlers, run_rank
 from cgboost.data.messages import warn
 from cgboost.training.plan import Given
@@ -35,7 +35,7 @@ class _LostWorkerError(Exception):
     pass
 
 
-def fit(client: Client, order: Order, journal: Journal, tables: list[Given]) -> Outcome:
+def fit(client: Client, request: Request, journal: Journal, tables: list[Given]) -> Outcome:
     """Run the fit on the cluster. However it ends, the workers release all that it used."""
     delayed, blanks = zip(*map(partitions.split, tables), strict=True)
     timeout = parse_timedelta(dask.config.get("cgboost.timeout", _DEFAULT_TIMEOUT))
@@ -48,8 +48,8 @@ def fit(client: Client, order: Order, journal: Journal, tables: list[Given]) -> 
             _wait_for_partitions(client, futures, timeout, is_restart)
             n_rounds, attempt = len(journal.rounds), _Attempt(client, timeout)
             try:
-                order = order._replace(past=journal.rounds, seconds=journal.host.seconds())
-                attempt.start(parts, cloudpickle.dumps((order, blanks)))
+                request = request._replace(past=journal.rounds, seconds=journal.host.seconds())
+                attempt.start(parts, cloudpickle.dumps((request, blanks)))
                 return attempt.follow(journal)
             except _LostWorkerError:
                 n_fruitless = n_fruitless + 1 if len(journal.rounds) == n_rounds else 0
@@ -148,7 +148,7 @@ class _Attempt:
         self.parts: list[Any] = []
         self.next_roll_call = 0.0
 
-    def start(self, parts: list[list[Any]], order: bytes) -> None:
+    def start(self, parts: list[list[Any]], request: bytes) -> None:
         self.parts = [part for table in parts for part in table]
         held, name = self._holdings(parts), uuid.uuid4().hex
         try:
@@ -168,7 +168,7 @@ class _Attempt:
                 )  # fmt: skip
         self._wait_for_mailboxes()
         for rank in self.ranks:
-            self._deliver(rank, "order", order)
+            self._deliver(rank, "request", request)
 
     def _holdings(self, parts: list[list[Any]]) -> dict[str, list[dict[int, Any]]]:
         """Map each worker to the partitions that it holds of each table, keyed by position."""

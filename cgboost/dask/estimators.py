@@ -15,7 +15,7 @@ from distributed import Client, get_client
 
 from cgboost.dask import cluster, partitions, predictions
 from cgboost.dask.journal import Journal
-from cgboost.dask.shard import Order, Outcome
+from cgboost.dask.shard import Outcome, Request
 from cgboost.data.messages import warn
 from cgboost.estimators.keywords import advising
 from cgboost.estimators.trees import CGBoostClassifier, CGBoostRegressor, TreeBoosting
@@ -86,10 +86,10 @@ class _OnCluster(TreeBoosting, ABC):
             **of_the_client, random_state=plan.draw_key()
         )
         listens = bool(plan.callbacks(in_trial=False)), bool(plan.callbacks(in_trial=True))
-        order, journal = Order(agreed, self._past(), [], listens), Journal(Host(plan, started))
+        request, journal = Request(agreed, self._past(), [], listens), Journal(Host(plan, started))
         outcome = Outcome(None, {}, [])
         with self._keeping(journal.host, lambda: outcome.fitted, BaseException):
-            outcome = cluster.fit(self._client(), order, journal, [train, held_out])
+            outcome = cluster.fit(self._client(), request, journal, [train, held_out])
         self.traffic_ = outcome.traffic
         for warning in outcome.warnings:
             warn(*warning)

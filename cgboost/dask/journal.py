@@ -17,7 +17,7 @@ from cgboost.dask.exchange import Exchange, Letter
 from cgboost.model.fitted import Fitted
 from cgboost.model.tree import Tree
 from cgboost.training.host import Host
-from cgboost.training.stage import Stage
+from cgboost.training.progress import Stage
 
 
 class Move(NamedTuple):
@@ -94,7 +94,7 @@ class Reporter:
             return self.past[index].is_last
         exchange = self.exchange
         self.traffic.append((exchange.n_exchanges, exchange.bytes_sent))
-        if stage.trial == 0 or not self.listens[stage.trial is not None]:
+        if stage.heading is None or not self.listens[stage.is_trial]:
             exchange.check()  # a lone worker never waits, but must still notice a cancelled fit
             return False
         return not exchange.all(exchange.rank > 0 or not exchange.receive(f"answer {index}"))
@@ -139,8 +139,8 @@ class Journal:
         self.stage.model.ensemble.rounds.append(report.added.members)
         self.stage.record.add(figures, report.added.steps)
         if "validation_loss" in figures:
-            self.stage.record.judge(figures, [])
+            self.stage.record.keep_best(figures, [])
         is_last = asks_to_stop(self.callbacks, report.progress)
         self.rounds.append(report.round._replace(is_last=is_last))
-        trial = self.stage.trial
-        return is_last if trial != 0 and self.host.plan.callbacks(trial is not None) else None
+        is_heard = self.stage.heading and self.host.plan.callbacks(self.stage.is_trial)
+        return is_last if is_heard else None

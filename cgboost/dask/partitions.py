@@ -14,8 +14,9 @@ import dask.array as da
 import numpy as np
 
 from cgboost.dask.shard import Shard
-from cgboost.data import arrays, vectors
+from cgboost.data import vectors
 from cgboost.data.messages import listed
+from cgboost.data.sources import arrays
 from cgboost.training.plan import Given
 
 _NAMES = ("X", "y", "sample_weight", "offset")

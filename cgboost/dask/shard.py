@@ -14,9 +14,9 @@ from cgboost.boosting.booster import Booster
 from cgboost.boosting.progress import Callback
 from cgboost.dask.exchange import Exchange
 from cgboost.dask.journal import Reporter, ReportingBooster, Round
-from cgboost.data.arrays import check_size
 from cgboost.data.dataset import Dataset
 from cgboost.data.messages import deferred, row_namer
+from cgboost.data.sources.arrays import check_size
 from cgboost.data.table import Table
 from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import words_at
@@ -24,9 +24,9 @@ from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.weights import Weights
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan
+from cgboost.training.progress import Stage
 from cgboost.training.run import Training
-from cgboost.training.stage import Stage
-from cgboost.training.validation.folds import Deck
+from cgboost.training.validation.folds import Shuffle
 
 
 class Shard(NamedTuple):
@@ -34,7 +34,7 @@ class Shard(NamedTuple):
     lengths: dict[int, int]  # of its partitions, by their ascending positions in the table
 
 
-class Order(NamedTuple):
+class Request(NamedTuple):
     """What the client asks of every worker."""
 
     plan: Plan
@@ -50,9 +50,11 @@ class Outcome(NamedTuple):
     warnings: list[tuple[str, type[Warning]]]
 
 
-def fit_shard(order: Order, exchange: Exchange, train: Shard, held_out: Shard) -> None:
-    reporter = Reporter(exchange, order.past, order.listens)
-    training = Training(order.plan, ShardHost(order, reporter, train, held_out), order.resumed)
+def fit_shard(request: Request, exchange: Exchange, train: Shard, held_out: Shard) -> None:
+    reporter = Reporter(exchange, request.past, request.listens)
+    training = Training(
+        request.plan, ShardHost(request, reporter, train, held_out), request.resumed
+    )
     warnings: list[tuple[str, type[Warning]]] = []
     token = deferred.set(warnings)
     try:
@@ -65,7 +67,7 @@ def fit_shard(order: Order, exchange: Exchange, train: Shard, held_out: Shard) -
     reporter.report(Outcome(training.fitted, traffic, warnings))
 
 
-class _HashedDeck(Deck):
+class _HashedShuffle(Shuffle):
     """Deals each row by a hash of its number, which needs no sight of the other shards."""
 
     def __init__(self, data: Dataset, n_rows: int, key: int) -> None:
@@ -83,8 +85,8 @@ class ShardHost(Host):
     most_automatic_folds = 1
     waiting_work = 4_000_000  # a tree's round trips take about as long as this many cells
 
-    def __init__(self, order: Order, reporter: Reporter, *shards: Shard) -> None:
-        super().__init__(order.plan, time.perf_counter() - order.seconds)
+    def __init__(self, request: Request, reporter: Reporter, *shards: Shard) -> None:
+        super().__init__(request.plan, time.perf_counter() - request.seconds)
         self.reporter, self.peers = reporter, reporter.exchange
         self.lengths = {shard.given.suffix: shard.lengths for shard in shards}
 
@@ -109,8 +111,8 @@ class ShardHost(Host):
         numbers = [np.arange(stops[i] - n, stops[i], dtype=np.uint32) for i, n in own.items()]
         return np.concatenate([np.empty(0, np.uint32), *numbers])
 
-    def deck(self, data: Dataset, classes: Array | None, key: int) -> Deck:
-        return _HashedDeck(data, self.peers.sum(data.table.n_rows), key)
+    def shuffle(self, data: Dataset, classes: Array | None, key: int) -> Shuffle:
+        return _HashedShuffle(data, self.peers.sum(data.table.n_rows), key)
 
     def booster(self, *arguments: Any) -> Booster[Any]:
         return ReportingBooster(self.reporter, *arguments)

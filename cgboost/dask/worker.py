@@ -102,12 +102,12 @@ def run_rank(rank: int, ranks: list[Rank], timeout: float, *parts: dict[int, lis
     try:
         exchange.check()
         _MAILBOXES[exchange.own.key] = exchange.mailbox
-        order, blanks = pickle.loads(exchange.wait_for_client("order"))
-        if order.plan["n_jobs"] is None:
-            order = order._replace(
-                plan=order.plan.with_values(n_jobs=exchange.worker.state.nthreads)
+        request, blanks = pickle.loads(exchange.wait_for_client("request"))
+        if request.plan["n_jobs"] is None:
+            request = request._replace(
+                plan=request.plan.with_values(n_jobs=exchange.worker.state.nthreads)
             )
-        fit_shard(order, exchange, *map(join, parts, blanks))
+        fit_shard(request, exchange, *map(join, parts, blanks))
         exchange.wait_for_client("nothing")  # the client may still have reports to collect
     except _StoppedError:
         pass

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.cells import Cells
-from cgboost.data.entries import EntryTable
+from cgboost.data.columns.cells import Cells
+from cgboost.data.sources.entries import EntryTable
 from cgboost.runtime._matrix import Matrix
 from cgboost.runtime.arrays import Array, Floats
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.cells import factorised
+from cgboost.data.columns.cells import factorised
 from cgboost.data.messages import row_label
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import ALONE, Peers

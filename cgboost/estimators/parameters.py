@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from cgboost.losses import BUILT_IN, Loss
-from cgboost.training.derivation.specs import FAMILIES
+from cgboost.training import families
 
 Class = TypeVar("Class", bound=type[Any])
 
@@ -80,7 +80,7 @@ LEVEL = number(lambda x: 0 < x < 1, "between 0 and 1")
 NOT_NEGATIVE = number(lambda x: 0 <= x < 2**127, "of at least 0")
 
 FINITE = number(lambda x: abs(x) <= 1e100, "that is finite")
-FAMILY = one_of(*FAMILIES)
+FAMILY = one_of(*families.CHOICES)
 ESTIMATOR = with_methods("fit", "predict")
 
 
@@ -88,7 +88,7 @@ class Parameter(NamedTuple):
     rule: Rule  # an estimator may replace it, in `_rules`
     meaning: str
     is_chosen: bool = (
-        False  # a setting of one forest, whose "auto" `training/tuning/defaults.py` resolves
+        False  # a setting of one forest, whose "auto" `training/search/defaults.py` resolves
     )
 
 

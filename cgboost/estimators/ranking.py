@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 from cgboost.data import vectors
 from cgboost.data.dataset import Dataset
-from cgboost.data.source import Source
+from cgboost.data.sources.source import Source
 from cgboost.estimators.keywords import advising
 from cgboost.estimators.parameters import LOSS, Rule, check_parameters, documented, one_of
 from cgboost.estimators.protocol import published

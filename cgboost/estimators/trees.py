@@ -13,8 +13,8 @@ from cgboost.estimators.classification import Classification
 from cgboost.estimators.parameters import documented
 from cgboost.estimators.protocol import published
 from cgboost.estimators.regression import Regression
+from cgboost.explain.shap.explainer import Explainer
 from cgboost.model import dump
-from cgboost.model.explainer import Explainer
 from cgboost.model.explanation import Explanation
 from cgboost.runtime.arrays import Array, Floats
 
@@ -76,7 +76,7 @@ class TreeBoosting(Boosting, ABC):
     def shap_explainer(self, background: Any = None) -> Any:
         """A `shap.Explainer` of this fit, to use in place of `shap.TreeExplainer(model)`."""
         explainer = Explainer(self._model, background, self.n_jobs)
-        from cgboost.model.shap_explainer import ShapExplainer
+        from cgboost.explain.shap.shap_explainer import ShapExplainer
 
         return ShapExplainer(explainer)
 
@@ -89,7 +89,7 @@ class TreeBoosting(Boosting, ABC):
         with `interaction_cst="no_interactions"`.
         """
         model = self._model
-        from cgboost.model.effects import tabulate
+        from cgboost.explain.tables.effects import tabulate
 
         return tabulate(model, self.n_jobs)
 

@@ -1,25 +1,23 @@
-"""Derived features in an ONNX graph, by the same steps as the loops of `data/_derive.pyx`."""
+"""Derived features in an ONNX graph, by the same steps as the loops of `features/_derive.pyx`."""
 
 from __future__ import annotations
 
+from functools import singledispatchmethod
+
 import numpy as np
 
-from cgboost.data.derived import (
-    Arithmetic,
-    Calendar,
-    Derived,
-    LevelScore,
-    Score,
-    Statistics,
-    WordScore,
-    loops,
-)
-from cgboost.data.features import Features
-from cgboost.data.schema import Schema
-from cgboost.data.words import BLANK_TEXTS
+from cgboost.data.columns.schema import Schema
+from cgboost.data.columns.words import BLANK_TEXTS
 from cgboost.export import onnx_text
 from cgboost.export.graph import Graph, Value
 from cgboost.export.onnx_inputs import Inputs
+from cgboost.features.arithmetic import Arithmetic
+from cgboost.features.calendar import Calendar
+from cgboost.features.derived import Derived, loops
+from cgboost.features.features import Features
+from cgboost.features.scores import Score
+from cgboost.features.statistics import Statistics
+from cgboost.features.text import LevelScore, WordScore
 from cgboost.runtime.arrays import Floats
 
 
@@ -41,24 +39,19 @@ class _Builder:
         self.graph, self.inputs, self.schema = graph, inputs, schema
         self.columns: dict[int, Value] = {}
 
+    @singledispatchmethod
     def build(self, derived: Derived) -> Value:
-        if isinstance(derived, LevelScore):
-            return self._levels(derived)
-        if isinstance(derived, WordScore):
-            return self._words(derived)
-        columns = [self._column(position) for position in derived.columns]
-        if isinstance(derived, Calendar):
-            return _calendar_part(columns[0], derived.captions[0])
-        if isinstance(derived, Arithmetic):
-            operator = {"sum": "Add", "product": "Mul", "ratio": "Div"}[derived.captions[0]]
-            first, second = map(self._clipped, columns, derived.limits)
-            return self.graph.apply(operator, first, second * derived.factor)
-        if isinstance(derived, Statistics):
-            return self._statistics(derived, columns)
-        assert isinstance(derived, Score)
-        return self._score(
-            derived, self._clipped(self.graph.apply("Concat", *columns, axis=1), derived.limits)
-        )
+        raise NotImplementedError(f"{type(derived).__name__} has no ONNX builder")
+
+    @build.register
+    def _calendar(self, derived: Calendar) -> Value:
+        return _calendar_part(self._column(*derived.columns), *derived.captions)
+
+    @build.register
+    def _arithmetic(self, derived: Arithmetic) -> Value:
+        operator = {"sum": "Add", "product": "Mul", "ratio": "Div"}[derived.captions[0]]
+        first, second = map(self._clipped, map(self._column, derived.columns), derived.limits)
+        return self.graph.apply(operator, first, second * derived.factor)
 
     def _column(self, position: int) -> Value:
         """As in a `Table`: a level's code, -1 if it is unseen, and NaN if it is missing."""
@@ -91,17 +84,21 @@ class _Builder:
             "Where", apply("LessOrEqual", apply("Abs", column), 1e250), column, loops.GAP_DIGIT
         )
 
-    def _statistics(self, derived: Statistics, columns: list[Value]) -> Value:
+    @build.register
+    def _statistics(self, derived: Statistics) -> Value:
         apply = self.graph.apply
-        key, *digits = map(self._digit, columns, derived.edges)
+        key, *digits = map(self._digit, map(self._column, derived.columns), derived.edges)
         for digit in digits:
             key = key * loops.RADIX + digit
         places = {each: place for place, each in enumerate(derived.keys.tolist())}
         found = self.graph.looked_up(apply("Squeeze", key, [1]), places, np.float64, len(places))
         return apply("Gather", derived.values, found)
 
-    def _score(self, derived: Score, columns: Value) -> Value:
+    @build.register
+    def _score(self, derived: Score) -> Value:
         apply, limit = self.graph.apply, loops.LARGEST_TERM
+        columns = apply("Concat", *map(self._column, derived.columns), axis=1)
+        columns = self._clipped(columns, derived.limits)
         scaled = (columns - derived.origins) * derived.scales
         clipped = apply("Where", apply("IsNaN", scaled), 0.0, apply("Clip", scaled, -limit, limit))
         squashed = clipped / apply("Sqrt", clipped * clipped * (1 / 9) + 1)
@@ -121,12 +118,14 @@ class _Builder:
         distances = apply("Sqrt", squares + (np.square(centres).sum(axis=1) + loops.KERNEL_FLOOR))
         return apply("MatMul", distances, derived.coefficients)
 
+    @build.register
     def _levels(self, derived: LevelScore) -> Value:
         [position], n_known = derived.columns, len(derived.vocabulary)
         dtype = object if self.schema.columns[position].kind == "text" else np.float64
         found = self.graph.looked_up(self.inputs.given[position], derived.places, dtype, n_known)
         return self.graph.apply("Gather", np.pad(derived.values, ((0, 1), (0, 0))), found)
 
+    @build.register
     def _words(self, derived: WordScore) -> Value:
         apply, [position] = self.graph.apply, derived.columns
         texts = self.inputs.given[position]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgboost.data.column import Column
+from cgboost.data.columns.column import Column
+from cgboost.data.columns.schema import Schema
+from cgboost.data.columns.words import BLANK_TEXTS
 from cgboost.data.messages import listed
-from cgboost.data.schema import Schema
-from cgboost.data.words import BLANK_TEXTS
 from cgboost.export import onnx_text
 from cgboost.export.graph import Graph
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto
 
-from cgboost.data.features import Features
 from cgboost.export.forest import exported_forest
 from cgboost.export.graph import Graph
 from cgboost.export.onnx_features import feature_inputs
 from cgboost.export.onnx_inputs import start_graph
 from cgboost.export.onnx_trees import raw_scores
+from cgboost.features.features import Features
 from cgboost.model.fitted import Model
 from cgboost.model.forest import Forest
 from cgboost.model.links import LARGEST_LOG

@@ -1,4 +1,4 @@
-"""Levels and words in an ONNX graph, by the rules of `data/spelling.py` and `data/words.py`.
+"""Levels and words in an ONNX graph, by the rules of `data/columns/`.
 
 ONNX can change case only through the machine's locale, and cannot normalise Unicode at all. So a
 text that is not known as it is written is taken apart, folded by a table, and put together again.
@@ -14,11 +14,11 @@ from unicodedata import normalize
 
 import numpy as np
 
-from cgboost.data import words
-from cgboost.data.column import Column
-from cgboost.data.derived import WordScore
-from cgboost.data.spelling import INVISIBLE, folded, tidy
+from cgboost.data.columns import words
+from cgboost.data.columns.column import Column
+from cgboost.data.columns.spelling import INVISIBLE, folded, tidy
 from cgboost.export.graph import Graph, Value
+from cgboost.features.text import WordScore
 
 _FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 _SPACES = rf"[\s\x1c-\x1f{INVISIBLE}]"  # what `tidy` strips

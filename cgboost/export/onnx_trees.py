@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.features import Features
 from cgboost.export.graph import Graph
 from cgboost.export.onnx_inputs import Inputs
+from cgboost.features.features import Features
 from cgboost.model.forest import Forest
 from cgboost.model.tree import Tree
 from cgboost.runtime.arrays import Array

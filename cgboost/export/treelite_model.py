@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cgboost.data.column import Column
-from cgboost.data.features import Features
+from cgboost.data.columns.column import Column
 from cgboost.data.table import Table
 from cgboost.export.forest import exported_forest
+from cgboost.features.features import Features
 from cgboost.model import fitted
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets

@@ -95,7 +95,7 @@ def read(file: BinaryIO, file_size: int) -> Any:
             content, arrays = (_unzipped(archive, member) for member in members)
     except _ZIP_ERRORS as error:
         raise ValueError(f"its ZIP archive is cut short, damaged or no model ({error})") from error
-    reader = _ArrayReader(arrays)
+    reader = _BytesReader(arrays)
     document = text.read(content, reader.read)
     if reader.rest:
         raise ValueError(f"{_ARRAYS} has {len(reader.rest):,} bytes that belong to no array")
@@ -110,7 +110,7 @@ def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         return file.read(member.file_size + 1)  # to the end, where the checksum is compared
 
 
-class _ArrayReader:
+class _BytesReader:
     """Each array takes the next bytes, so no file can make many arrays of the same ones."""
 
     def __init__(self, content: bytes) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.column import TEXT_KINDS, Column
-from cgboost.data.levels import MAX_LEVELS
-from cgboost.data.scalars import DESCRIPTIONS
-from cgboost.data.schema import Schema
+from cgboost.data.columns.column import TEXT_KINDS, Column
+from cgboost.data.columns.levels import MAX_LEVELS
+from cgboost.data.columns.scalars import DESCRIPTIONS
+from cgboost.data.columns.schema import Schema
 from cgboost.files.fields import Fields
 from cgboost.files.values import Reader, Writer
 from cgboost.runtime.arrays import Array

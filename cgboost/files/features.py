@@ -8,52 +8,35 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.derived import (
-    Arithmetic,
-    Calendar,
-    Derived,
-    LevelScore,
-    Score,
-    Statistics,
-    WordScore,
-)
-from cgboost.data.features import Features
-from cgboost.data.schema import Schema
+from cgboost.data.columns.schema import Schema
+from cgboost.features.derived import Derived
+from cgboost.features.features import TYPES, Features
 from cgboost.files.fields import Fields
 from cgboost.files.values import Reader, Writer
 
-_TYPES: dict[str, type[Derived]] = {
-    "calendar": Calendar,
-    "arithmetic": Arithmetic,
-    "statistics": Statistics,
-    "score": Score,
-    "levels": LevelScore,
-    "words": WordScore,
-}
-# Any other field is an array of floats.
-_FIELD_TYPES: dict[str, tuple[type, ...]] = {
-    "factor": (float, int),
-    "separator": (str, NoneType),
-    "vocabulary": (list,),
-    "edges": (list,),
-    "bands": (np.ndarray, NoneType),
-    "centres": (np.ndarray, NoneType),
-    "coefficients": (np.ndarray, NoneType),
+_NAMED = {cls.name: cls for cls in TYPES}
+_ANNOTATED: dict[str, tuple[type, ...]] = {
+    "Floats": (np.ndarray,),
+    "float": (float, int),
+    "str": (str,),
+    "list": (list,),
+    "None": (NoneType,),
 }
 
 
 def write(features: Features, writer: Writer) -> dict[str, Any]:
-    names = {cls: name for name, cls in _TYPES.items()}
     derived = [
-        {"type": names[type(each)], "columns": list(each.columns), "captions": list(each.captions)}
+        {"type": each.name, "columns": list(each.columns), "captions": list(each.captions)}
         | {name: writer.write(getattr(each, name)) for name in _own_fields(type(each))}
         for each in features.derived
     ]
     return {"dropped": list(features.dropped), "derived": derived}
 
 
-def _own_fields(cls: type[Derived]) -> list[str]:
-    return [field.name for field in dataclasses.fields(cls)][len(dataclasses.fields(Derived)) :]
+def _own_fields(cls: type[Derived]) -> dict[str, str]:
+    """Each one's annotation, without what a list holds."""
+    own = dataclasses.fields(cls)[len(dataclasses.fields(Derived)) :]
+    return {field.name: str(field.type).partition("[")[0] for field in own}
 
 
 def read(fields: Fields, reader: Reader, schema: Schema, roles: list[int]) -> Features:
@@ -61,9 +44,9 @@ def read(fields: Fields, reader: Reader, schema: Schema, roles: list[int]) -> Fe
     dropped = fields.integers("dropped", 0, last).tolist()
     derived = []
     for each in fields.parts("derived"):
-        cls, columns = _TYPES[each.choice("type", _TYPES)], each.integers("columns", 0, last)
+        cls, columns = _NAMED[each.choice("type", _NAMED)], each.integers("columns", 0, last)
         each.require("columns", len(columns), "not be empty")
-        own = [_read_field(each, name, reader) for name in _own_fields(cls)]
+        own = [_read_field(each, *field, reader) for field in _own_fields(cls).items()]
         derived.append(cls(tuple(columns.tolist()), tuple(each.list_of("captions", str)), *own))
     try:
         features = Features(schema, roles, dropped, derived)
@@ -73,9 +56,10 @@ def read(fields: Fields, reader: Reader, schema: Schema, roles: list[int]) -> Fe
     return features
 
 
-def _read_field(fields: Fields, name: str, reader: Reader) -> Any:
+def _read_field(fields: Fields, name: str, annotation: str, reader: Reader) -> Any:
     """The feature itself checks the shapes of its arrays."""
-    value, types = reader.field(fields, name), _FIELD_TYPES.get(name, (np.ndarray,))
+    value = reader.field(fields, name)
+    types = tuple(cls for each in annotation.split(" | ") for cls in _ANNOTATED[each])
     names = " or ".join(cls.__name__ for cls in types)
     fields.require(name, isinstance(value, types), f"be of type {names}")
     if isinstance(value, np.ndarray):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import NoneType
 from typing import Any
 
-from cgboost.data.schema import Schema
+from cgboost.data.columns.schema import Schema
 from cgboost.files import columns, ensembles, features, tasks
 from cgboost.files.fields import Fields, flat_floats
 from cgboost.files.values import Reader, Writer

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cgboost.data.levels import MAX_LEVELS
+from cgboost.data.columns.levels import MAX_LEVELS
 from cgboost.files.fields import Fields
 from cgboost.model.tree import Tree
 from cgboost.runtime.arrays import Array

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.features import Features
+from cgboost.features.features import Features
 from cgboost.files import ensembles
 from cgboost.files.fields import Fields, flat_floats
 from cgboost.files.values import Reader, Writer

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from cgboost.losses.objective import Objective
 from cgboost.runtime.arrays import Floats
 
 if TYPE_CHECKING:
-    from cgboost.losses.objective import Targets
+    from cgboost.losses.objective import Scored, Targets
     from cgboost.runtime._pool import Pool
 
 
@@ -47,6 +48,14 @@ class Loss(ABC):
     def _in_words(self, mean: float) -> str:
         """A mean of this loss, in the unit that people know it by."""
         return f"loss {mean:.5g}"
+
+    def _hessian_scale(self, targets: Targets) -> float:
+        """A typical row's hessian, which is the default L2 penalty."""
+        return 1.0
+
+    def _shift(self, held: Scored | None, training: Callable[[], Scored], pool: Pool) -> float:
+        """The constant that mends any bias of a fitted model. Scoring `training` takes time."""
+        return 0.0
 
     def _bind(self, targets: Targets, pool: Pool) -> Objective:
         return Objective(self, targets, pool)

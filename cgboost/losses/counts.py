@@ -5,10 +5,14 @@ Each is half the deviance, without the terms that depend only on y.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cgboost.losses.compiled import CompiledLoss, CompiledObjective, Option
+from cgboost.losses.objective import Scored, Targets
 from cgboost.runtime._elementary import exp, log
+from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 
 
@@ -18,13 +22,6 @@ class LogLinkObjective(CompiledObjective):
 
     def first_guess(self) -> Floats:
         return log([self.weights.mean(self.y)])
-
-    def hessian_scale(self) -> float:
-        """A typical row's hessian. As the default L2 penalty, it makes y's unit irrelevant."""
-        # A penalty on the scale of the mean target would stop a group of far smaller targets from
-        # learning, so the scale is that of the smallest group.
-        size, power = self.weights.mean(self.y) * self.loss._least_share, self.loss.power
-        return size if power == 1 else float(exp((2 - power) * log(size)))
 
     def damped(self, newton_steps: Floats, rate: float) -> Floats:
         if (least := self.loss._least_share) < 1:
@@ -43,12 +40,26 @@ class LogLinkLoss(CompiledLoss):
     power: float  # the variance is proportional to the mean raised to this power
     _objective = LogLinkObjective
     # The lowest mean target of any group of rows, as a share of the whole table's mean.
-    # `training/sizes.py` sets it where the groups are very unequal.
+    # `training/fitting/sizes.py` sets it where the groups are very unequal.
     _least_share = 1.0
 
     def check_target(self, y: Floats) -> None:
         if y.min() < 0:
             raise ValueError(f"the {self.name} loss needs y >= 0, but y has negative {y.min():g}")
+
+    def _hessian_scale(self, targets: Targets) -> float:
+        # A penalty on the scale of the mean target would stop a group of far smaller targets from
+        # learning, so the scale is that of the smallest group.
+        size = targets.weights.mean(targets.y) * self._least_share
+        return size if self.power == 1 else float(exp((2 - self.power) * log(size)))
+
+    def _shift(self, held: Scored | None, training: Callable[[], Scored], pool: Pool) -> float:
+        """A higher power weighs rows by their predictions, so their total comes out low."""
+        if self.power <= 1:
+            return 0.0
+        targets, raw = training()
+        observed, predicted = map(targets.weights.mean, (targets.y, exp(raw)))
+        return float(log(observed / predicted)) if observed else 0.0
 
 
 class Poisson(LogLinkLoss):

@@ -8,7 +8,7 @@ forms. Scores here have shape (outputs, rows).
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -32,6 +32,9 @@ class Targets(NamedTuple):
     n_outputs: int = 1
     groups: Array | None = None  # a number for each row's group or query
     are_classes: bool = False  # the outputs share a softmax, so only their differences matter
+
+
+Scored: TypeAlias = tuple[Targets, Floats]  # with a raw score for each row
 
 
 class Objective:

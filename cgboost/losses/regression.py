@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
 from cgboost.losses.compiled import CompiledLoss, CompiledObjective, Option
+from cgboost.losses.objective import Scored
+from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.weights import Segments, Weights, reduce
 
@@ -111,6 +114,13 @@ class Quantile(CompiledLoss):
         if not 0 < level < 1:
             raise ValueError(f"a quantile level must be between 0 and 1, not {level!r}")
         self.level = level
+
+    def _shift(self, held: Scored | None, training: Callable[[], Scored], pool: Pool) -> float:
+        """A quantile fits its training rows too closely, so it is set on held-out ones."""
+        if held is None:
+            return 0.0
+        targets, raw = held
+        return float(reduce.quantiles(targets.y - raw, self.level, targets.weights, None, pool)[0])
 
 
 class Huber(CompiledLoss):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from cgboost.data.column import Column
-from cgboost.data.features import Features
-from cgboost.data.scalars import Plain
+from cgboost.data.columns.column import Column
+from cgboost.data.columns.scalars import Plain
+from cgboost.features.features import Features
 from cgboost.model.forest import Forest
 from cgboost.model.tree import joined_nodes
 from cgboost.runtime.arrays import Array, Floats

@@ -13,13 +13,13 @@ from cgboost.data.table import Table
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 
-Member = TypeVar("Member")
+Predictor = TypeVar("Predictor")
 
 
-class Ensemble(ABC, Generic[Member]):
-    """Scores are shaped (outputs, rows). Member i of a round adds to output `i % n_outputs`."""
+class Ensemble(ABC, Generic[Predictor]):
+    """Scores are shaped (outputs, rows). Predictor i of a round adds to output `i % n_outputs`."""
 
-    def __init__(self, start: Floats, link: str, rounds: list[list[Member]]) -> None:
+    def __init__(self, start: Floats, link: str, rounds: list[list[Predictor]]) -> None:
         self.start, self.link, self.rounds = start, link, rounds
 
     @property
@@ -37,10 +37,10 @@ class Ensemble(ABC, Generic[Member]):
         return twin
 
     @abstractmethod
-    def add_member(self, member: Member, table: Table, scores: Floats, pool: Pool) -> None:
+    def add_member(self, member: Predictor, table: Table, scores: Floats, pool: Pool) -> None:
         """Add the member's output to one output's scores."""
 
-    def add_round(self, members: list[Member], table: Table, scores: Floats, pool: Pool) -> None:
+    def add_round(self, members: list[Predictor], table: Table, scores: Floats, pool: Pool) -> None:
         for index, member in enumerate(members):
             self.add_member(member, table, scores[index % self.n_outputs], pool)
 

@@ -13,10 +13,10 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from cgboost.data import vectors
-from cgboost.data.features import Features
-from cgboost.data.row import read_row
-from cgboost.data.schema import Schema, Source
+from cgboost.data.columns.row import read_row
+from cgboost.data.columns.schema import Schema, Source
 from cgboost.data.table import Table
+from cgboost.features.features import Features
 from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.forest import Forest

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cgboost.data.table import Table
-from cgboost.model import _route
 from cgboost.model.ensemble import Ensemble
-from cgboost.model.layouts import layouts_of, outputs_of
+from cgboost.model.predict import _route
+from cgboost.model.predict.layouts import layouts_of, outputs_of
 from cgboost.model.tree import NODE, Tree
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats

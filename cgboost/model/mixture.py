@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgboost.data.table import Table
-from cgboost.model import _route, links
+from cgboost.model import links
 from cgboost.model.ensemble import Ensemble
-from cgboost.model.layouts import layouts_of
+from cgboost.model.predict import _route
+from cgboost.model.predict.layouts import layouts_of
 from cgboost.model.tree import Tree
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgboost.data import vectors
+from cgboost.data.columns.schema import Schema
 from cgboost.data.messages import row_label
-from cgboost.data.schema import Schema
 from cgboost.runtime._elementary import log
 from cgboost.runtime.arrays import Floats
 

@@ -59,6 +59,13 @@ class Task(ABC):
     def check_range(self, y: Floats, link: str, name: str) -> None:  # noqa: B027 (optional)
         """Refuses encoded targets that no raw score could predict under this link."""
 
+    def named_after(self, y: Any) -> Self:
+        """With the names that the user's y gives its outputs, if it keeps any."""
+        return self
+
+    def check_names(self, y: Any, name: str) -> None:  # noqa: B027 (optional)
+        """Refuses a y whose names are not those."""
+
     def of_target(self) -> Task:
         """The task of one of its many targets."""
         return self
@@ -310,12 +317,16 @@ class RegressionTask(Task):
             predicted = predicted[:, np.abs(np.subtract(self.levels, 0.5)).argmin()]
         target = self.encode(vectors.read_column(y, "y", n_rows), "y").T
         weights = vectors.read_weights(sample_weight, "sample_weight", n_rows)
-        error = np.average((target - predicted.reshape(target.shape)) ** 2, 0, weights)
-        # Measured from one of its own values, a constant target has no spread even after rounding.
-        target = target - target[0 if weights is None else weights.argmax()]
-        spread = np.average((target - np.average(target, 0, weights)) ** 2, 0, weights)
-        unexplained = np.divide(error, spread, out=np.sign(error), where=spread > 0)
-        return float(1 - unexplained.mean())
+        return r_squared(target, predicted.reshape(target.shape), weights)
+
+
+def r_squared(target: Floats, predicted: Floats, weights: Floats | None) -> float:
+    """Both are shaped (rows, targets)."""
+    error = np.average((target - predicted) ** 2, 0, weights)
+    # Measured from one of its own values, a constant target has no spread even after rounding.
+    target = target - target[0 if weights is None else weights.argmax()]
+    spread = np.average((target - np.average(target, 0, weights)) ** 2, 0, weights)
+    return float(1 - np.divide(error, spread, out=np.sign(error), where=spread > 0).mean())
 
 
 @dataclass(frozen=True)

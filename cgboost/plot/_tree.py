@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from cgboost.data.column import Column
-from cgboost.data.features import Features
-from cgboost.data.shown import shown_number
+from cgboost.data.columns.column import Column
+from cgboost.data.columns.shown import shown_number
+from cgboost.features.features import Features
 from cgboost.model.dump import grades_up_to
 from cgboost.model.tree import Tree
 from cgboost.plot._axes import GREY, axes, check_count, check_trees, position

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -44,3 +46,14 @@ class Peers:
 
 
 ALONE = Peers()
+
+
+class shared_property(cached_property[Value]):
+    """A cached property that may wait for peers.
+
+    Under Python 3.11, the usual one has a lock that all the workers in a process share.
+    """
+
+    def __init__(self, function: Callable[[Any], Value]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()

@@ -1,25 +1,19 @@
 """From the user's rows to a fitted model. Nothing here knows an estimator.
 
+Each part imports only those below it.
+
 run          the whole fit, step by step
-plan         what an estimator asks for
-host         where the fit runs: here on one machine, in `dask/shard.py` on a cluster's worker
-reading      from the arguments of `fit` to numbers
+finishing/   shifts the model, measures it, and calibrates its intervals or curves
+search/      what "auto" tries, and what it chooses
+fitting/     fits given members on given folds
+families/    chooses and learns derived features
+problem      the rows of a fit, with all that is needed to learn from them
 validation/  which rows a fit holds out
-workspace    the rows of a fit, and the tables and boosters that are made from them
-boosters     whether a stage's boosters take turns, or run at the same time
-stage        one run of rounds: a trial, or the final fit
-tuning/      what "auto" tries, and what it chooses
-blending     writes a blend into the settings, and reads it back
-clock        how a time limit is shared out
-final        fits the model that the settings describe
-derivation/  derived features
-staircase    a first tree that follows a trend or a derived score in a straight line
-learners     trees, or any other predictor
-sizes        whether a count or an amount has groups of very unequal sizes
+reading      from the arguments of `fit` to numbers
+budget       every limit on work and time
+host         where the fit runs: here on one machine, in `dask/shard.py` on a cluster's worker
+progress     a run of rounds as the user follows it
+tasks        what differs between tasks, such as their `metrics`
 constraints  monotone directions and interaction groups
-conclusion   shifts the final model, measures it and calibrates its intervals
-held_out     what the errors on held-out rows teach: a shift, metrics and intervals
-metrics      how the model did on held-out rows
-spread       the calibration of prediction intervals
-memory       scores kept between warm starts
+plan         what an estimator asks for
 """

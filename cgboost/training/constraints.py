@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.features import Features
-from cgboost.data.schema import Schema
+from cgboost.data.columns.schema import Schema
+from cgboost.features.features import Features
 from cgboost.runtime.arrays import Array
 from cgboost.tree.settings import Interactions
 

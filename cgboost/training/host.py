@@ -18,8 +18,8 @@ from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.peers import ALONE, Peers
 from cgboost.training.plan import Given, Plan
-from cgboost.training.stage import Stage
-from cgboost.training.validation.folds import Deck
+from cgboost.training.progress import Heading, Stage
+from cgboost.training.validation.folds import Shuffle
 
 
 class Host:
@@ -47,8 +47,8 @@ class Host:
         """Each kept row's place in the whole table, where that is not its position here."""
         return None
 
-    def deck(self, data: Dataset, classes: Array | None, key: int) -> Deck:
-        return Deck(data.table.n_rows, classes, data.groups, key)
+    def shuffle(self, data: Dataset, classes: Array | None, key: int) -> Shuffle:
+        return Shuffle(data.table.n_rows, classes, data.groups, key)
 
     def booster(self, *arguments: Any) -> Booster[Any]:
         return Booster(*arguments)
@@ -62,35 +62,35 @@ class Host:
 
     def callbacks(self, stage: Stage) -> list[Callback]:
         """What hears of each round of a stage that is about to start."""
-        if stage.trial == 0:
+        if (heading := stage.heading) is None:
             return []
         self.stage = stage
-        own, verbose = self.plan.callbacks(stage.trial is not None), self.plan["verbose"]
+        own, verbose = self.plan.callbacks(stage.is_trial), self.plan["verbose"]
         period = 0 if isinstance(verbose, str) or verbose < 2 else verbose
         if not (own or period or self.bar.is_wanted or self.plan["callbacks"]):
             return []
 
         def hear(progress: Progress) -> bool:
             self.n_steps += 1
-            progress = progress._replace(trial=stage.trial, step=self.n_steps)
+            progress = progress._replace(trial=heading.trial, step=self.n_steps)
             if period and not progress.round % period:
-                print(f"{stage.name}, round {progress.round}: {self._figures(stage, progress)}")
+                print(f"{heading.name}, round {progress.round}: {self._figures(heading, progress)}")
             if self.bar.is_wanted:
-                self._show(stage, progress)
+                self._show(heading, progress)
             with self.plan.showing(functools.cache(stage.fitted)) if own else nullcontext():
                 return asks_to_stop(own, progress)
 
         return [hear]
 
-    def _show(self, stage: Stage, progress: Progress) -> None:
-        done, limit = stage.outlook.share_done(progress.round), self.plan["time_limit"]
+    def _show(self, heading: Heading, progress: Progress) -> None:
+        done, limit = heading.share_done(progress.round), self.plan["time_limit"]
         if limit is not None:
             done = max(done, self.seconds() / limit)
-        self.bar.show(stage.name, done, self._figures(stage, progress).rpartition(", ")[2])
+        self.bar.show(heading.name, done, self._figures(heading, progress).rpartition(", ")[2])
 
-    def _figures(self, stage: Stage, progress: Progress) -> str:
+    def _figures(self, heading: Heading, progress: Progress) -> str:
         in_words, held = self.plan.losses[0]._in_words, progress.validation_loss
-        held = stage.trial_loss if held is None else held
+        held = heading.trial_loss if held is None else held
         figures = [f"training {in_words(progress.train_loss)}"]
         figures += [] if held is None else [f"validation {in_words(held)}"]
         score = progress.validation_score
@@ -99,7 +99,7 @@ class Host:
     def unfinished(self, keeps_trials: bool, has_earlier_model: bool) -> Fitted | None:
         """What is worth keeping of a fit that has ended with an exception."""
         stage = self.stage
-        if stage is not None and stage.trial is None and stage.record.steps:
+        if stage is not None and not stage.is_trial and stage.record.steps:
             return stage.fitted()
         if not keeps_trials or stage is None:
             return None

@@ -7,49 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.data.dataset import Dataset
-from cgboost.model import links
-from cgboost.model.fitted import Model
-from cgboost.model.survival import SurvivalTask, concordance
-from cgboost.model.tasks import ClassTask, RegressionTask
+from cgboost.model.tasks import r_squared
 from cgboost.runtime._elementary import exp, log
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.weights import Weights
 
 
-def measure(model: Model[Any], held: Dataset, raw: Floats, loss: float) -> dict[str, float]:
-    """`raw` is shaped (outputs, rows). Many targets or labels get the means of their figures."""
-    figures = {}
-    if isinstance(task := model.task, ClassTask):
-        raw = raw * (2 if model.link == "half_logit" else 1)
-        figures = _means([_of_classes(held.y[i], raw[it], held.weights) for i, it, _ in task.heads])
-    elif isinstance(task, SurvivalTask):
-        figures = {"concordance": concordance(held.y[0], raw[0], held.weights.values)}
-    elif isinstance(task, RegressionTask):
-        if task.levels is not None:
-            raw = raw[[np.abs(np.subtract(task.levels, 0.5)).argmin()]]
-        pairs = zip(held.y, links.response(raw, model.link, exp), strict=True)
-        figures = _means([_of_numbers(*pair, held.weights) for pair in pairs])
-    return figures | {"loss": loss}
-
-
-def _means(each: list[dict[str, float]]) -> dict[str, float]:
+def means(each: list[dict[str, float]]) -> dict[str, float]:
     """A label whose rows are all alike has no AUC, and is left out of that mean."""
     names = dict.fromkeys(name for found in each for name in found)
     figures = {name: [found[name] for found in each if name in found] for name in names}
     return {name: sum(found) / len(found) for name, found in figures.items()}
 
 
-def _of_numbers(y: Floats, predicted: Floats, weights: Weights) -> dict[str, float]:
-    error, spread = (weights.mean(np.square(y - each)) for each in (predicted, weights.mean(y)))
+def of_numbers(y: Floats, predicted: Floats, weights: Weights) -> dict[str, float]:
     return {
-        "rmse": math.sqrt(error),
+        "rmse": math.sqrt(weights.mean(np.square(y - predicted))),
         "mae": weights.mean(np.abs(y - predicted)),
-        "r2": 1 - error / spread if spread else float(not error),
+        "r2": r_squared(y[:, None], predicted[:, None], weights.values),
     }
 
 
-def _of_classes(y: Floats, raw: Floats, weights: Weights) -> dict[str, float]:
+def of_classes(y: Floats, raw: Floats, weights: Weights) -> dict[str, float]:
     labels, is_binary = y.astype(np.intp), len(raw) == 1
     raw = np.vstack([np.zeros_like(raw), raw]) if is_binary else raw
     logs = raw - raw.max(axis=0)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, NamedTuple
@@ -9,22 +11,24 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cgboost.data import vectors
+from cgboost.data.columns.cells import Cells
+from cgboost.data.columns.levels import MAX_LEVELS
+from cgboost.data.columns.schema import Declared, Schema, Source
+from cgboost.data.columns.words import Parted
 from cgboost.data.dataset import Dataset
-from cgboost.data.features import Features
 from cgboost.data.messages import among, row_label
-from cgboost.data.schema import Declared, Schema, Source
-from cgboost.data.source import rows_of
 from cgboost.data.table import Table
+from cgboost.features.features import Features
 from cgboost.model.fitted import Model
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets
-from cgboost.model.tasks import LabelTask, Task
-from cgboost.runtime.arrays import Array, Floats, Rows
+from cgboost.model.tasks import Task
+from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import Peers
 from cgboost.runtime.weights import exact_sum
-from cgboost.training.derivation.proposals import with_own_values, word_columns
+from cgboost.training import constraints
 from cgboost.training.host import Host
-from cgboost.training.plan import Given, Plan
+from cgboost.training.plan import Given, Plan, is_auto
 
 
 class Examples(NamedTuple):
@@ -37,10 +41,6 @@ class Examples(NamedTuple):
     is_kept: Array  # for each of the user's rows
     n_merged: int = 0  # copies that became weights
     has_twins: bool = False  # the data's groups are near twins that were found, and not the user's
-
-    def as_given(self, rows: Rows) -> Any:
-        """These of the kept rows, in the form of the user's X."""
-        return rows_of(self.given.X, self.is_kept.nonzero()[0][rows])
 
 
 def read(
@@ -61,8 +61,7 @@ def read(
         if model is None:
             with among(rows):
                 task = plan.task.learn(y[kept], peers)
-            task = task.named_after(given.y) if isinstance(task, LabelTask) else task
-            model, columns = _new_model(plan, source, task, rows, host)
+            model, columns = _new_model(plan, source, task.named_after(given.y), rows, host)
         elif purpose == "training" and model.ensemble.takes_new_levels:
             listed = plan["categorical_features"]
             schema, columns = model.schema.extend(source, listed, rows, plan.owner, peers)
@@ -70,15 +69,8 @@ def read(
             model = replace(model, features=Features(schema, old.roles, old.dropped, old.derived))
         else:
             columns = model.schema.read(source, rows, plan.owner, peers)
-        schema = model.schema
-        columns = with_own_values(
-            plan,
-            model,
-            columns,
-            lambda it, own: schema.with_cells(it, source, rows, own, plan.owner),
-        )
-        if isinstance(model.task, LabelTask):
-            model.task.check_names(given.y, f"y{suffix}")
+        columns = _with_own_values(plan, model, columns, source, rows)
+        model.task.check_names(given.y, f"y{suffix}")
         with among(rows):
             target = model.task.encode(y[kept], f"y{suffix}")
             model.task.check_range(target, plan.link, f"y{suffix}")
@@ -166,7 +158,7 @@ def _new_model(
         texts,
         plan["group_column"],
         plan["time_column"],
-        word_columns(plan, host.is_cluster),
+        _word_columns(plan, host.is_cluster),
     )
     schema, columns = Schema.learn(source, declared, rows, host.peers)
     offsets = Offsets.in_columns(schema, plan["offset_column"], plan["exposure_column"])
@@ -187,6 +179,41 @@ def _new_model(
         raise ValueError("X has no column to learn from besides the offset, exposure or groups")
     nothing = Forest(np.zeros(task.n_outputs), plan.link, [])
     return Model(plan.owner, Features(schema, roles), offsets, task, nothing), columns
+
+
+def _word_columns(plan: Plan, is_cluster: bool) -> Any:
+    """Those whose words the parameters let the model read, as they name them, or "auto"."""
+    wanted, texts = (plan.parameters.get(name) for name in ("derived_features", "text_features"))
+    if wanted is None or is_cluster:
+        return []
+    if is_auto(wanted) and is_auto(texts) and constraints.is_additive(plan["interaction_cst"]):
+        return []
+    listed = texts if texts is not None and (is_auto(wanted) or "words" in list(wanted)) else []
+    if is_auto(wanted) or is_auto(listed):
+        return listed
+    given = [each for each in wanted if isinstance(each, Mapping) and each.get("kind") == "words"]
+    lists = [each["columns"] for each in given if isinstance(each.get("columns"), list | tuple)]
+    return [*listed, *(columns[0] for columns in lists if len(columns) == 1)]
+
+
+def _with_own_values(
+    plan: Plan, model: Model[Any], table: Table, source: Source, rows: Array | None
+) -> Table:
+    """With the cells of the columns whose own values some feature may need."""
+    schema, full = model.schema, []
+    worded = [] if schema.is_numeric else [i for i, c in enumerate(schema.columns) if c.has_words]
+    if plan.parameters.get("derived_features") is not None:
+        full = np.flatnonzero(schema.n_levels == MAX_LEVELS).tolist()
+    own = sorted({*worded, *full, *model.features.text_columns})
+    table = schema.with_cells(table, source, rows, own, plan.owner)
+    cells = dict(table.cells)
+    for i in worded:
+        cells[i] = cells[i]._replace(parted=functools.cache(functools.partial(_parted, cells[i])))
+    return Table(table.values, cells) if worded else table
+
+
+def _parted(cells: Cells) -> Parted:
+    return Parted.for_learning(map(str, cells.coded()[0]))
 
 
 def groups_in_column(plan: Plan, schema: Schema, source: Source, given: Given) -> Array:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from cgboost.data.columns.schema import Schema
 from cgboost.data.dataset import Dataset
-from cgboost.data.schema import Schema
 from cgboost.data.table import Table
 from cgboost.runtime._random import mixed
 from cgboost.runtime.arrays import Array, Floats

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
+from cgboost.data.columns.scalars import DATE_KINDS
 from cgboost.data.dataset import Dataset
-from cgboost.data.features import Features
-from cgboost.data.scalars import DATE_KINDS
 from cgboost.data.table import Table, dense
+from cgboost.features.features import Features
 from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import Peers

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +23,15 @@ _LEAST_EARLY_SHARE = 0.25  # of a class's rows, that lie in the first two thirds
 _LEAST_LATE_ROWS, _LEAST_LATE_SHARE = 4, 1 / 600  # The share is a hundredth of the latest fold.
 
 
-class Fold(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """The rows of one fold."""
+
     train: Rows
     held: Rows
 
 
-class Deck:
+class Shuffle:
     """Rows, or whole groups, in a shuffled order that keeps each class's together.
 
     Taking every so-many-th is then a stratified sample.
@@ -45,52 +49,53 @@ class Deck:
         order = np.lexsort((random_words(key, self.n_units), strata))
         self.places = np.argsort(order)[units]
 
-    def folds(self, n_folds: int, n_used: int) -> list[Fold]:
+    def folds(self, n_folds: int, n_used: int) -> list[Holdout]:
         return [_fold(self.places % n_folds == k) for k in range(n_used)]
 
-    def hold_out(self, share: float) -> list[Fold]:
+    def hold_out(self, share: float) -> list[Holdout]:
         share = max(share, 1.5 / self.n_units)
         return [_fold(np.floor((self.places + 1) * share) > np.floor(self.places * share))]
 
 
-def _fold(is_held: Array) -> Fold:
-    return Fold(_rows(~is_held), _rows(is_held))
+def _fold(is_held: Array) -> Holdout:
+    return Holdout(_rows(~is_held), _rows(is_held))
 
 
 def _rows(mask: Array) -> Rows:
     return np.flatnonzero(mask).astype(np.uint32)
 
 
-def automatic_folds(deck: Deck, n_rows: int, n_outputs: int) -> list[Fold]:
+def automatic_folds(shuffle: Shuffle, n_rows: int, n_outputs: int) -> list[Holdout]:
     """Five folds, but only as many of them as it takes to hold out enough rows."""
     if n_rows > _N_FOLDS * _MOST_HELD_ROWS:
-        return deck.hold_out(_MOST_HELD_ROWS / n_rows)
-    n_folds = min(_N_FOLDS, deck.n_units)
+        return shuffle.hold_out(_MOST_HELD_ROWS / n_rows)
+    n_folds = min(_N_FOLDS, shuffle.n_units)
     n_enough = _ENOUGH_HELD_ROWS / math.sqrt(n_outputs)  # each output's trees cost, and inform
-    return deck.folds(n_folds, min(n_folds, math.ceil(n_enough * n_folds / n_rows)))
+    return shuffle.folds(n_folds, min(n_folds, math.ceil(n_enough * n_folds / n_rows)))
 
 
-def dealt_folds(deck: Deck, wanted: float, unit: str) -> list[Fold]:
+def dealt_folds(shuffle: Shuffle, wanted: float, unit: str) -> list[Holdout]:
     """`wanted` is a share to hold out, or a number of folds."""
-    if wanted > deck.n_units:
+    if wanted > shuffle.n_units:
         raise ValueError(
-            f"validation={wanted} asks for more folds than the {deck.n_units} {unit} that there are"
+            f"validation={wanted} asks for more folds than the {shuffle.n_units} {unit} "
+            "that there are"
         )
-    return deck.hold_out(wanted) if wanted < 1 else deck.folds(int(wanted), int(wanted))
+    return shuffle.hold_out(wanted) if wanted < 1 else shuffle.folds(int(wanted), int(wanted))
 
 
 def is_splitter(validation: Any) -> bool:
     return hasattr(validation, "split") and not isinstance(validation, str)
 
 
-def splitter_folds(splitter: Any, given: Given, is_kept: Array) -> list[Fold]:
+def splitter_folds(splitter: Any, given: Given, is_kept: Array) -> list[Holdout]:
     # A splitter cannot count the rows of a lazy frame, and miscounts a dict of columns.
     is_countable = hasattr(given.X, "shape") or isinstance(given.X, Sequence)
     X = given.X if is_countable else np.zeros((len(is_kept), 1))
     return _from_splits(splitter.split(X, given.y, given.groups), is_kept)
 
 
-def splitter_folds_by_time(splitter: Any, times: Floats) -> list[Fold]:
+def splitter_folds_by_time(splitter: Any, times: Floats) -> list[Holdout]:
     """For a splitter that takes the rows to be in time order."""
     order = np.argsort(np.nan_to_num(times, nan=-np.inf), kind="stable")
     splits = ((order[train], order[held]) for train, held in splitter.split(order))
@@ -134,7 +139,7 @@ def hide_a_class(runs: Array, classes: Array | None, peers: Peers) -> bool:
 
 def forward_folds(
     times: Floats, wanted: float | None, peers: Peers, late: Array | None = None
-) -> list[Fold]:
+) -> list[Holdout]:
     """Each learns from the rows before some time. `wanted` is a share, a count or None.
 
     The last fold is first, since a fit that can afford only one should look at the latest rows.
@@ -152,28 +157,28 @@ def forward_folds(
     ends = np.append(sample, np.inf)
     cuts = dict.fromkeys(tuple(ends[int(share * len(sample))] for share in span) for span in spans)
     return [
-        Fold(_rows(~(times >= start)), _rows((times >= start) & (times < stop)))
+        Holdout(_rows(~(times >= start)), _rows((times >= start) & (times < stop)))
         for start, stop in cuts
     ]
 
 
-def _from_splits(splits: Iterable[tuple[Any, Any]], is_kept: Array) -> list[Fold]:
+def _from_splits(splits: Iterable[tuple[Any, Any]], is_kept: Array) -> list[Holdout]:
     """A splitter's folds, which number the user's rows, among the rows that were kept."""
     folds = []
     for train, held in splits:
         masks = np.zeros((2, len(is_kept)), bool)
         masks[0, train] = masks[1, held] = True
-        folds.append(Fold(_rows(masks[0, is_kept]), _rows(masks[1, is_kept])))
+        folds.append(Holdout(_rows(masks[0, is_kept]), _rows(masks[1, is_kept])))
     return folds
 
 
-def usable(folds: list[Fold], classes: Array | None, peers: Peers = ALONE) -> list[Fold]:
+def usable(folds: list[Holdout], classes: Array | None, peers: Peers = ALONE) -> list[Holdout]:
     """Leaves out held rows whose class the fold cannot learn, and folds with an empty side."""
     if classes is not None:
         folds = [_learnable(fold, classes, peers) for fold in folds]
     return [fold for fold in folds if peers.sum(len(fold.train)) and peers.sum(len(fold.held))]
 
 
-def _learnable(fold: Fold, classes: Array, peers: Peers) -> Fold:
+def _learnable(fold: Holdout, classes: Array, peers: Peers) -> Holdout:
     learned = peers.combine(np.unique(classes[fold.train]), np.union1d)
-    return Fold(fold.train, fold.held[np.isin(classes[fold.held], learned)])
+    return Holdout(fold.train, fold.held[np.isin(classes[fold.held], learned)])

@@ -15,14 +15,14 @@ from cgboost.training.host import Host
 from cgboost.training.plan import Plan, is_auto
 from cgboost.training.reading import Examples
 from cgboost.training.validation import copies, dependence, folds, twins
-from cgboost.training.validation.folds import Fold
+from cgboost.training.validation.folds import Holdout
 
 _ROWS_SAMPLED_FOR_COPIES = 20_000
 _LEAST_HELD_ROWS = 100
 
 
 class Split(NamedTuple):
-    folds: list[Fold]  # empty if the fit validates on X_val, or on nothing
+    folds: list[Holdout]  # empty if the fit validates on X_val, or on nothing
     method: str  # in words
     time: int | None = None  # the column that says when a row is
     is_forward: bool = False  # whether the held-out rows come after those that are learned from
@@ -164,9 +164,10 @@ def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
             groups = _copies_on_a_cluster(plan, host, examples)
             unit, has_twins = ("rows", False) if groups is None else ("copies", True)
         data = data._replace(groups=groups)
-    made = shuffled(host, data, classes, model.task.n_outputs, key, wanted, unit)
+    has_runs = stretches is not None
+    made = shuffled(host, data, classes, model.task.n_outputs, key, wanted, unit, has_runs)
     method = _counted(made, "shuffled") + ("" if unit == "rows" else f" of whole {unit}")
-    return Split(made, method, time, False, stretches is not None, data.groups, has_twins)
+    return Split(made, method, time, False, has_runs, data.groups, has_twins)
 
 
 def forward(
@@ -176,7 +177,7 @@ def forward(
     times: Floats,
     wanted: float | str,
     may_shuffle: bool = False,
-) -> list[Fold]:
+) -> list[Holdout]:
     """With `may_shuffle`, there are none if a class comes too late to leave enough rows."""
     if data.groups is not None:  # a group stays whole, at the time of its last row
         latest = np.full(int(data.groups.max()) + 1, np.nan)
@@ -199,23 +200,24 @@ def shuffled(
     key: int,
     wanted: float | str = "auto",
     unit: str = "rows",
-) -> list[Fold]:
-    deck, peers = host.deck(data, classes, key), host.peers
+    has_runs: bool = False,
+) -> list[Holdout]:
+    shuffle, peers = host.shuffle(data, classes, key), host.peers
     if isinstance(wanted, str):
-        made = folds.automatic_folds(deck, peers.sum(data.table.n_rows), n_outputs)
+        made = folds.automatic_folds(shuffle, peers.sum(data.table.n_rows), n_outputs)
         return folds.usable(made, classes, peers)[: host.most_automatic_folds]
-    if unit.startswith("runs of rows"):
-        wanted = min(wanted, deck.n_units)
-    return _required(folds.usable(folds.dealt_folds(deck, wanted, unit), classes, peers), wanted)
+    if has_runs:  # The user cannot know how many there are.
+        wanted = min(wanted, shuffle.n_units)
+    return _required(folds.usable(folds.dealt_folds(shuffle, wanted, unit), classes, peers), wanted)
 
 
-def _required(made: list[Fold], wanted: object) -> list[Fold]:
+def _required(made: list[Holdout], wanted: object) -> list[Holdout]:
     if not made:
         raise ValueError(f"validation={wanted!r} leaves no rows to learn from, or to validate on")
     return made
 
 
-def _counted(made: list[Fold], kind: str) -> str:
+def _counted(made: list[Holdout], kind: str) -> str:
     return f"{len(made)} {kind} fold{'s' * (len(made) != 1)}"
 
 

@@ -1,0 +1,1 @@
+"""The kinds of table that users pass, each opened as a `Source`."""

@@ -1,0 +1,1 @@
+"""Rating tables of an additive model."""

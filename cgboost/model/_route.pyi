@@ -1,7 +1,0 @@
-from cgboost.model.tree import Tree
-from cgboost.runtime._matrix import Matrix
-from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Array, Floats
-
-def add_tree(tree: Tree, matrix: Matrix, scores: Floats, pool: Pool) -> None: ...
-def find_leaves(tree: Tree, matrix: Matrix, leaves: Array, pool: Pool) -> None: ...

@@ -1,0 +1,1 @@
+"""The layouts in which trees predict, and their kernels."""

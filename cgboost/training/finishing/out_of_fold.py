@@ -1,0 +1,64 @@
+"""A model's raw scores for rows that it did not learn from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cgboost.boosting.booster import mean_loss
+from cgboost.boosting.recipe import bind
+from cgboost.data.dataset import Dataset
+from cgboost.data.table import Table
+from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.peers import shared_property
+from cgboost.training.problem import Problem
+from cgboost.training.validation.folds import Holdout
+
+MOST_ROWS = 20_000  # These fix the coverage of an interval to about a third of a point.
+
+
+class Errors(NamedTuple):
+    """Held-out rows with the plain features, all in one place, and their raw scores."""
+
+    held: Dataset
+    raw: Floats
+
+    def shifted(self, shift: Floats) -> Errors:
+        return Errors(self.held, self.raw + shift[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    problem: Problem
+    data: Dataset  # the problem's, or X_val's, with the plain features
+    rows: Array  # in that; `problem.positions` has the problem's rows' places in the user's X
+    raw: Floats  # shaped (outputs, rows)
+
+    @classmethod
+    def of_folds(
+        cls, problem: Problem, holdouts: list[Holdout], scores: list[Floats], groups: Array | None
+    ) -> OutOfFold:
+        """`groups` are those that the folds kept whole, if they are not the user's."""
+        data = problem.data if groups is None else problem.data._replace(groups=groups)
+        rows, first = np.unique(np.concatenate([each.held for each in holdouts]), return_index=True)
+        return cls(problem, data, rows, np.hstack(scores)[:, first])
+
+    @classmethod
+    def of_table(cls, problem: Problem, data: Dataset, columns: Table, raw: Floats) -> OutOfFold:
+        data = data._replace(table=problem.model.features.plain.table(columns))
+        return cls(problem, data, np.arange(columns.n_rows), raw)
+
+    @shared_property
+    def sample(self) -> Errors:
+        problem = self.problem
+        most = len(self.rows) if problem.rules.needs_whole_groups else MOST_ROWS
+        return Errors(*problem.host.sample(self.data, self.rows, self.raw, most, problem.key))
+
+
+def metrics(problem: Problem, errors: Errors) -> dict[str, Any]:
+    heads = bind(problem.model.task.heads, problem.losses, errors.held, problem.pool)
+    loss = mean_loss(heads, np.ascontiguousarray(errors.raw))
+    found = problem.rules.metrics(*errors, problem.pool)
+    return {**found, "loss": loss, "rows": errors.held.table.n_rows}

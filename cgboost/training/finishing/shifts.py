@@ -1,0 +1,54 @@
+"""The constants that are added to a fitted model's raw scores."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cgboost.losses.objective import Scored, Targets
+from cgboost.model.fitted import Fitted, Model
+from cgboost.runtime.arrays import Floats
+from cgboost.training.finishing.out_of_fold import Errors
+from cgboost.training.plan import is_auto
+from cgboost.training.problem import Problem
+
+
+def given_shift(wanted: Any, n_outputs: int) -> Floats | None:
+    """The parameter as a constant for each raw score, or None for "auto"."""
+    if is_auto(wanted):
+        return None
+    if np.size(wanted) not in (1, n_outputs):
+        raise ValueError(
+            f"shift has {np.size(wanted)} entries, but a row has {n_outputs} raw scores"
+        )
+    return np.zeros(n_outputs) + np.asarray(wanted, np.float64)
+
+
+def shifted(fitted: Fitted, shift: Floats) -> Fitted:
+    """With this shift in place of any that it had."""
+    model, log = fitted
+    ensemble = model.ensemble
+    if (change := shift - np.asarray(log.settings.get("shift", 0.0))).any():
+        ensemble = ensemble.first(len(ensemble.rounds))
+        ensemble.start = ensemble.start + change
+    settings = log.settings | {"shift": shift.tolist() if shift.any() else 0.0}
+    return Fitted(replace(model, ensemble=ensemble), replace(log, settings=settings))
+
+
+def shift_for(problem: Problem, model: Model[Any], errors: Errors | None) -> Floats:
+    """The constants that mend what early stopping and the loss leave biased."""
+    data, pool, shift = problem.data, problem.pool, np.zeros(model.ensemble.n_outputs)
+    scores = functools.cache(lambda: model.scores(problem.columns, data.offset, pool))
+
+    def training(index: int) -> Scored:
+        return Targets(data.y[index], data.weights), scores()[index]
+
+    for index, (head, loss) in enumerate(zip(model.task.heads, problem.losses, strict=True)):
+        held = None
+        if errors is not None:
+            held = Targets(errors.held.y[head.target], errors.held.weights), errors.raw[index]
+        shift[index] = loss._shift(held, functools.partial(training, index), pool)
+    return shift

@@ -1,0 +1,147 @@
+"""One model of a blend, and how `settings_` writes a blend and reads it back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+from cgboost.data.columns.schema import Schema
+from cgboost.model.fitted import Settings
+from cgboost.training.families.base import Spec, column_key
+
+
+class Member(NamedTuple):
+    settings: Settings
+    derived: tuple[Spec, ...] = ()
+    dropped: tuple[int, ...] = ()  # columns that the trees do not split on themselves
+    line: int | Spec | None = None  # It starts with a line along this column, or one of `derived`.
+    weight: float = 1.0
+    target: int | None = None  # if each target has a blend of its own
+
+    @property
+    def design(self) -> tuple[tuple[Spec, ...], tuple[int, ...]]:
+        """What decides its table."""
+        return self.derived, self.dropped
+
+    @property
+    def trend(self) -> int | None:
+        return self.line if isinstance(self.line, int) else None
+
+    def changed(self, **settings: Any) -> Member:
+        return self._replace(settings=self.settings | settings)
+
+
+def by_target(members: list[Member]) -> list[list[Member]]:
+    targets = sorted({each.target or 0 for each in members})
+    return [[each for each in members if (each.target or 0) == target] for target in targets]
+
+
+def n_rounds(members: list[Member]) -> int:
+    """Of the model that they make."""
+    return max(sum(each.settings["n_estimators"] for each in own) for own in by_target(members))
+
+
+def written(members: list[Member], schema: Schema, has_trees: bool) -> Settings:
+    """The settings that fit these members."""
+    settings = _summary([each.settings for each in members]) | {"n_estimators": n_rounds(members)}
+    if not has_trees:
+        return settings
+    used, entries = list(dict.fromkeys(spec for each in members for spec in each.derived)), []
+    for member in members:
+        entry = {"weight": member.weight, **member.settings}
+        entry["derived"] = list(map(used.index, member.derived))
+        if member.dropped:
+            entry["dropped"] = [column_key(schema, column) for column in member.dropped]
+        if isinstance(member.line, int):
+            entry["trend"] = column_key(schema, member.line)
+        elif member.line is not None:
+            entry["opening"] = used.index(member.line)
+        entries.append(entry | ({} if member.target is None else {"target": member.target}))
+    is_plain = len(members) == 1 and not members[0].dropped and members[0].line is None
+    derived = [spec.written(schema) for spec in used]
+    return settings | {"derived_features": derived or None, "blend": None if is_plain else entries}
+
+
+def _summary(members: list[Settings]) -> Settings:
+    """The first member's settings, with limits on the trees that every member keeps."""
+    summary = dict(members[0])
+    if "max_depth" in summary:
+        depths = [each["max_depth"] for each in members]
+        summary["max_depth"] = None if None in depths else max(depths)
+        summary["min_samples_leaf"] = min(each["min_samples_leaf"] for each in members)
+    return summary
+
+
+def after_warm_start(settings: Settings) -> Settings:
+    """Settings that no single fit can follow, marked so that `read` says so."""
+    first, *others = settings.get("blend") or [{"weight": 1.0}]
+    return settings | {"blend": [first | {"warm_start": True}, *others]}
+
+
+def _overrides(members: list[Settings], given: Settings) -> Settings:
+    """The given values that replace every member's.
+
+    Only the whole of `settings_` does not, since its values merely sum the members up.
+    """
+    summary, given = _summary(members), dict(given)
+    given.pop("n_estimators", None)
+    if given.keys() >= summary.keys() - {"n_estimators"}:
+        return {name: value for name, value in given.items() if value != summary[name]}
+    return given
+
+
+def read(
+    entries: Sequence[Mapping[str, Any]],
+    defaults: Settings,
+    given: Settings,
+    derived: Sequence[Spec],
+    schema: Schema,
+) -> list[Member]:
+    """A value that the user gave replaces every member's."""
+    if entries[0].get("warm_start"):
+        raise ValueError(
+            "these settings_ cannot be replayed, because a warm start added rounds in another way "
+            "than the first fit did. Repeat both fits, or set blend=None for one forest"
+        )
+    for entry in entries:
+        _check_form(entry, defaults)
+    own = [{name: each.get(name, value) for name, value in defaults.items()} for each in entries]
+    changed, members = _overrides(own, given), []
+    targets = sorted({each.get("target", 0) for each in entries})
+    if targets != list(range(len(targets))):
+        raise ValueError(f"blend must have a member for each target, but has {targets}")
+    for entry, settings in zip(entries, own, strict=True):
+        places = entry.get("derived", range(len(derived)))
+        if "opening" in entry and entry["opening"] not in places:
+            raise ValueError(f"blend has {entry!r}, whose opening is not among its features")
+        member = Member(settings | changed, tuple(derived), weight=float(entry.get("weight", 1.0)))
+        # Without its derived features, a member needs the columns that they stood in for.
+        if all(place < len(derived) for place in places):
+            member = member._replace(
+                derived=tuple(dict.fromkeys(derived[place] for place in places)),
+                dropped=tuple(schema.position(each, "blend") for each in entry.get("dropped", [])),
+                line=derived[entry["opening"]] if "opening" in entry else None,
+            )
+        if entry.get("trend") is not None:
+            member = member._replace(line=schema.position(entry["trend"], "blend"))
+        if changed.keys() & {"max_depth", "min_samples_leaf"}:
+            member = member._replace(line=None)
+        members.append(member._replace(target=entry.get("target", 0) if targets[1:] else None))
+    return sorted(members, key=lambda member: member.target or 0)
+
+
+def _check_form(entry: Mapping[str, Any], defaults: Settings) -> None:
+    weight, places = entry.get("weight", 1.0), entry.get("derived", [])
+    is_valid = (
+        entry.keys() <= {*defaults, "weight", "derived", "dropped", "trend", "opening", "target"}
+        and not any(isinstance(entry.get(name), str) for name in defaults)
+        and isinstance(weight, Real)
+        and 0 < float(weight) < 1e100
+        and isinstance(places, list | tuple | range)
+        and all(type(place) is int and place >= 0 for place in places)
+        and isinstance(entry.get("dropped", []), list | tuple)
+        and type(entry.get("target", 0)) is type(entry.get("opening", 0)) is int
+    )
+    if not is_valid:
+        raise ValueError(f"blend has {entry!r}, which is not a member as settings_ lists them")

@@ -1,0 +1,10 @@
+"""What "auto" tries, and what it chooses.
+
+portfolio   the members that are worth a trial, in order
+candidates  makes those members for a table
+search      tries as many of them as the budget allows
+trials      runs one on the folds
+weighing    weighs the trials against each other
+final       the members of the final fit, with their rates and counts
+defaults    the values that "auto" starts from
+"""

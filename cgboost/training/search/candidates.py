@@ -1,0 +1,194 @@
+"""Makes the portfolio's members for one table, each from the results of the trials so far."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cgboost.model.fitted import Settings
+from cgboost.runtime._pool import Pool
+from cgboost.runtime.arrays import Rows
+from cgboost.runtime.scheduler import Scheduler
+from cgboost.training.budget import Budget
+from cgboost.training.families.base import MOST_CLASSES, Spec, families
+from cgboost.training.families.rows import LEAST_ROWS
+from cgboost.training.families.survey import Survey
+from cgboost.training.families.wanted import Wanted
+from cgboost.training.fitting import staircase
+from cgboost.training.fitting.fold import Fold
+from cgboost.training.fitting.member import Member
+from cgboost.training.fitting.stage import may_run_at_once
+from cgboost.training.search import portfolio
+from cgboost.training.search.defaults import Defaults
+from cgboost.training.search.portfolio import Entry
+from cgboost.training.search.trials import Trial, best_of
+from cgboost.training.validation.splitting import Split
+
+_ROWS_TO_CHOOSE = 2_500  # that no fold holds out, for one screening fit to serve them all
+_MOST_REPEATS = 2  # of a move that helps
+_WIDE_SHARE = 0.25  # A node draws less than this of a wide table's columns.
+_FEW_ROWS = 300  # They bear too few trees to make up for poor draws.
+_CLEAR_GAIN = 0.05  # of the cost
+_AS_IT_IS = Entry()
+_SOLVED = 0.01  # of the starting loss
+
+
+class Candidates:
+    """`trials` is the search's own list, and has each result before the next member is asked."""
+
+    def __init__(self, whole: Fold, split: Split, defaults: Defaults, trials: list[Trial]) -> None:
+        self.problem, self.shared, self.split = whole.problem, whole.shared, split
+        self.defaults, self.trials = defaults, trials
+        self.wanted = Wanted(Survey(self.problem, split.order))
+        problem = self.problem
+        is_limited = "max_depth" in defaults.given or problem.plan.parameters.get("max_leaf_nodes")
+        self.may_rise = problem.model.task.may_follow_a_line and not is_limited
+        self.may_open = (
+            self.may_rise
+            and problem.model.link == "identity"
+            and "min_samples_leaf" not in defaults.given
+            and staircase.allows_opening(problem.plan.parameters)
+        )
+        self.needs_all_columns, self.n_labels = False, 0
+        if self.shared and self.shared.whole.problem.rules.shares_features:
+            self.n_labels = self.shared.whole.problem.size.n_outputs
+        self.always = self.wanted.always()
+
+    def first(self, settings: Settings) -> Member:
+        return self._with(Member(settings), self.always)
+
+    def with_all_columns(self, first: Trial) -> Member | None:
+        """If one column does much of the work, a node that draws only a few will mostly miss it."""
+        share = first.member.settings.get("max_features", 1.0)
+        if "max_features" in self.defaults.given or first.gains.max() <= share:
+            return None
+        # Otherwise the draws steady a forest more than they harm it.
+        is_solved = 0 <= min(first.record.history["validation_loss"]) < _SOLVED * first.start_loss
+        is_worth_it = share < _WIDE_SHARE or is_solved or self.problem.size.n_rows < _FEW_ROWS
+        return first.member.changed(max_features=1.0) if is_worth_it else None
+
+    def compare_shares(self, drawn: Trial, whole: Trial) -> None:
+        """Later forests give up the draws only for a clear gain."""
+        self.needs_all_columns = whole.cost < drawn.cost - _CLEAR_GAIN * abs(drawn.cost)
+
+    def in_time(self, first: Member) -> Iterator[Member]:
+        """The time itself must earn its place, as must a trend.
+
+        A forest that splits on it carries the last days' accidents into all the future.
+        """
+        time, survey = self.split.time, self.wanted.survey
+        if time is None or not self.split.is_forward or not self.problem.plan.has_trees:
+            return
+        if survey.is_free[time] and self.problem.model.features.count + len(first.derived) > 1:
+            yield first._replace(dropped=(time,))
+        if self.may_rise and "trend" in self.wanted.names and survey.is_free[time]:
+            yield first._replace(line=time)
+
+    def from_portfolio(self, folds: list[Fold], budget: Budget) -> Iterator[Member]:
+        if not self.problem.plan.has_trees:
+            return
+        plain, best = list(self.trials), best_of(self.trials)
+        base, survey = (
+            best.member,
+            Survey(self.problem, self.split.order, folds[0].train, best.gains),
+        )
+        proposed = functools.cache(lambda name: self._proposed(name, survey, folds))
+        if shared := self._shared(folds[0].train):
+            yield self._with(base, shared)
+        if not budget.allows_own_features(self.n_labels):
+            return
+        n_levels = self.problem.model.schema.n_levels
+        for entry in portfolio.PORTFOLIO:
+            levels = {
+                it: n_levels[list(it.columns)] for name in entry.families for it in proposed(name)
+            }
+            if entry.needs and not any(
+                entry.needs(levels[it]) for it in proposed(entry.families[0])
+            ):
+                continue
+            specs = tuple(it for it in levels if entry.only.get(it.name, len)(levels[it]))
+            yield self._with(base, specs, entry)
+            if entry is portfolio.PORTFOLIO[0] and base.trend is not None:
+                # The trend may only have stood in for features that there are now.
+                level = best_of([trial for trial in plain if trial.member.trend is None]).member
+                yield self._with(level, specs, entry)
+                base = level if best_of(self.trials).member.trend is None else base
+
+    def _proposed(self, name: str, survey: Survey, folds: list[Fold]) -> list[Spec]:
+        """The best of many would flatter itself on any rows that helped to choose it.
+
+        So a screened family chooses on rows that no fold holds out or else in each fold apart.
+        """
+        problem, family = self.problem, families()[name]
+        if name not in self.wanted.names or problem.size.n_rows < family.least_rows:
+            return []
+        if not family.is_screened or len(folds) == 1:
+            return self.wanted.specs(name, survey)
+
+        def chosen_on(rows: Rows | None, pool: Pool) -> list[Spec]:
+            return self.wanted.specs(name, Survey(problem, survey.order, rows, survey.gains, pool))
+
+        trains: list[Any] = [fold.train for fold in folds]
+        never_held = functools.reduce(np.intersect1d, trains)
+        if problem.host.peers.sum(len(never_held)) >= _ROWS_TO_CHOOSE:
+            return chosen_on(never_held, problem.pool)
+        scheduler = problem.scheduler if may_run_at_once(problem, len(folds)) else Scheduler(1)
+        first, *others = scheduler.map(chosen_on, trains, problem.pool)
+        first = first[: min(map(len, others))]
+        for fold, own in zip(folds[1:], others, strict=True):
+            fold.formulas |= zip(first, own, strict=False)
+        return first
+
+    def _shared(self, rows: Rows | None) -> tuple[Spec, ...]:
+        if self.shared is None or not self.n_labels:
+            return ()
+        if self.shared.specs is None:
+            survey = Survey(self.shared.whole.problem, self.split.order, rows)
+            found = [spec for name in portfolio.SHARED for spec in self._proposed(name, survey, [])]
+            self.shared.specs = tuple(replace(spec, is_shared=True) for spec in found)
+        return self.shared.specs
+
+    def _with(self, base: Member, specs: tuple[Spec, ...], entry: Entry = _AS_IT_IS) -> Member:
+        derived, plain = tuple(dict.fromkeys(base.derived + specs)), self.problem.model.features
+        dropped = dict.fromkeys(
+            [*base.dropped, *(i for it in specs for i in it.replaced(plain.schema))]
+        )
+        n_outputs, settings = self.problem.size.n_outputs, dict(base.settings)
+        widths = [
+            self.n_labels if it.is_shared else n_outputs if it.uses_target else 1 for it in derived
+        ]
+        n_features = plain.count - len(dropped) + sum(min(each, MOST_CLASSES) for each in widths)
+        share = self.defaults.share_of_features(n_features)
+        settings["max_features"] = 1.0 if self.needs_all_columns else share
+        if entry.depth:
+            settings["max_depth"] = (
+                settings["max_depth"] or self.problem.rules.first_depth
+            ) + entry.depth
+        if entry.leaf != 1:
+            settings["min_samples_leaf"] = max(
+                int(settings["min_samples_leaf"] * entry.leaf), LEAST_ROWS
+            )
+        scores = [spec for spec in specs if spec.is_score and self.may_open]
+        line = scores[-1] if scores and base.trend is None else base.trend
+        return Member(self.defaults.complete(settings), derived, tuple(dropped), line)
+
+    def tuned(self) -> Iterator[Member]:
+        """Change one setting of the best trial at a time, and repeat a change that helps."""
+        for name, moves in portfolio.MOVES.items():
+            start = best_of(self.trials)
+            if name in self.defaults.given or not start.member.settings.get(name):
+                continue
+            for move in moves:
+                best = start
+                for _ in range(_MOST_REPEATS):
+                    if best is not best_of(self.trials):
+                        break
+                    moved = best.member.changed(**{name: move(best.member.settings[name])})
+                    if any(moved == trial.member for trial in self.trials):
+                        break
+                    yield moved
+                    best = self.trials[-1]

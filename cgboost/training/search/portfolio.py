@@ -1,0 +1,54 @@
+"""The members that an automatic fit tries, from the most promising down.
+
+Each family of derived features helps some tables much and harms the others a little. So each gets
+a member of its own, of a shape unlike the others', and the blend weighs them on held-out rows. The
+order was tuned on the tables of the accuracy benchmark.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from cgboost.runtime.arrays import Array
+from cgboost.training.families.rows import LEAST_ROWS
+from cgboost.training.families.statistics import MANY_LEVELS
+
+# Given the number of levels in each of a feature's columns, which is 0 for numbers.
+Test: TypeAlias = Callable[[Array], bool]
+
+
+class Entry(NamedTuple):
+    """It adds to the best of the first trials, which have only the features that all must have."""
+
+    families: tuple[str, ...] = ()  # The member's line follows the last score among them.
+    depth: int = 0  # is added to the trees' depth
+    leaf: float = 1.0  # multiplies the least rows in a leaf
+    only: Mapping[str, Test] = {}  # the features of a family that it takes, if not all
+    needs: Test | None = None  # It is left out unless a feature of its first family passes.
+
+
+PORTFOLIO = [
+    Entry(
+        ("arithmetic", "linear", "kernel", "words", "statistics"),
+        depth=3,
+        leaf=0.5,
+        only={"statistics": lambda levels: len(levels) == 1 and levels[0] > MANY_LEVELS},
+    ),
+    Entry(("statistics", "words"), needs=lambda levels: levels[0] > 0),
+    Entry(("linear", "words"), depth=-2),
+    Entry(("arithmetic",)),
+    Entry(("kernel", "statistics"), only={"statistics": lambda levels: len(levels) == 1}),
+    Entry(depth=3, leaf=0.5),
+]
+
+# Many labels first try these, learned once from all of them, so that each learns from the others.
+SHARED = ("linear", "kernel", "words")
+
+# Last, each of these settings of the best trial gets a change or, if that fails, its opposite.
+MOVES: dict[str, list[Callable[[Any], float]]] = {
+    "max_features": [lambda share: min(share * 2.5, 1.0), lambda share: share / 2.5],
+    "max_depth": [lambda depth: depth + 3, lambda depth: max(depth - 2, 2)],
+    "l2_regularization": [lambda l2: l2 * 6, lambda l2: l2 / 6],
+    "min_samples_leaf": [lambda rows: max(rows // 5, LEAST_ROWS), lambda rows: rows * 3],
+}

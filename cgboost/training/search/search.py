@@ -1,0 +1,182 @@
+"""Tries as many members as the budget allows, and blends the best of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cgboost.boosting.loop import Stopping
+from cgboost.boosting.validation import Evaluator
+from cgboost.model.fitted import Fitted
+from cgboost.runtime._random import derive_key, words_at
+from cgboost.runtime.arrays import Floats
+from cgboost.runtime.streams import Stream
+from cgboost.training.budget import TIMED_ROUNDS, Budget
+from cgboost.training.families.base import Spec
+from cgboost.training.fitting.fold import Fold
+from cgboost.training.fitting.member import Member
+from cgboost.training.search import weighing
+from cgboost.training.search.candidates import Candidates
+from cgboost.training.search.defaults import Defaults
+from cgboost.training.search.final import given_members
+from cgboost.training.search.trials import Trial, Trials, best_of
+from cgboost.training.validation.folds import Holdout, usable
+from cgboost.training.validation.splitting import Split
+
+_LEAST_MORE_TRIALS = 2  # of the time column, and again of the portfolio, whatever they cost
+_FEW_FORMULAS = 3
+_DEEPER, _DEEPEST = 2, 11  # for all the rows, than for a sample
+
+
+class Choice(NamedTuple):
+    members: list[tuple[Trial, float]]  # with their weights, the heaviest first
+    trials: list[Trial]
+    on_a_sample: list[Trial]  # earlier ones, which chose the members for `trials`
+    holdouts: list[Holdout]  # none with X_val
+    scores: list[Floats]  # the blend's, for each fold's held-out rows
+    best_model: Fitted | None  # the best trial's
+    was_stopped: bool
+
+
+class Search:
+    def __init__(self, whole: Fold, split: Split, budget: Budget) -> None:
+        self.whole, self.problem, self.split, self.budget = whole, whole.problem, split, budget
+        self.defaults, self.holdouts = Defaults(whole.problem), split.folds
+        self.runner = Trials(list(map(whole.part, split.folds)) or [whole])
+        self.trials: list[Trial] = []
+        self.on_a_sample: list[Trial] = []
+        self.best_model: Fitted | None = None
+        self.is_over = False
+
+    def run(self, most_members: int) -> Choice:
+        plan, candidates = (
+            self.problem.plan,
+            Candidates(self.whole, self.split, self.defaults, self.trials),
+        )
+        first = self._first(candidates)
+        self.budget.n_folds = len(self.runner.folds)
+        given = given_members(candidates.wanted, first.settings, self.defaults.given, first.derived)
+        if self.is_over:
+            pass
+        elif given:  # Their counts and weights are left to find.
+            self._confirm([_like(first, each._replace(weight=1.0, target=None)) for each in given])
+        elif (n_rows := self.budget.sample_rows) and plan.has_trees:
+            self._confirm(self._search_a_sample(first, n_rows, most_members) or [first])
+        else:
+            self._try(first)
+            if self._may_try(2) and (member := candidates.with_all_columns(self.trials[0])):
+                self._try(member)
+                self.budget.free_rounds = self.trials[1].expense.n_run
+                candidates.compare_shares(*self.trials)
+            first = first.changed(max_features=1.0) if candidates.needs_all_columns else first
+            self._try_each(candidates.in_time(first), _LEAST_MORE_TRIALS)
+            members = candidates.from_portfolio(self.runner.folds, self.budget)
+            self._try_each(members, _LEAST_MORE_TRIALS)
+            self._try_each(candidates.tuned(), 0)
+        return self._blend(most_members)
+
+    def _first(self, candidates: Candidates) -> Member:
+        """Under a time limit, a few timed rounds set the rate and the number of folds."""
+        first = candidates.first(self.defaults.first_trial())
+        if self.budget.deadline is None:
+            return first
+        runner = Trials(self.runner.folds[:1])
+        timed, model = runner.run(first, Stopping(TIMED_ROUNDS), self.budget, None)
+        if (pace := self.budget.pace(timed.expense)) is None or timed.was_stopped:
+            self.runner, self.best_model, self.is_over = runner, model, True
+            self.trials.append(timed)
+            return first
+        del self.runner.folds[pace[0] :]
+        return candidates.first(self.defaults.first_trial(pace[1]))
+
+    def _may_try(self, least_trials: int) -> bool:
+        return not self.is_over and self.budget.allows_trial(least_trials)
+
+    def _try_each(self, members: Iterator[Member], least: int) -> None:
+        # The budget is checked first, since making a member may cost a screening fit.
+        least += len(self.trials)
+        while self._may_try(least) and (member := next(members, None)):
+            if all(member != trial.member for trial in self.trials):
+                self._try(member)
+
+    def _try(self, member: Member) -> None:
+        budget, stopping = self.budget, self.defaults.stopping(member.settings)
+        trial, model = self.runner.run(member, stopping, budget, budget.trial_heading())
+        self.trials.append(trial)
+        budget.spent.append(trial.expense)
+        self.is_over = trial.was_stopped
+        if trial is best_of(self.trials):
+            self.best_model = self.problem.host.best_trial = model
+
+    def _confirm(self, members: list[Member]) -> None:
+        if not self.is_over:
+            self.budget.n_expected = len(members)
+            self._try(members[0])
+            self._try_each(iter(members[1:]), len(members) - 1)
+
+    def _search_a_sample(self, first: Member, n_wanted: int, most_members: int) -> list[Member]:
+        """The members of a sample's blend, with a depth and a rate that suit the whole table."""
+        problem, n_rows, groups = self.problem, self.problem.size.n_rows, self.problem.data.groups
+        units = (np.arange(n_rows) if groups is None else groups).astype(np.uint32)
+        is_taken = (
+            words_at(derive_key(problem.key, Stream.SAMPLE), units) >> 32
+        ) % n_rows < n_wanted
+        rows = np.flatnonzero(is_taken).astype(np.uint32)
+        if not 0 < len(rows) <= 2 * n_wanted:
+            return []
+        sample, places = self.whole.of_rows(rows), (np.cumsum(is_taken) - 1).astype(np.uint32)
+        holdouts = [
+            Holdout(*(places[side[is_taken[side]]] for side in (each.train, each.held)))
+            for each in self.holdouts[: len(self.runner.folds)]
+        ]
+        holdouts = usable(holdouts, problem.model.task.strata(sample.problem.data.y))
+        if self.holdouts and not holdouts:
+            return []
+        budget = self.budget.of_sample(sample.problem.size)
+        search = Search(sample, self.split._replace(folds=holdouts), budget)
+        choice = search.run(most_members)
+        self.budget.n_before += len(choice.trials)
+        self.on_a_sample = choice.trials
+        members = [_like(first, trial.member) for trial, _ in choice.members]
+        if self.budget.is_short_of_memory:
+            members = [_with_few_formulas(each, first.derived) for each in members]
+        if choice.was_stopped and budget.deadline is None:  # by a callback, so no trial may follow
+            self.runner, self.is_over = search.runner, True
+            self.trials, self.on_a_sample, self.best_model = choice.trials, [], choice.best_model
+            self.holdouts = [Holdout(rows[each.train], rows[each.held]) for each in holdouts]
+        if "max_depth" in self.defaults.given or first.settings["max_depth"] is None:
+            return members
+        depths = (min(each.settings["max_depth"] + _DEEPER, _DEEPEST) for each in members)
+        return [each.changed(max_depth=depth) for each, depth in zip(members, depths, strict=True)]
+
+    def _blend(self, most_members: int) -> Choice:
+        ranked = sorted(self.trials, key=lambda trial: trial.cost)
+        costs = ranked[0].record.history["validation_loss"]
+        # A loss may hold a constant, so its size is told by how far it fell as well.
+        scale = min(abs(ranked[0].cost), 3 * (costs[0] - min(costs)) or math.inf)
+        scores, evaluators = [trial.record.best_scores for trial in ranked], self.runner.evaluators
+        if callable(self.problem.plan["scoring"]):  # It may predict any rows, but no blend exists.
+            evaluators = [Evaluator(each.data, each.heads, None) for each in evaluators]
+        weights, blended = weighing.weigh(scores, evaluators, most_members, scale)
+        members = [(ranked[place], weight) for place, weight in weights.items()]
+        holdouts = self.holdouts[: len(evaluators)]
+        return Choice(
+            members, self.trials, self.on_a_sample, holdouts, blended, self.best_model, self.is_over
+        )
+
+
+def _like(first: Member, member: Member) -> Member:
+    return member.changed(
+        **{name: first.settings[name] for name in ("learning_rate", "n_estimators")}
+    )
+
+
+def _with_few_formulas(member: Member, given: tuple[Spec, ...]) -> Member:
+    """The best ones, which come first. Each costs a very large table as much memory as a column."""
+    lesser = [spec for spec in member.derived if spec.is_screened and spec not in given][
+        _FEW_FORMULAS:
+    ]
+    return member._replace(derived=tuple(spec for spec in member.derived if spec not in lesser))

@@ -1,0 +1,34 @@
+"""Weighs forests against each other on held-out rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from cgboost.boosting.validation import Evaluator, cost_of, pooled
+from cgboost.runtime.arrays import Floats
+
+_N_PICKS = 6
+_LEAST_GAIN = 0.001  # of the cost, for which another forest is worth its size
+
+
+def weigh(
+    scores: list[list[Floats]], evaluators: list[Evaluator], most_members: int, scale: float
+) -> tuple[dict[int, float], list[Floats]]:
+    """Picks forests greedily, with replacement, starting from the first (Caruana et al., 2004).
+
+    `scores` has each forest's for each fold. `scale` is the size of the cost. Returns the weights
+    of those picked, and the blend's scores.
+    """
+    picks, sums = [0], scores[0]
+    best = cost_of(pooled(evaluators, sums)), [0], sums
+    for count in range(2, _N_PICKS + 1 if len(scores) > 1 and most_members > 1 else 0):
+        options = []
+        for pick in range(len(scores)) if len({*picks}) < most_members else sorted({*picks}):
+            means = [(total + each) / count for total, each in zip(sums, scores[pick], strict=True)]
+            fee = _LEAST_GAIN * scale * (len({*picks, pick}) - 1)
+            options.append((cost_of(pooled(evaluators, means)) + fee, [*picks, pick], means))
+        found = min(options, key=lambda option: option[0])
+        picks = found[1]
+        sums = [total + each for total, each in zip(sums, scores[picks[-1]], strict=True)]
+        best = min(best, found, key=lambda option: option[0])
+    return {pick: n / len(best[1]) for pick, n in Counter(best[1]).most_common()}, best[2]
