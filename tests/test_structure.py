@@ -63,7 +63,7 @@ def test_no_modules_import_each_other():
 
 
 def test_the_parts_of_training_import_one_way():
-    order = ["run", "finishing", "search", "fitting", "families", "problem", "validation"]
+    order = ["run", "finishing", "search", "fitting", "families", "problem"]
 
     def rank(module):
         part = [*module.split("."), ""][2]

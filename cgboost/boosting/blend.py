@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from cgboost.boosting.ahead import AnyBooster
 from cgboost.model.ensemble import Ensemble
-from cgboost.model.tree import NODE, Tree
+from cgboost.model.line import Line
+from cgboost.model.tree import Tree, lone_leaf
 from cgboost.runtime.arrays import Array
 
-_LONE_LEAF = np.zeros(1, NODE)
-_LONE_LEAF[["feature", "left", "weight", "count"]] = -1, -1, 1, 1
-_NO_TREE = Tree(_LONE_LEAF, np.empty(0, np.uint32))
+_NO_TREE = lone_leaf()
 
 
 class BlendMember(NamedTuple):
@@ -31,6 +28,18 @@ class BlendMember(NamedTuple):
             tree.nodes["gain"] *= self.weight
         return trees, steps
 
+    def lines(self, first_output: int) -> list[Line]:
+        """Its own, as the forest holds them."""
+        return [
+            line._replace(
+                feature=int(self.features[line.feature]),
+                output=first_output + line.output,
+                slope=self.weight * line.slope,
+                gain=self.weight * line.gain,
+            )
+            for line in self.booster.model.lines
+        ]
+
     @property
     def progress(self) -> float:
         return (len(self.booster.model.rounds) + 0.5) / self.n_rounds
@@ -45,6 +54,8 @@ class Blend:
 
     def __init__(self, model: Ensemble[Tree], blends: list[list[BlendMember]]) -> None:
         self.model, self.blends, self.n_rounds = model, blends, 0
+        added = [it for k, own in enumerate(blends) for member in own for it in member.lines(k)]
+        model.lines = model.lines + added
         self.lengths = [sum(member.n_rounds for member in members) for members in blends]
 
     def advance(self) -> list[float]:

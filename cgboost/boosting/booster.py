@@ -10,6 +10,8 @@ from cgboost.boosting.learner import Bag, Learner
 from cgboost.boosting.recipe import BoundHead, Recipe
 from cgboost.data.dataset import Dataset
 from cgboost.model.ensemble import Ensemble, Predictor
+from cgboost.model.line import Line
+from cgboost.model.predict._route import add_lines
 from cgboost.runtime._pool import Pool
 from cgboost.runtime._random import derive_key, sample_rows
 from cgboost.runtime.arrays import Floats, Rows
@@ -49,7 +51,12 @@ class Booster(Generic[Predictor]):
                 model.start[outputs] = objective.best_start(offset)
         self.scores = model.scores(data.table, data.offset, pool) if scores is None else scores
         self.loss = mean_loss(self.heads, self.scores)
-        self.opening: list[Predictor] | None = None  # a first round that was made by other means
+        self.empty_round: list[Predictor] | None = None  # If it is set, no round learns anything.
+
+    def add_lines(self, lines: list[Line]) -> None:
+        self.model.lines = self.model.lines + lines
+        add_lines(lines, self.table.matrix, self.scores)
+        self.loss = mean_loss(self.heads, self.scores)
 
     def take_round(self, members: list[Predictor]) -> None:
         """Add a round that this booster did not fit."""
@@ -60,9 +67,9 @@ class Booster(Generic[Predictor]):
     def advance(self) -> list[float]:
         """Add a round to the model. Returns each head's step."""
         index = len(self.model.rounds)
-        if self.opening is not None and not index:
-            self.take_round(self.opening)
-            return [1.0] * len(self.heads)
+        if self.empty_round is not None:
+            self.model.rounds.append(self.empty_round)
+            return [0.0] * len(self.heads)
         bag = self._draw_bag(derive_key(self.recipe.key, Stream.BAG, index))
         key = derive_key(self.recipe.key, Stream.PREDICTOR, index)
         members, steps = [], []

@@ -343,4 +343,5 @@ class Boosting(Estimator, ABC):
         from cgboost.export import treelite_model
 
         model = self._model
-        return treelite_model.matrix(model.features.table(model.columns(X)), model.features)
+        table = model.features.table(model.columns(X))
+        return treelite_model.matrix(table, model.features, model.ensemble)

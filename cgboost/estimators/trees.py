@@ -47,7 +47,7 @@ class TreeBoosting(Boosting, ABC):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's share of the gain of all splits."""
+        """Each column's share of the gain of all splits and lines."""
         model = self._model
         return model.features.by_column(dump.gain_shares(model.forest, model.features.count))
 
@@ -98,7 +98,7 @@ class TreeBoosting(Boosting, ABC):
         return self._model.leaves(X, self.n_jobs)
 
     def dump(self) -> dict[str, Array]:
-        """Every node of every tree, as a dict of columns that `pandas.DataFrame` accepts."""
+        """Every node and line, as a dict of columns that `pandas.DataFrame` accepts."""
         model = self._model
         return dump.node_columns(model.forest, model.features)
 

@@ -16,7 +16,7 @@ def exported_forest(model: Model[Any], method: str) -> Forest:
     elif not all(isinstance(each, Tree) for members in ensemble.rounds for each in members):
         parameter, remedy = "base_learner", "None"
     else:
-        return Forest(ensemble.start, ensemble.link, ensemble.rounds)
+        return Forest(ensemble.start, ensemble.link, ensemble.rounds, ensemble.lines)
     raise ValueError(
         f"{method} cannot export a model that predicts with your own {parameter}; fit with "
         f"{parameter}={remedy}, or pickle the model"

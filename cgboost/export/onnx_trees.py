@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cgboost.export.graph import Graph
+from cgboost.export.graph import Graph, Value
 from cgboost.export.onnx_inputs import Inputs
 from cgboost.features.features import Features
 from cgboost.model.forest import Forest
@@ -22,12 +22,24 @@ def raw_scores(graph: Graph, inputs: Inputs, forest: Forest, features: Features)
     trees = [_with_a_split(tree) for tree in forest.trees]
     places = np.arange(features.count)  # of each feature among the columns that the trees read
     places[list(inputs.codes)] = features.count + np.arange(len(inputs.codes))
-    attributes = _attributes([tree.nodes for tree in trees], forest.n_outputs, places)
+    attributes = _attributes([tree.nodes for tree in trees], forest.outputs, places)
     if sets := [members for tree in trees for members in _members(tree, features)]:
         attributes["membership_values"] = np.concatenate(sets)
     columns = _numbers_and_codes(graph, inputs)
     sums = graph.apply("TreeEnsemble", columns, n_targets=forest.n_outputs, **attributes)
+    if forest.lines:
+        sums = graph.apply("Add", _lines(graph, inputs, forest), sums)
     return graph.apply("Add", forest.start, sums)
+
+
+def _lines(graph: Graph, inputs: Inputs, forest: Forest) -> Value:
+    features, outputs, slopes, centres, lows, highs, _ = map(
+        np.array, zip(*forest.lines, strict=True)
+    )
+    values = graph.apply("Gather", inputs.numbers, features, axis=1)
+    values = graph.apply("Where", graph.apply("IsNaN", values), centres, values)
+    moves = graph.apply("Min", graph.apply("Max", values, lows), highs) - centres
+    return graph.apply("MatMul", moves, np.eye(forest.n_outputs)[outputs] * slopes[:, None])
 
 
 def _with_a_split(tree: Tree) -> Tree:
@@ -58,7 +70,7 @@ def _members(tree: Tree, features: Features) -> Iterator[Array]:
         yield np.concatenate([[-1], tree.levels_of(node), missing, [np.nan]])
 
 
-def _attributes(tables: list[Array], n_outputs: int, places: Array) -> dict[str, Any]:
+def _attributes(tables: list[Array], outputs: Array, places: Array) -> dict[str, Any]:
     nodes, sizes = np.concatenate(tables), [len(table) for table in tables]
     roots = np.cumsum(sizes) - sizes
     is_leaf = nodes["left"] < 0
@@ -76,6 +88,6 @@ def _attributes(tables: list[Array], n_outputs: int, places: Array) -> dict[str,
         "nodes_trueleafs": is_leaf[left].astype(int).tolist(),
         "nodes_falsenodeids": numbers[left + 1].tolist(),
         "nodes_falseleafs": is_leaf[left + 1].astype(int).tolist(),
-        "leaf_targetids": np.repeat(np.arange(len(tables)) % n_outputs, sizes)[is_leaf].tolist(),
+        "leaf_targetids": np.repeat(outputs, sizes)[is_leaf].tolist(),
         "leaf_weights": nodes["value"][is_leaf],
     }

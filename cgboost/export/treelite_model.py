@@ -12,6 +12,7 @@ from cgboost.data.table import Table
 from cgboost.export.forest import exported_forest
 from cgboost.features.features import Features
 from cgboost.model import fitted
+from cgboost.model.ensemble import Ensemble
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets
 from cgboost.model.tasks import ClassTask, RegressionTask, Task
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from treelite.model_builder import ModelBuilder
 
 _CATEGORY_LIMIT = 2**24
+_BASE, _N_DIGITS = 16, 13  # These hold the 52 bits of a float64.
 _POSTPROCESSORS = {
     "identity": ("identity", 1.0),
     "log": ("exponential", 1.0),
@@ -43,55 +45,62 @@ def build(model: fitted.Model[Any], offset: float | None) -> Model:
             f"to_treelite cannot export quantile={list(levels)}: Treelite cannot sort predictions "
             "that cross; use to_onnx, or fit a model for each level"
         )
-    if needs_input := bool(features.derived or features.dropped):
-        forest = _with_a_guard(forest, features.count)
+    if n_added := _n_added(forest, features):
+        forest = _with_added_columns(forest, features.count)
     else:
         _check_array_needs_no_codes(features)
-    builder = _builder(forest, features.count + needs_input, model.task)
+    builder = _builder(forest, features.count + n_added, model.task)
     categories = [_categories(column) for column in features.columns]
     are_sparse, have_gaps = np.array(
-        [(c.is_sparse, c.has_gaps) for c in (*features.columns, Column())]
+        [(c.is_sparse, c.has_gaps) for c in (*features.columns, *[Column()] * n_added)]
     ).T
     for tree in forest.trees:
         _add_tree(builder, _with_absent_as_zero(tree, are_sparse, have_gaps, features), categories)
-    built = builder.commit()
-    return _refusing_narrow_input(built) if needs_input else built
+    return builder.commit()
 
 
-def _with_a_guard(forest: Forest, column: int) -> Forest:
-    """Treelite pads a narrow matrix with missing values, so the user's own would be misread.
+def _n_added(forest: Ensemble[Any], features: Features) -> int:
+    if forest.lines:
+        return _N_DIGITS * forest.n_outputs + 1
+    return int(bool(features.derived or features.dropped))
 
-    `matrix` therefore ends in a column of zeros, and one more round predicts NaN without it.
+
+def _with_added_columns(forest: Forest, column: int) -> Forest:
+    """Treelite has no lines, so `matrix` gives their sum as digits, and a tree reads each.
+
+    Treelite also pads a narrow matrix with missing values, so the user's own would be misread.
+    `matrix` therefore ends in a column of zeros, and a last round predicts NaN without it.
     """
-    nodes = np.zeros(3, NODE)
-    nodes[["feature", "left", "value", "count"]] = [
-        (column, 1, 0, 1),
-        (-1, -1, 0, 1),
-        (-1, -1, np.nan, 1),
-    ]
-    guards = [Tree(nodes, np.empty(0, np.uint32))] * forest.n_outputs
-    return Forest(forest.start, forest.link, [*forest.rounds, guards])
+    rounds, bounds = list(forest.rounds), _bounds(forest)
+    for place in range(1, _N_DIGITS + 1) if forest.lines else ():
+        steps = 2 * bounds[:, None] * np.arange(_BASE) / _BASE**place
+        rounds.append([_by_digit(column + k, own) for k, own in enumerate(steps)])
+        column += forest.n_outputs
+    guards = [_by_digit(column, np.array([0, np.nan]))] * forest.n_outputs
+    return Forest(forest.start - bounds, forest.link, [*rounds, guards])
 
 
-class _Width(int):
-    """Treelite asks whether this exceeds a matrix's width just before it pads the matrix."""
-
-    def __gt__(self, width: int) -> bool:
-        if 0 < width < int(self):
-            raise ValueError(
-                f"this model reads {int(self)} columns, derived features included, but the matrix "
-                f"has {width}; pass the estimator's treelite_input(X) in place of X"
-            )
-        return int(self) > width
+def _bounds(forest: Ensemble[Any]) -> Floats:
+    """For each output, a power of two above any sum of its lines."""
+    sizes = np.zeros(forest.n_outputs)
+    for line in forest.lines:
+        sizes[line.output] += abs(line.slope) * max(line.high - line.centre, line.centre - line.low)
+    return np.asarray(np.ldexp(2.0 * (sizes > 0), np.frexp(sizes)[1]))
 
 
-def _refusing_narrow_input(model: Model) -> Model:
-    width = _Width(model.num_feature)
-    model.__class__ = type("Model", (type(model),), {"num_feature": width})
-    return model
+def _by_digit(column: int, values: Floats) -> Tree:
+    """A balanced tree that gives the last of the values for a missing digit."""
+    nodes, n_splits = np.zeros(2 * len(values) - 1, NODE), len(values) - 1
+    nodes[["feature", "left", "count"]] = -1, -1, 1
+    for node in range(n_splits):
+        width = len(values) >> (depth := (node + 1).bit_length() - 1)
+        middle = (node + 1.5 - 2**depth) * width - 0.5
+        nodes[["feature", "left", "threshold"]][node] = column, 2 * node + 1, middle
+    nodes["value"][n_splits:] = values
+    return Tree(nodes, np.empty(0, np.uint32))
 
 
-def matrix(table: Table, features: Features) -> Floats:
+def matrix(table: Table, features: Features, forest: Ensemble[Any]) -> Floats:
     values = table.values if isinstance(table.values, np.ndarray) else table.values.toarray()
     values = np.array(values, np.float64, order="C")
     for position, (codes, column) in enumerate(zip(values.T, features.columns, strict=True)):
@@ -103,8 +112,14 @@ def matrix(table: Table, features: Features) -> Floats:
         if _is_own_code(column):
             known = codes >= 0
             codes[known] = _categories(column)[codes[known].astype(np.intp)]
-    needs_guard = bool(features.derived or features.dropped)
-    return np.pad(values, ((0, 0), (0, 1))) if needs_guard else values
+    values = np.pad(values, ((0, 0), (0, _n_added(forest, features))))
+    if forest.lines:
+        bounds = _bounds(forest)
+        sums = forest.start_scores(table, -forest.start[:, None]).T
+        rest = (sums + bounds) / np.maximum(2 * bounds, sys.float_info.min)
+        for digits in np.hsplit(values[:, features.count : -1], _N_DIGITS):
+            rest, digits[:] = np.modf(rest * _BASE)
+    return values
 
 
 def _is_own_code(column: Column) -> bool:
@@ -153,7 +168,7 @@ def _builder(forest: Forest, n_columns: int, task: Task) -> ModelBuilder:
     from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
 
     n_outputs, n_trees = forest.n_outputs, len(forest.trees)
-    outputs, zeros = [index % n_outputs for index in range(n_trees)], [0] * n_trees
+    outputs, zeros = forest.outputs.tolist(), [0] * n_trees
     if task.heads[0].are_classes:
         kind, n_classes, name, slope = "kMultiClf", [n_outputs], "softmax", 1.0
         annotation = TreeAnnotation(n_trees, target_id=zeros, class_id=outputs)

@@ -28,12 +28,15 @@ class Score(Derived):
     weights: Floats
     centres: Floats | None = None
     coefficients: Floats | None = None
+    unit: float = 1.0  # about how large a number's term is
 
     name = "score"
 
     def step(self) -> loops.Step:
         if self.means.shape != (len(self.columns),) or not (np.abs(self.means) <= 3).all():
             raise ValueError("a score needs a mean for each term, from -3 to 3")
+        if not 0 < self.unit <= 1:
+            raise ValueError("a score needs a unit above 0, and at most 1")
         projection = self.columns, self.origins, self.scales, self.limits, self.bands, self.weights
         if self.centres is None or self.coefficients is None:
             return loops.Projection(*projection)
@@ -42,7 +45,9 @@ class Score(Derived):
     @property
     def shares(self) -> Floats:
         # A number is scaled by the range between its quartiles, which leaves it a variance of 1/2.
-        variances = np.where(self.scales == 0, np.abs(self.means * (1 - self.means)), 0.5)
+        variances = np.where(
+            self.scales == 0, np.abs(self.means * (1 - self.means)), self.unit**2 / 2
+        )
         sizes = np.square(self.weights).sum(axis=1) * variances
         return np.asarray(sizes / sizes.sum()) if sizes.any() else super().shares
 

@@ -1,4 +1,4 @@
-"""An additive model: its start, its trees, and any fitted predictors of the user's."""
+"""An additive model: its start, its lines, its trees, and any fitted predictors of the user's."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from cgboost.files.values import Reader, Writer
 from cgboost.model.calibration import Calibration
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.forest import Forest
+from cgboost.model.line import Line
 from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior, Term
 from cgboost.model.tree import Tree
 from cgboost.runtime.arrays import Array
@@ -24,7 +25,23 @@ def write_forest(model: Ensemble[Any]) -> dict[str, Any]:
         "link": model.link,
         "start": flat_floats(model.start),
         "trees": trees.write([member for member in members if isinstance(member, Tree)]),
-    }
+    } | ({"lines": _write_lines(model.lines)} if model.lines else {})
+
+
+def _write_lines(lines: list[Line]) -> dict[str, Any]:
+    features, outputs, *figures = zip(*lines, strict=True)
+    written = [list(features), list(outputs), *map(flat_floats, figures)]
+    return dict(zip(Line._fields, written, strict=True))
+
+
+def _read_lines(fields: Fields, n_levels: Array, n_outputs: int) -> list[Line]:
+    features = fields.integers("feature", 0, len(n_levels) - 1)
+    fields.require("feature", not n_levels[features].any(), "hold features without levels")
+    outputs = fields.integers("output", 0, n_outputs - 1, len(features))
+    figures = [fields.finite_floats(name, len(features)) for name in Line._fields[2:]]
+    lines = list(map(Line, *(each.tolist() for each in (features, outputs, *figures))))
+    fields.require("low", all(line.low <= line.high for line in lines), "be at most high")
+    return lines
 
 
 def write_mixture(model: Mixture, writer: Writer) -> dict[str, Any]:
@@ -76,7 +93,10 @@ def read_calibration(fields: Fields, n_levels: Array, reader: Reader) -> Calibra
 
 def read_forest(fields: Fields, n_levels: Array, links: Collection[str], reader: Reader) -> Forest:
     members = _read_trees(fields.part("trees"), n_levels, reader)
-    return Forest(*_start_link_and_rounds(fields, members, links))
+    forest = Forest(*_start_link_and_rounds(fields, members, links))
+    if "lines" in fields.content:
+        forest.lines = _read_lines(fields.part("lines"), n_levels, forest.n_outputs)
+    return forest
 
 
 def read_mixture(

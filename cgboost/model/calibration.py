@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
 _LEAST_VARIANCE = 1e-12  # of a share, whose prediction may round to 0 or 1
+_LAST_MARGINS: WeakKeyDictionary[Forest, tuple[float, Floats]] = WeakKeyDictionary()
 
 
 class Calibration(NamedTuple):
@@ -38,6 +40,12 @@ class Calibration(NamedTuple):
         return np.asarray(ends.clip(0.0, 1.0 if link == "logit" else None))
 
     def margins(self, coverage: float) -> Floats:
+        """They take a pass over every held-out row, so the last are kept."""
+        if (last := _LAST_MARGINS.get(self.spread)) is None or last[0] != coverage:
+            last = _LAST_MARGINS[self.spread] = coverage, self._margins(coverage)
+        return last[1]
+
+    def _margins(self, coverage: float) -> Floats:
         """The errors that cut off half of the remainder on each side, counting in the new row."""
         n_rows, tail = len(self.errors), (1 - coverage) / 2
         needed = math.ceil(1 / tail - 1 - 1e-9)

@@ -1,4 +1,4 @@
-"""A forest's nodes as plain columns."""
+"""A forest's nodes and lines as plain columns."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from cgboost.data.columns.column import Column
 from cgboost.data.columns.scalars import Plain
 from cgboost.features.features import Features
 from cgboost.model.forest import Forest
+from cgboost.model.line import Line
 from cgboost.model.tree import joined_nodes
 from cgboost.runtime.arrays import Array, Floats
 
@@ -29,12 +30,14 @@ def node_columns(forest: Forest, features: Features) -> dict[str, Array]:
         column = features.columns[nodes["feature"][place]]
         left_levels[place] = grades_up_to(column, nodes["threshold"][place])
     derived = features.schema.n_columns + np.arange(features.n_derived)
-    return {
+    numbers = np.array([*features.inputs, *derived, -1], np.int32)
+    names = np.array([*features.names, None], object)
+    columns = {
         "tree": tree_numbers,
-        "output": tree_numbers % forest.n_outputs,
+        "output": forest.outputs[tree_numbers],
         "node": node_numbers,
-        "feature": np.array([*features.inputs, *derived, -1], np.int32)[nodes["feature"]],
-        "feature_name": np.array([*features.names, None], object)[nodes["feature"]],
+        "feature": numbers[nodes["feature"]],
+        "feature_name": names[nodes["feature"]],
         "threshold": np.where(is_split & (nodes["set_words"] == 0), nodes["threshold"], np.nan),
         "left_levels": left_levels,
         "missing_left": nodes["missing_left"].astype(bool),
@@ -45,6 +48,18 @@ def node_columns(forest: Forest, features: Features) -> dict[str, Array]:
         "count": nodes["count"],
         "weight": nodes["weight"],
     }
+    if not forest.lines:
+        return columns
+    own = {
+        name: np.array(it)
+        for name, it in zip(Line._fields, zip(*forest.lines, strict=True), strict=True)
+    }
+    own |= {"feature": numbers[own["feature"]], "feature_name": names[own["feature"]]}
+    blanks = {"tree": -1, "left": -1, "right": -1, "threshold": np.nan, "left_levels": None}
+    for name, column in columns.items():
+        own.setdefault(name, np.full(len(forest.lines), blanks.get(name, 0), column.dtype))
+    gaps = np.full(len(nodes), np.nan)
+    return {name: np.append(columns.get(name, gaps), own[name]) for name in columns | own}
 
 
 def grades_up_to(column: Column, threshold: float) -> tuple[Plain, ...]:
@@ -53,8 +68,11 @@ def grades_up_to(column: Column, threshold: float) -> tuple[Plain, ...]:
 
 
 def gain_shares(forest: Forest, n_features: int) -> Floats:
-    """Each feature's share of all the splits' gain; zeros if there is no split."""
+    """Each feature's share of the gain of all splits and lines; zeros if there are none."""
     nodes = joined_nodes(forest.trees)
     is_split = nodes["left"] >= 0
     gains = np.bincount(nodes["feature"][is_split], nodes["gain"][is_split], n_features)
+    gains = gains.astype(np.float64)
+    for line in forest.lines:
+        gains[line.feature] += line.gain
     return np.asarray(gains / (gains.sum() or 1.0), np.float64)

@@ -1,15 +1,17 @@
-"""An additive model: a start value for each output, and a member for each output and round."""
+"""An additive model: a start, any lines, and a predictor for each output and round."""
 
 from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Generic, Self, TypeVar
 
 import numpy as np
 
 from cgboost.data.table import Table
+from cgboost.model.line import Line
+from cgboost.model.predict import _route
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 
@@ -17,10 +19,12 @@ Predictor = TypeVar("Predictor")
 
 
 class Ensemble(ABC, Generic[Predictor]):
-    """Scores are shaped (outputs, rows). Predictor i of a round adds to output `i % n_outputs`."""
+    """Scores are shaped (outputs, rows). A round has one predictor for each output."""
 
-    def __init__(self, start: Floats, link: str, rounds: list[list[Predictor]]) -> None:
-        self.start, self.link, self.rounds = start, link, rounds
+    def __init__(
+        self, start: Floats, link: str, rounds: list[list[Predictor]], lines: Iterable[Line] = ()
+    ) -> None:
+        self.start, self.link, self.rounds, self.lines = start, link, rounds, list(lines)
 
     @property
     def n_outputs(self) -> int:
@@ -41,13 +45,14 @@ class Ensemble(ABC, Generic[Predictor]):
         """Add the member's output to one output's scores."""
 
     def add_round(self, members: list[Predictor], table: Table, scores: Floats, pool: Pool) -> None:
-        for index, member in enumerate(members):
-            self.add_member(member, table, scores[index % self.n_outputs], pool)
+        for member, own in zip(members, scores, strict=True):
+            self.add_member(member, table, own, pool)
 
     def start_scores(self, table: Table, offset: Floats | None) -> Floats:
         scores = np.repeat(self.start[:, None], table.n_rows, axis=1)
         if offset is not None:
             scores += offset
+        _route.add_lines(self.lines, table.matrix, scores)
         return scores
 
     def scores(self, table: Table, offset: Floats | None, pool: Pool) -> Floats:

@@ -147,24 +147,16 @@ class Model(Generic[AnyTask]):
         columns, offsets = self.read(X, offset)
         with self.pool_for(columns, n_jobs) as pool:
             raw, plain = self.scores(columns, offsets, pool).T, self.features.plain.table(columns)
-            margins = self._margins(self.calibration, coverage)
+            margins = self.calibration.margins(coverage)
             ends = self.calibration.ends(plain, raw, self.link, margins, pool)
             if self.forecast is None:
                 return ends
             later, widening = self.forecast.later_rows(columns)
             if len(later):
                 ahead = self.forecast.calibration
-                margins = self._margins(ahead, coverage) * widening
+                margins = ahead.margins(coverage) * widening
                 ends[later] = ahead.ends(plain.take(later), raw[later], self.link, margins, pool)
         return ends
-
-    def _margins(self, calibration: Calibration, coverage: float) -> Floats:
-        """They take a pass over every held-out row, so the last of each calibration are kept."""
-        kept: dict[bool, tuple[float, Floats]] = vars(self).setdefault("_last_margins", {})
-        last = kept.get(is_main := calibration is self.calibration)
-        if last is None or last[0] != coverage:
-            last = kept[is_main] = coverage, calibration.margins(coverage)
-        return last[1]
 
     def leaves(self, X: Any, n_jobs: int | None) -> Array:
         """The leaf that each row ends in, shaped (rows, rounds), or (rows, rounds, outputs)."""

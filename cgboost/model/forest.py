@@ -24,9 +24,20 @@ class Forest(Ensemble[Tree]):
     def trees(self) -> list[Tree]:
         return [tree for members in self.rounds for tree in members]
 
+    @property
+    def outputs(self) -> Array:
+        """The output that each of `trees` adds to."""
+        return np.tile(np.arange(self.n_outputs), len(self.rounds))
+
+    def of_output(self, output: int) -> Forest:
+        own = slice(output, output + 1)
+        lines = [line._replace(output=0) for line in self.lines if line.output == output]
+        return Forest(self.start[own], self.link, [each[own] for each in self.rounds], lines)
+
     def renumbered(self, features: Array) -> Forest:
         rounds = [[tree.renumbered(features) for tree in members] for members in self.rounds]
-        return Forest(self.start, self.link, rounds)
+        lines = [line._replace(feature=int(features[line.feature])) for line in self.lines]
+        return Forest(self.start, self.link, rounds, lines)
 
     def add_member(self, member: Tree, table: Table, scores: Floats, pool: Pool) -> None:
         _route.add_tree(member, table.matrix, scores, pool)
@@ -38,6 +49,8 @@ class Forest(Ensemble[Tree]):
 
     def row_scores(self, table: Table, offset: Floats | None) -> Floats:
         scores = self.start.copy() if offset is None else self.start + offset[:, 0]
+        if self.lines:
+            _route.add_lines(self.lines, table.matrix, scores[:, None])
         layouts_of(self).packed.add_to_row(table.matrix, scores)
         return scores[None]
 
@@ -46,9 +59,9 @@ class Forest(Ensemble[Tree]):
             yield from super().staged_scores(table, offset)
             return
         scores, outputs = self.start_scores(table, offset), outputs_of(self.trees, table, Pool(1))
-        for members in self.rounds:
-            for index in range(len(members)):
-                scores[index % self.n_outputs] += next(outputs)
+        for _ in self.rounds:
+            for own in scores:
+                own += next(outputs)
             yield scores.copy()
 
     def leaves(self, table: Table, pool: Pool) -> Array:

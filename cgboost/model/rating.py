@@ -21,7 +21,8 @@ class EffectTable(dict[str, Array]):
     Every value of the column belongs to exactly one row.
 
     - `label` describes the row in words.
-    - `kind` is "range", "level", "other" (any level that is not listed) or "missing".
+    - `kind` is "range", "level", "other" (any level that is not listed), "missing" or "line".
+      Across a "line", the effect goes straight from the previous row's to its own.
     - `lower` and `upper` bound a range, which holds the values with `lower < value <= upper`.
       An open end is None for times. For numbers it is an infinity, which the range holds too.
     - `level` takes their place in a table of categories.
@@ -48,7 +49,7 @@ class Effects(dict[str, EffectTable]):
     """An additive model, as a dict from each column's name to its `EffectTable`.
 
     A row's raw score is `base_value`, plus one effect from each table, plus any offset. A calendar
-    part of a date has a table of its own, under a name such as `weekday(date)`.
+    part or a trend has a table of its own, under a name such as `weekday(date)` or `trend(date)`.
 
     Attributes
     ----------

@@ -24,7 +24,7 @@ class SurvivalTask(Task):
 
     loss: str = "cox"
 
-    links, may_follow_a_line = ("identity",), True
+    links = ("identity",)
 
     @property
     def heads(self) -> list[Head]:

@@ -31,7 +31,6 @@ class Task(ABC):
     """Encoded targets are shaped (targets, rows), and raw scores (rows, outputs)."""
 
     links: ClassVar[tuple[str, ...]]  # those that its losses may have
-    may_follow_a_line: ClassVar[bool] = False  # such as a trend, in its first round
 
     def learn(self, y: Array, peers: Peers) -> Task:
         """The task that reads targets like these, and gives predictions in their form."""
@@ -259,7 +258,7 @@ class RegressionTask(Task):
     levels: tuple[float, ...] | None = None  # of the quantiles, if they were given as a list
     shape: tuple[int, ...] = ()  # of one row's target
 
-    links, may_follow_a_line = links.REGRESSION_LINKS, True
+    links = links.REGRESSION_LINKS
 
     def learn(self, y: Array, peers: Peers) -> Self:
         if self.levels == () or (self.levels and y.shape[1:] not in ((), (1,))):

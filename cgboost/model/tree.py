@@ -43,6 +43,13 @@ class Tree(NamedTuple):
         return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
 
 
+def lone_leaf() -> Tree:
+    """A tree that adds nothing."""
+    nodes = np.zeros(1, NODE)
+    nodes[["feature", "left", "weight", "count"]] = -1, -1, 1, 1
+    return Tree(nodes, np.empty(0, np.uint32))
+
+
 def joined_nodes(trees: list[Tree]) -> Array:
     """The nodes of one tree after another."""
     # As bytes, which are copied many times faster than records.

@@ -1,6 +1,6 @@
 """From the user's rows to a fitted model. Nothing here knows an estimator.
 
-Each part imports only those below it.
+The first six import only those below them.
 
 run          the whole fit, step by step
 finishing/   shifts the model, measures it, and calibrates its intervals or curves

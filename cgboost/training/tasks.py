@@ -25,6 +25,7 @@ from cgboost.training.plan import Plan
 class Rules:
     first_depth, first_leaf = 6, 10  # of the first trial's trees
     has_classes = has_intervals = has_curves = False
+    tries_lines = False  # along a trend or a score, unasked
     shares_features = False  # among its many targets
     needs_whole_groups = False  # to be measured, so that no sample of the rows will do
     scoring_needs = "every class in each validation fold, but one is too rare"
@@ -66,6 +67,8 @@ class LabelRules(ClassRules):
 
 
 class RegressionRules(Rules):
+    tries_lines = True
+
     def __init__(self, plan: Plan, model: Model[Any]) -> None:
         super().__init__(plan, model)
         self.has_intervals = model.task.n_outputs == 1
@@ -95,7 +98,7 @@ class RankingRules(Rules):
 
 class SurvivalRules(Rules):
     first_depth, first_leaf = 4, 30  # A censored time says little, so its leaves need more rows.
-    has_curves = True
+    has_curves = tries_lines = True
     scoring_needs = "events in each validation fold, but there are too few"
 
     def metrics(self, held: Dataset, raw: Floats, pool: Pool) -> dict[str, float]:

@@ -9,6 +9,7 @@ from functools import cached_property
 from math import nan, sqrt
 from types import EllipsisType
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -24,6 +25,8 @@ UNSEEN = -1.0
 _FAIR_CHANCE = 0.02
 TEXT_KINDS = ("text", "mixed")
 _READ_AS_GAPS = ("", "NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan")  # by read_csv
+# Those that `encode_one` has warned of. Equal columns of two models count apart.
+_WARNED: WeakValueDictionary[int, Column] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -86,11 +89,6 @@ class Column:
         counts = Counter(singles := _singles(fractions))
         pairs = zip(singles, fractions, strict=True)
         return {single: self.codes[level] for single, level in pairs if counts[single] == 1}
-
-    @cached_property
-    def _reported(self) -> list[Plain]:
-        """The unseen level that `encode_one` has warned of, once it has."""
-        return []
 
     @cached_property
     def gap_code(self) -> float:
@@ -193,9 +191,9 @@ class Column:
             return float(plain)
         if (code := self._code(plain)) != UNSEEN:
             return code
-        if not self._reported and self._is_unexpected(1, 1):
+        if id(self) not in _WARNED and self._is_unexpected(1, 1):
             self._warn_of_unseen(label, 1.0, [plain], " This is said once for each column.")
-            self._reported.append(plain)
+            _WARNED[id(self)] = self
         return nan if self.is_ordered else code
 
     def _is_unexpected(self, n_unseen: int, n_rows: int) -> bool:

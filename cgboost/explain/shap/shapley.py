@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import math
-import operator
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cgboost.data.table import Table
 from cgboost.model.forest import Forest
-from cgboost.model.predict._trees import Trees
-from cgboost.model.tree import Tree
+from cgboost.model.predict.layouts import layouts_of
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.dispatch import load_kernels
@@ -27,52 +24,39 @@ else:
 _MOST_TABULATED = 16, 14
 
 
-class _Prepared(NamedTuple):
-    """What does not depend on the rows, and takes longer than explaining a few of them."""
-
-    rounds: list[list[Tree]]
-    trees: Trees
-    depths: Array
-    means: Floats
-
-
-_PREPARED: WeakKeyDictionary[Forest, _Prepared] = WeakKeyDictionary()
-
-
-def _prepared(forest: Forest) -> _Prepared:
-    found, rounds = _PREPARED.get(forest), list(forest.rounds)
-    if found and len(found.rounds) == len(rounds) and all(map(operator.is_, found.rounds, rounds)):
-        return found
-    trees, means = Trees(forest.trees), np.zeros(forest.n_outputs)
-    kernels.add_expected_values(trees, means)
-    found = _PREPARED[forest] = _Prepared(rounds, trees, np.array(trees.depths, np.int64), means)
-    return found
-
-
 def expected_scores(forest: Forest, background: Table | None, pool: Pool) -> Floats:
     """Each output's mean raw score, with no offset, over the background or the training weight."""
-    if background is None:
-        return forest.start + _prepared(forest).means
-    return np.asarray(forest.scores(background, None, pool).mean(axis=1))
+    if background is not None:
+        return np.asarray(forest.scores(background, None, pool).mean(axis=1))
+    if (means := (layouts := layouts_of(forest)).means) is None:
+        kernels.add_expected_values(layouts.flat, means := np.zeros(forest.n_outputs))
+        layouts.means = means
+    return forest.start + means
 
 
 def shap_values(
     forest: Forest, table: Table, background: Table | None, interactions: bool, pool: Pool
 ) -> Floats:
     """Shaped (rows, features, outputs), or (rows, features, features, outputs)."""
-    prepared, n_features = _prepared(forest), table.matrix.n_columns
+    trees, n_features = layouts_of(forest).flat, table.matrix.n_columns
     values = np.zeros((table.n_rows, *[n_features] * (1 + interactions), forest.n_outputs))
     if not values.size:
         return values
     others = None if background is None else background.matrix
-    job = kernels.Explaining(prepared.trees, table.matrix, others, values, pool)
+    job = kernels.Explaining(trees, table.matrix, others, values, pool)
     most = min(_most_tabulated(table, background), _MOST_TABULATED[interactions])
     job.tabulate(most, _coefficients())
     if background is None:
         # A group of four points is exact for a path of eight distinct features.
-        job.walk_weights(*_rules((np.minimum(prepared.depths, n_features) + 7) // 8))
+        depths = np.array(trees.depths, np.int64)
+        job.walk_weights(*_rules((np.minimum(depths, n_features) + 7) // 8))
     else:
         job.walk_background()
+    for line in forest.lines:
+        alone = Forest(np.zeros(1), forest.link, [], [line._replace(output=0)]).start_scores
+        mean = 0.0 if background is None else alone(background, None).mean()
+        own = values[:, line.feature, line.feature] if interactions else values[:, line.feature]
+        own[:, line.output] += alone(table, None)[0] - mean
     return values
 
 

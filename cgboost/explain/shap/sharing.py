@@ -98,7 +98,7 @@ class Sharing:
 
     @functools.cached_property
     def _users(self) -> dict[int, tuple[slice, Forest]]:
-        """For each feature that is split on, the outputs that it can move, and their forest.
+        """For each feature that is used, the outputs that it can move, and their forest.
 
         Each of many labels has features of its own, which need not score every label's trees.
         """
@@ -106,10 +106,9 @@ class Sharing:
         if whole.n_outputs == 1:
             return dict.fromkeys(range(self.model.features.count), (slice(None), whole))
         for output in range(whole.n_outputs):
-            own = slice(output, output + 1)
-            forest = Forest(whole.start[own], whole.link, [each[own] for each in whole.rounds])
+            own, forest = slice(output, output + 1), whole.of_output(output)
             split_on = np.unique(np.concatenate([tree.nodes["feature"] for tree in forest.trees]))
-            for feature in split_on.tolist():
+            for feature in {*split_on.tolist(), *(line.feature for line in forest.lines)}:
                 users[feature] = (slice(None), whole) if feature in users else (own, forest)
         return users
 

@@ -22,6 +22,8 @@ from cgboost.features.derived import Derived
 from cgboost.features.features import Features
 from cgboost.model.fitted import Model
 from cgboost.model.forest import Forest
+from cgboost.model.line import Line
+from cgboost.model.predict._route import add_lines
 from cgboost.model.rating import Effects, EffectTable, figure_fields
 from cgboost.model.tree import Tree, joined_nodes
 from cgboost.runtime._pool import Pool
@@ -38,6 +40,7 @@ class TableTerm:
         self.column, self.kind = column, kind
         self.derived: list[Derived] = []  # each reads the column at position 0
         self.more: list[Any] = []  # the thresholds or levels that those add
+        self.lines: list[Line] = []
         self.trees: list[list[Tree]] = [[] for _ in range(n_outputs)]  # feature 0 is the column
 
     def rows(self, name: str, n_jobs: int | None) -> tuple[dict[str, Array], Floats]:
@@ -49,8 +52,12 @@ class TableTerm:
         thresholds = np.append(nodes["threshold"][nodes["feature"] == 0], self.more)
         uppers = ranges.bounds(thresholds, self.kind)
         sums = self._sums(np.append(uppers, [ranges.greatest(self.kind), np.nan]), {}, n_jobs)
-        is_end = (sums[:-2] != sums[1:-1]).any(axis=1)
-        return ranges.fields(uppers[is_end], self.kind, name), sums[np.append(is_end, [True, True])]
+        is_end = (sums[:-2] != sums[1:-1]).any(axis=1) | bool(self.lines)
+        fields = ranges.fields(uppers[is_end], self.kind, name)
+        if self.lines:
+            fields["kind"][1:-2] = "line"
+            fields["label"][1:-2] += " (a straight line to this effect)"
+        return fields, sums[np.append(is_end, [True, True])]
 
     def _levels(self, n_jobs: int | None) -> tuple[dict[str, Array], Floats]:
         column = self.column
@@ -76,21 +83,31 @@ class TableTerm:
                 forest = Forest(np.zeros(1), "identity", [[tree] for tree in trees])
                 with Pool(thread_count(n_jobs, len(values) * len(trees) // 64)) as pool:
                     sums[:, output] = forest.scores(table, None, pool)[0]
+        add_lines(self.lines, table.matrix, sums.T)
         return sums
 
 
 def tabulate(model: Model[Any], n_jobs: int | None) -> Effects:
     features, forest, names = model.features, model.forest, model.schema.shown_names
     trees, n_outputs = forest.trees, forest.n_outputs
-    used, owners, means = _survey(trees, features)
+    used, owners, means = _survey(forest, features)
     terms, places = _terms(features, used, n_outputs)
     base_values = forest.start.copy()
     centres: dict[int, Floats] = defaultdict(lambda: np.zeros(n_outputs))
-    for index, (tree, owner) in enumerate(zip(trees, owners.tolist(), strict=True)):
-        base_values[index % n_outputs] += means[index]
+    for tree, owner, output, mean in zip(
+        trees, owners.tolist(), forest.outputs, means, strict=True
+    ):
+        base_values[output] += mean
         if owner >= 0:
-            terms[owner][1].trees[index % n_outputs].append(tree.renumbered(places))
-            centres[owner][index % n_outputs] += means[index]
+            terms[owner][1].trees[output].append(tree.renumbered(places))
+            centres[owner][output] += mean
+    for line in forest.lines:
+        name, term = terms[owner := int(features.terms[line.feature])]
+        if not term.column.is_coded:  # Ranges cannot hold it, so it gets a table of its own.
+            own = TableTerm(term.column, term.kind, n_outputs)
+            term = terms.setdefault(-1 - owner, (_unused(f"trend({name})", names), own))[1]
+            term.more += line.low, line.high
+        term.lines.append(line._replace(feature=int(places[line.feature])))
     output_names = model.task.output_names if n_outputs > 1 else None
     tables = {}
     for owner, (name, term) in terms.items():
@@ -107,12 +124,19 @@ def tabulate(model: Model[Any], n_jobs: int | None) -> Effects:
     )
 
 
-def _survey(trees: list[Tree], features: Features) -> tuple[Array, Array, Floats]:
-    """Whether each feature is split on, and each tree's term (-1 for a lone leaf) and mean."""
+def _unused(name: str, names: list[str]) -> str:
+    """One of the user's columns may have the name of a derived table."""
+    return _unused(f"{name} (derived)", names) if name in names else name
+
+
+def _survey(forest: Forest, features: Features) -> tuple[Array, Array, Floats]:
+    """Whether each feature is used, and each tree's term (-1 for a lone leaf) and mean."""
+    trees = forest.trees
     nodes, sizes = joined_nodes(trees), np.array([len(tree.nodes) for tree in trees], np.intp)
     numbers, is_split = np.repeat(np.arange(len(trees)), sizes), nodes["left"] >= 0
     splits = np.where(is_split, nodes["feature"], -1)
     used = np.bincount(splits[is_split], minlength=features.count) > 0
+    used[[line.feature for line in forest.lines]] = True
     for each, span in features.spans:
         if used[span].any():
             _check_derived(each, features.schema)
@@ -134,7 +158,7 @@ def _check_derived(derived: Derived, schema: Schema) -> None:
     name, column = derived.names(schema.shown_names)[0], schema.columns[derived.columns[0]]
     if len(set(derived.columns)) > 1:
         raise ValueError(
-            f"effects() needs an additive model, but its trees split on {name!r}, which combines "
+            f"effects() needs an additive model, but it uses {name!r}, which combines "
             f"columns; {_REMEDY}, or use explain(X), which suits any model"
         )
     if derived.table_rows(column) is None:
@@ -154,7 +178,7 @@ def _terms(
         position: TableTerm(schema.columns[position], schema.columns[position].kind, n_outputs)
         for position in features.plain.inputs.tolist()
     }
-    places, taken = np.zeros(features.count, np.intp), set(names)
+    places = np.zeros(features.count, np.intp)
     for each, span in features.spans:
         owner = int(features.terms[span.start])
         if not used[span].any():
@@ -165,10 +189,7 @@ def _terms(
             whole[owner].more.extend(cast(Any, each.table_rows(schema.columns[owner])))
             whole[owner].derived.append(replace(each, columns=(0,) * len(each.columns)))
         else:
-            [name] = each.names(names)
-            while name in taken:  # one of the user's columns may have that name
-                name += " (derived)"
-            taken.add(name)
+            name = _unused(each.names(names)[0], names)
             parts[each.columns[0]][owner] = name, TableTerm(Column(), each.captions[0], n_outputs)
     terms: dict[int, tuple[str, TableTerm]] = {}
     for position, term in whole.items():

@@ -32,6 +32,7 @@ _LEAST_TREES = 16  # at a time, to share the work of reading the table
 class Layouts:
     def __init__(self, rounds: list[list[Any]]) -> None:
         self.rounds = list(rounds)
+        self.means: Floats | None = None  # of each output's trees, once an explanation needs them
 
     @cached_property
     def are_trees(self) -> bool:
@@ -39,16 +40,16 @@ class Layouts:
         return all(isinstance(member, Tree) for members in self.rounds for member in members)
 
     @cached_property
-    def _trees(self) -> Trees:
+    def flat(self) -> Trees:
         return Trees([tree for members in self.rounds for tree in members])
 
     @cached_property
     def packed(self) -> PackedForest:
-        return PackedForest(self._trees)
+        return PackedForest(self.flat)
 
     @cached_property
     def masked(self) -> masks.MaskedForest | None:
-        return masks.MaskedForest(self._trees) if masks.are_small(self._trees) else None
+        return masks.MaskedForest(self.flat) if masks.are_small(self.flat) else None
 
     def add_to_rows(self, table: Table, scores: Floats, pool: Pool) -> None:
         """Both give the same bits. A lone row never waits for the masks, which need a sort."""

@@ -74,14 +74,16 @@ class LearningRows:
     def captions(self, word: str, most: int = loops.MAX_WIDTH) -> tuple[str, ...]:
         return tuple(word + label for label in self.labels[:most])
 
-    def limits(self, column: int, values: Floats) -> list[float]:
+    def limits(self, column: int, values: Floats, margin: float = 0.0) -> list[float]:
         """The range of these values, rounded outwards so as to show nobody's. Time has no limit."""
         values = values[np.isfinite(values)]
         ends = np.array([-values.min(initial=np.inf), values.max(initial=-np.inf)], np.float64)
         below, high = self.peers.max(ends).tolist()
         if self.schema.columns[column].kind in DATE_KINDS or high < -below:
             return [-math.inf, math.inf]
-        return [-_rounded_up(below, high + below), _rounded_up(high, high + below)]
+        span = high + below
+        below, high = (each + margin * span if margin else each for each in (below, high))
+        return [-_rounded_up(below, span), _rounded_up(high, span)]
 
     def blocks(self, order: int | str | None, n_blocks: int) -> list[Array]:
         """Places among `rows`. Rows that may depend on each other share a block."""

@@ -21,6 +21,7 @@ from cgboost.training.families.survey import Survey, rounded
 
 _N_BLOCKS = 8  # each row's score comes from seven eighths of the others
 _MOST_CELLS = 3_000_000  # rows times terms or centres; further rows take no part
+_STRAIGHT_UNIT, _STRAIGHT_MARGIN = 2.0**-16, 0.25  # The margin is a share of a column's range.
 _SURVEYED_ROWS = 5_000
 _LEAST_LEVEL_SHARE = 0.005
 
@@ -64,8 +65,12 @@ class ScoreSpec(Spec):
         weights = tuple(max(rounded(survey.gains[column]), 1e-6) for column in columns)
         return [cls(cls.name, columns, weights, order=survey.order)] if len(columns) > 1 else []
 
-    def terms(self, learning: LearningRows, width: int) -> ScoreTerms:
-        """`width` is about how many features the regression will have."""
+    def terms(self, learning: LearningRows, width: int, is_straight: bool = False) -> ScoreTerms:
+        """`width` is about how many features the regression will have.
+
+        Terms are squashed, to tame outliers. Straight ones are too small for that to bend them.
+        """
+        unit, margin = (_STRAIGHT_UNIT, _STRAIGHT_MARGIN) if is_straight else (1.0, 0.0)
         places, pool = learning.shuffled(_MOST_CELLS // width), learning.pool
         blocks = np.empty(len(learning.rows), np.intp)
         for number, block in enumerate(learning.blocks(self.order, _N_BLOCKS)):
@@ -74,11 +79,16 @@ class ScoreSpec(Spec):
         table = learning.columns.take(learning.rows[places])
         sample = table.take(slice(_SURVEYED_ROWS))
         columns, origins, scales, importances = _choose_terms(self, learning, sample.values)
-        limits = np.array(
-            [
-                learning.limits(column, table.values[:, column]) if scale else [-np.inf, np.inf]
-                for column, scale in zip(columns, scales, strict=True)
-            ]
+        scales, limits = (
+            scales * unit,
+            np.array(
+                [
+                    learning.limits(column, table.values[:, column], margin)
+                    if scale
+                    else [-np.inf, np.inf]
+                    for column, scale in zip(columns, scales, strict=True)
+                ]
+            ),
         )
 
         def terms_of(table: Table, bands: Floats | None) -> Floats:
@@ -91,7 +101,7 @@ class ScoreSpec(Spec):
         sizes[sizes == 0] = 1
         means = algebra.product(rows.weights[None] / rows.weights.sum(), values, pool)[0]
         described = columns, learning.captions(self.name), origins, scales, limits, bands
-        score = functools.partial(Score, *described, means.clip(-3, 3))
+        score = functools.partial(Score, *described, means.clip(-3, 3), unit=unit)
         return ScoreTerms(rows, learning.rows[places], values, sizes, importances, penalties, score)
 
 

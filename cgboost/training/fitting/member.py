@@ -10,12 +10,15 @@ from cgboost.data.columns.schema import Schema
 from cgboost.model.fitted import Settings
 from cgboost.training.families.base import Spec, column_key
 
+_ENTRY_KEYS = "weight", "derived", "dropped", "trend", "opening", "trees", "target"
+
 
 class Member(NamedTuple):
     settings: Settings
     derived: tuple[Spec, ...] = ()
     dropped: tuple[int, ...] = ()  # columns that the trees do not split on themselves
     line: int | Spec | None = None  # It starts with a line along this column, or one of `derived`.
+    has_trees: bool = True  # If not, it is its line alone, in one empty round.
     weight: float = 1.0
     target: int | None = None  # if each target has a blend of its own
 
@@ -29,7 +32,8 @@ class Member(NamedTuple):
         return self.line if isinstance(self.line, int) else None
 
     def changed(self, **settings: Any) -> Member:
-        return self._replace(settings=self.settings | settings)
+        fixed = {} if self.has_trees else {"n_estimators": 1}
+        return self._replace(settings=self.settings | settings | fixed)
 
 
 def by_target(members: list[Member]) -> list[list[Member]]:
@@ -57,6 +61,8 @@ def written(members: list[Member], schema: Schema, has_trees: bool) -> Settings:
             entry["trend"] = column_key(schema, member.line)
         elif member.line is not None:
             entry["opening"] = used.index(member.line)
+        if not member.has_trees:
+            entry["trees"] = False
         entries.append(entry | ({} if member.target is None else {"target": member.target}))
     is_plain = len(members) == 1 and not members[0].dropped and members[0].line is None
     derived = [spec.written(schema) for spec in used]
@@ -125,8 +131,7 @@ def read(
             )
         if entry.get("trend") is not None:
             member = member._replace(line=schema.position(entry["trend"], "blend"))
-        if changed.keys() & {"max_depth", "min_samples_leaf"}:
-            member = member._replace(line=None)
+        member = member._replace(has_trees=entry.get("trees", True)).changed()
         members.append(member._replace(target=entry.get("target", 0) if targets[1:] else None))
     return sorted(members, key=lambda member: member.target or 0)
 
@@ -134,8 +139,9 @@ def read(
 def _check_form(entry: Mapping[str, Any], defaults: Settings) -> None:
     weight, places = entry.get("weight", 1.0), entry.get("derived", [])
     is_valid = (
-        entry.keys() <= {*defaults, "weight", "derived", "dropped", "trend", "opening", "target"}
+        entry.keys() <= {*defaults, *_ENTRY_KEYS}
         and not any(isinstance(entry.get(name), str) for name in defaults)
+        and isinstance(entry.get("trees", True), bool)
         and isinstance(weight, Real)
         and 0 < float(weight) < 1e100
         and isinstance(places, list | tuple | range)

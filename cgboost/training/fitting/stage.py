@@ -16,6 +16,7 @@ from cgboost.boosting.validation import OtherRows, OwnRows, Validation
 from cgboost.features.features import Features
 from cgboost.model.fitted import FitLog, Model
 from cgboost.model.forest import Forest
+from cgboost.model.tree import lone_leaf
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array
 from cgboost.training.budget import Budget
@@ -144,7 +145,10 @@ def _boosters(jobs: list[tuple[Member, Fold]]) -> list[tuple[Model[Any], AnyBoos
         if are_parallel or (learner := learners.get(key)) is None:
             learner = learners[key] = table.learner(member.settings, recipe, pool, are_parallel)
         booster = first.host.booster(ensemble, learner, recipe, table.data, pool, fold.train)
-        lines.start(booster, member, table.model.features, fold.problem)
+        if member.line is not None:
+            booster.add_lines(lines.fit(booster, member, table.model.features, fold.problem))
+        if not member.has_trees:
+            booster.empty_round = [lone_leaf()] * ensemble.n_outputs
         return replace(table.model, ensemble=ensemble), booster
 
     if not are_parallel:

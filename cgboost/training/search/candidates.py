@@ -18,7 +18,6 @@ from cgboost.training.families.base import MOST_CLASSES, Spec, families
 from cgboost.training.families.rows import LEAST_ROWS
 from cgboost.training.families.survey import Survey
 from cgboost.training.families.wanted import Wanted
-from cgboost.training.fitting import staircase
 from cgboost.training.fitting.fold import Fold
 from cgboost.training.fitting.member import Member
 from cgboost.training.fitting.stage import may_run_at_once
@@ -44,15 +43,6 @@ class Candidates:
         self.problem, self.shared, self.split = whole.problem, whole.shared, split
         self.defaults, self.trials = defaults, trials
         self.wanted = Wanted(Survey(self.problem, split.order))
-        problem = self.problem
-        is_limited = "max_depth" in defaults.given or problem.plan.parameters.get("max_leaf_nodes")
-        self.may_rise = problem.model.task.may_follow_a_line and not is_limited
-        self.may_open = (
-            self.may_rise
-            and problem.model.link == "identity"
-            and "min_samples_leaf" not in defaults.given
-            and staircase.allows_opening(problem.plan.parameters)
-        )
         self.needs_all_columns, self.n_labels = False, 0
         if self.shared and self.shared.whole.problem.rules.shares_features:
             self.n_labels = self.shared.whole.problem.size.n_outputs
@@ -83,9 +73,10 @@ class Candidates:
         time, survey = self.split.time, self.wanted.survey
         if time is None or not self.split.is_forward or not self.problem.plan.has_trees:
             return
-        if survey.is_free[time] and self.problem.model.features.count + len(first.derived) > 1:
+        inputs = self.problem.model.features.inputs
+        if survey.is_free[time] and len(inputs) + len(first.derived) > 1:
             yield first._replace(dropped=(time,))
-        if self.may_rise and "trend" in self.wanted.names and survey.is_free[time]:
+        if self.problem.rules.tries_lines and "trend" in self.wanted.names and time in inputs:
             yield first._replace(line=time)
 
     def from_portfolio(self, folds: list[Fold], budget: Budget) -> Iterator[Member]:
@@ -111,7 +102,8 @@ class Candidates:
             ):
                 continue
             specs = tuple(it for it in levels if entry.only.get(it.name, len)(levels[it]))
-            yield self._with(base, specs, entry)
+            if entry.has_trees or any(spec.is_score for spec in specs):
+                yield self._with(base, specs, entry)
             if entry is portfolio.PORTFOLIO[0] and base.trend is not None:
                 # The trend may only have stood in for features that there are now.
                 level = best_of([trial for trial in plain if trial.member.trend is None]).member
@@ -172,15 +164,20 @@ class Candidates:
             settings["min_samples_leaf"] = max(
                 int(settings["min_samples_leaf"] * entry.leaf), LEAST_ROWS
             )
-        scores = [spec for spec in specs if spec.is_score and self.may_open]
-        line = scores[-1] if scores and base.trend is None else base.trend
-        return Member(self.defaults.complete(settings), derived, tuple(dropped), line)
+        # A score is in the target's units, and so in a raw score's only under the identity link.
+        may_open = self.problem.rules.tries_lines and self.problem.model.link == "identity"
+        scores = [spec for spec in specs if spec.is_score]
+        opens = scores and (not entry.has_trees or (may_open and base.trend is None))
+        line, settings = scores[-1] if opens else base.trend, self.defaults.complete(settings)
+        return Member(settings, derived, tuple(dropped), line, entry.has_trees).changed()
 
     def tuned(self) -> Iterator[Member]:
         """Change one setting of the best trial at a time, and repeat a change that helps."""
         for name, moves in portfolio.MOVES.items():
             start = best_of(self.trials)
-            if name in self.defaults.given or not start.member.settings.get(name):
+            if name in self.defaults.given or not (
+                start.member.has_trees and start.member.settings.get(name)
+            ):
                 continue
             for move in moves:
                 best = start

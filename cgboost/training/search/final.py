@@ -34,7 +34,7 @@ def given_members(
         return []
     members = read(list(entries), settings, given, specs, wanted.survey.schema)
     for member in members:
-        lines.check(member, wanted.survey)
+        lines.check(member, wanted.survey.problem.model.features)
     return members
 
 
@@ -47,7 +47,9 @@ def without_search(problem: Problem, defaults: Defaults, split: Split) -> list[M
         trend = split.time if "trend" in wanted.names else None
     if members := given_members(wanted, settings, defaults.given, specs):
         return members
-    lines.check(member := Member(settings, tuple(dict.fromkeys(specs)), (), trend), wanted.survey)
+    lines.check(
+        member := Member(settings, tuple(dict.fromkeys(specs)), (), trend), problem.model.features
+    )
     return [member]
 
 

@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     families: tuple[str, ...] = ()  # The member's line follows the last score among them.
     depth: int = 0  # is added to the trees' depth
     leaf: float = 1.0  # multiplies the least rows in a leaf
+    has_trees: bool = True  # If not, the member is that line alone.
     only: Mapping[str, Test] = {}  # the features of a family that it takes, if not all
     needs: Test | None = None  # It is left out unless a feature of its first family passes.
 
