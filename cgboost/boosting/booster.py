@@ -10,8 +10,6 @@ from cgboost.boosting.learner import Bag, Learner
 from cgboost.boosting.recipe import BoundHead, Recipe
 from cgboost.data.dataset import Dataset
 from cgboost.model.ensemble import Ensemble, Predictor
-from cgboost.model.line import Line
-from cgboost.model.predict._route import add_lines
 from cgboost.runtime._pool import Pool
 from cgboost.runtime._random import derive_key, sample_rows
 from cgboost.runtime.arrays import Floats, Rows
@@ -53,10 +51,9 @@ class Booster(Generic[Predictor]):
         self.loss = mean_loss(self.heads, self.scores)
         self.empty_round: list[Predictor] | None = None  # If it is set, no round learns anything.
 
-    def add_lines(self, lines: list[Line]) -> None:
-        self.model.lines = self.model.lines + lines
-        add_lines(lines, self.table.matrix, self.scores)
-        self.loss = mean_loss(self.heads, self.scores)
+    def restart(self, scores: Floats) -> None:
+        """After the model's start or lines have changed."""
+        self.scores, self.loss = scores, mean_loss(self.heads, scores)
 
     def take_round(self, members: list[Predictor]) -> None:
         """Add a round that this booster did not fit."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from cgboost.estimators.classification import Classification
 from cgboost.estimators.parameters import documented
 from cgboost.estimators.protocol import published
 from cgboost.estimators.regression import Regression
-from cgboost.explain.shap.explainer import Explainer
+from cgboost.explain.shap.explainer import TOLERANCE, Explainer, importances
 from cgboost.model import dump
 from cgboost.model.explanation import Explanation
 from cgboost.runtime.arrays import Array, Floats
@@ -47,9 +48,11 @@ class TreeBoosting(Boosting, ABC):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's share of the gain of all splits and lines."""
-        model = self._model
-        return model.features.by_column(dump.gain_shares(model.forest, model.features.count))
+        """Each column's share of the gain of all splits and lines.
+
+        With derived features, it is its share of the raw score's change when it is shuffled.
+        """
+        return importances(self._model)
 
     def explain(
         self,
@@ -59,26 +62,34 @@ class TreeBoosting(Boosting, ABC):
         derived: bool = False,
         interactions: bool = False,
         background: Any = None,
+        tolerance: float = TOLERANCE,
     ) -> Explanation:
         """SHAP values of each row's raw score. An offset counts towards the base value.
 
-        A derived feature's value is shared out among the columns that it reads. With `derived`,
-        each feature that the trees see has its own exact value instead. With `interactions`, each
-        pair of columns has a value. `background` is a table of rows to compare with, in place of
-        the trees' training weights.
+        With `derived`, each feature that the trees see has a value, in place of each column. With
+        `interactions`, each pair has one. `background` is a table of rows to compare with, in
+        place of the training rows. If derived features combine columns, values may be estimated,
+        until a row's `standard_errors` add up to `tolerance` times the sizes of its values.
         """
         for name, flag in ("derived", derived), ("interactions", interactions):
             if not isinstance(flag, bool | np.bool_):
                 raise TypeError(f"{name} must be True or False, not {flag!r}")
-        explainer = Explainer(self._model, background, self.n_jobs)
-        return explainer.explain(X, offset, bool(derived), bool(interactions))
+        if isinstance(tolerance, bool) or not (
+            isinstance(tolerance, Real) and 0 <= float(tolerance) < 1e6
+        ):
+            raise ValueError(
+                f"tolerance must be a number of at least 0, such as 0.01, not {tolerance!r}"
+            )
+        explainer = Explainer(self._model, background, bool(derived), self.n_jobs, self.verbose)
+        return explainer.explain(X, offset, bool(interactions), float(tolerance))
 
     def shap_explainer(self, background: Any = None) -> Any:
         """A `shap.Explainer` of this fit, to use in place of `shap.TreeExplainer(model)`."""
-        explainer = Explainer(self._model, background, self.n_jobs)
-        from cgboost.explain.shap.shap_explainer import ShapExplainer
+        model = self._model
+        from cgboost.explain.shap.shap_explainer import ShapExplainer, rows_of_masker
 
-        return ShapExplainer(explainer)
+        rows = rows_of_masker(background)
+        return ShapExplainer(Explainer(model, rows, False, self.n_jobs, self.verbose))
 
     def effects(self) -> Effects:
         """An additive model as rating tables, in a dict from each column's name to its table.

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from cgboost.data.table import Table
 from cgboost.features.derived import Derived, loops
 from cgboost.runtime.arrays import Floats
 
@@ -16,32 +13,13 @@ class Arithmetic(Derived):
     """Its caption is the operation. `factor` multiplies the second column first."""
 
     factor: float
-    means: Floats  # of the two columns, in the training rows
     limits: Floats  # the low and the high end that each column is clipped to
 
     name, uses_target = "arithmetic", False
 
     def step(self) -> loops.Step:
         [operation] = self.captions
-        if self.means.shape != (2,):
-            raise ValueError("a formula needs two means")
         return loops.Arithmetic(self.columns, operation, self.factor, self.limits)
-
-    @property
-    def is_joint(self) -> bool:
-        return self.captions != ("sum",)
-
-    def pulls(self, columns: Table) -> Floats:
-        """The two columns' Shapley values in the formula."""
-        program = loops.Program([replace(self, columns=(0, 1)).step()], 2)
-        values = columns.values[:, self.columns]
-        both, first, second, neither = (
-            program.run(Table(np.where(is_own, values, self.means)).matrix)
-            for is_own in ([True, True], [True, False], [False, True], [False, False])
-        )
-        return (
-            np.stack([first - second, second - first], axis=2) / 2 + (both - neither)[..., None] / 2
-        )
 
     def names(self, column_names: list[str]) -> list[str]:
         first, second = (column_names[column] for column in self.columns)

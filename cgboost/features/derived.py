@@ -6,12 +6,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
-
 from cgboost.data.columns.cells import Cells
 from cgboost.data.columns.column import Column
 from cgboost.data.columns.scalars import Plain
-from cgboost.data.table import Table
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.dispatch import load_kernels
 
@@ -59,20 +56,3 @@ class Derived(ABC):
         shown = [column_names[column] for column in dict.fromkeys(self.columns)]
         arguments = ", ".join(shown[:_MOST_NAMED] + ["…"] * (len(shown) > _MOST_NAMED))
         return [f"{caption}({arguments})" for caption in self.captions]
-
-    @property
-    def shares(self) -> Floats:
-        """How an importance is divided among `columns`."""
-        return np.full(len(self.columns), 1 / len(self.columns))
-
-    @property
-    def is_joint(self) -> bool:
-        """Whether it stands for an interaction of its columns, and not for their separate parts."""
-        return True
-
-    def pulls(self, columns: Table) -> Floats | None:
-        """How far each of `columns` moves it from its value at their means, if that can be said.
-
-        The result is shaped (features, rows, columns).
-        """
-        return None

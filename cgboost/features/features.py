@@ -103,16 +103,20 @@ class Features:
         """`columns` must have the cells of `text_columns`."""
         if not self.derived:
             return columns if self.are_the_columns else Table(columns.values[:, self.inputs])
-        values = self._program.run(columns.matrix, pool)
+        values = self.without_text(columns, pool)
         for each, span in self.spans if self.text_columns else ():
             if each.reads_cells:
                 values[span] = each.of(columns.cells[each.columns[0]])
         return Table(values.T)
 
+    def without_text(self, columns: Table, pool: Pool | None) -> Floats:
+        """Shaped (features, rows). Those that read cells are left unset."""
+        return self._program.run(columns.matrix, pool)
+
     def by_column(self, importances: Floats) -> Floats:
-        """Shares out each feature's importance among the user's columns."""
+        """Each column's, with an equal part of any feature's that reads it."""
         result = np.zeros(self.schema.n_columns)
         result[self.inputs] = importances[: len(self.inputs)]
         for each, span in self.spans:
-            np.add.at(result, list(each.columns), each.shares * importances[span].sum())
+            np.add.at(result, list(each.columns), importances[span].sum() / len(each.columns))
         return result

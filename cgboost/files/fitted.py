@@ -5,13 +5,17 @@ from __future__ import annotations
 from types import NoneType
 from typing import Any
 
+import numpy as np
+
 from cgboost.data.columns.schema import Schema
+from cgboost.features.features import Features
 from cgboost.files import columns, ensembles, features, tasks
 from cgboost.files.fields import Fields, flat_floats
 from cgboost.files.values import Reader, Writer
 from cgboost.model.fitted import FitLog, Fitted, Model
 from cgboost.model.mixture import Mixture
 from cgboost.model.offsets import Offsets, is_quantity
+from cgboost.model.reference import Reference
 from cgboost.model.tasks import Task
 
 
@@ -22,6 +26,8 @@ def write(fitted: Fitted, writer: Writer) -> dict[str, Any]:
         "offsets": model.offsets._asdict(),
         "features": features.write(model.features, writer),
         **tasks.write(model, writer),
+        "reference": model.reference
+        and {name: flat_floats(each) for name, each in model.reference._asdict().items()},
         "settings": writer.each(log.settings),
         "trials": list(map(writer.each, log.trials)),
         "metrics": writer.each(log.metrics),
@@ -48,7 +54,19 @@ def read(fields: Fields, reader: Reader, owner: str, kind: type[Task], is_generi
     content.require("start", ensemble.n_outputs == task.n_outputs, f"have {task.n_outputs} entries")
     content.require("trees", ensemble.rounds, "make at least one round")
     log = _read_log(fields, reader, len(ensemble.rounds), len(task.heads))
+    if fields.content.get("reference") is not None:
+        extras["reference"] = _read_reference(fields.part("reference"), seen)
     return Fitted(Model(owner, seen, offsets, task, ensemble, **extras), log)
+
+
+def _read_reference(fields: Fields, seen: Features) -> Reference:
+    n_levels, values = seen.schema.n_levels, fields.floats("background")
+    width = len(n_levels) + sum(len(each.captions) for each in seen.derived if each.reads_cells)
+    fields.require("background", len(values) and not len(values) % width, f"have rows of {width}")
+    rows = values.reshape(-1, width)
+    codes, counts = np.nan_to_num(rows[:, np.flatnonzero(n_levels)]), n_levels[n_levels > 0]
+    fields.require("background", ((codes >= -1) & (codes < counts)).all(), "hold the levels' codes")
+    return Reference(rows, fields.finite_floats("importances", len(n_levels)))
 
 
 def _read_offsets(fields: Fields, schema: Schema) -> Offsets:

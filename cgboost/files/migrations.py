@@ -58,7 +58,7 @@ def _derived_from_version_2(derived: Fields) -> dict[str, Any]:
     """Nothing was clipped or put into ranges. A field that its type lacks is never read."""
     n_columns, writer = len(derived.integers("columns", 0, trees.INT32_MAX)), Writer(None)
     limits = writer.write(np.tile([-np.inf, np.inf], (n_columns, 1)))
-    added = {"limits": limits, "edges": [None] * n_columns, "bands": None, "unit": 1.0}
+    added = {"limits": limits, "edges": [None] * n_columns, "bands": None}
     if derived.get("type", str) == "text":
         added["type"] = "levels" if derived.get("separator") is None else "words"
     return derived.content | added

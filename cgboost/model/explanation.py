@@ -18,6 +18,8 @@ class Explanation:
     ----------
     values : array of shape (rows, columns) or (rows, columns, outputs)
         The SHAP values. Interaction values have a second axis of columns after the first.
+    standard_errors : array shaped like `values`
+        It is 0 where a value is exact, and not estimated.
     base_values : array of shape (rows,) or (rows, outputs)
         The mean raw score of the training rows or of the background, plus each row's offset.
     data : array of shape (rows, columns)
@@ -42,6 +44,11 @@ class Explanation:
     link: str = "identity"
     offsets: Floats | None = None
     offset_names: tuple[str, ...] = ()
+    standard_errors: Any = None
+
+    def __post_init__(self) -> None:
+        if self.standard_errors is None:  # Zeros that take no memory.
+            object.__setattr__(self, "standard_errors", np.broadcast_to(0.0, np.shape(self.values)))
 
     @property
     def has_interactions(self) -> bool:

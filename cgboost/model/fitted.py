@@ -21,6 +21,7 @@ from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets
+from cgboost.model.reference import Reference
 from cgboost.model.survival import Baseline
 from cgboost.model.tasks import Task
 from cgboost.runtime._pool import Pool
@@ -46,6 +47,7 @@ class Model(Generic[AnyTask]):
     calibration: Calibration | None = None
     forecast: Forecast | None = None  # replaces `calibration` for rows after the training period
     baseline: Baseline | None = None  # of a survival model
+    reference: Reference | None = None  # if it has derived features
     known: tuple[Any, Floats] | None = None  # for a scorer: a table whose raw scores are at hand
 
     @property

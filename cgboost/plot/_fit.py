@@ -53,7 +53,7 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def importances(model: Any, *, max_features: int = 20, ax: Axes | None = None) -> Axes:
-    """Plot each column's share of the gain of all splits, largest first.
+    """Plot each column's share of `feature_importances_`, largest first.
 
     Args:
         model: A fitted tree estimator.
@@ -71,5 +71,5 @@ def importances(model: Any, *, max_features: int = 20, ax: Axes | None = None) -
     ax.bar_label(bars, [f"{share:.1%}" for share in shares], padding=3, fontsize="small")
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.set(xlabel="share of gain", xlim=(0, 1.12 * max(shares) or 1))
+    ax.set(xlabel="importance", xlim=(0, 1.12 * max(shares) or 1))
     return ax

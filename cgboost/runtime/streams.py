@@ -12,3 +12,4 @@ class Stream(IntEnum):
     ORDER = 3  # the rows that a score learns from
     SAMPLE = 4  # the rows that a large table is searched on
     JITTER = 5  # the noise that makes a count's errors continuous
+    REFERENCE = 6  # the rows that a background is made from

@@ -18,6 +18,7 @@ from cgboost.runtime.scheduler import Scheduler
 from cgboost.training import reading
 from cgboost.training.budget import Budget, TableSize
 from cgboost.training.finishing import curves, shifts
+from cgboost.training.finishing.background import with_reference
 from cgboost.training.finishing.intervals import Intervals, calibration
 from cgboost.training.finishing.out_of_fold import OutOfFold, metrics
 from cgboost.training.fitting import member, resume, sizes
@@ -228,7 +229,8 @@ class Training:
                 shift += fitted.log.settings.get("shift", 0.0)
             elif self.is_searched:
                 shift = shifts.shift_for(problem, fitted.model, errors)
-        done = shifts.shifted(fitted, shift)
+        model, log = shifts.shifted(fitted, shift)
+        done = Fitted(with_reference(problem, model), log)
         self.fitted = done = (
             curves.with_curves(problem, done, errors) if problem.rules.has_curves else done
         )
@@ -246,7 +248,7 @@ class Training:
 def _problem(
     budget: Budget, examples: Examples, key: int, pool: Pool, scheduler: Scheduler
 ) -> Problem:
-    model = replace(examples.model, calibration=None, forecast=None, baseline=None)
+    model = replace(examples.model, calibration=None, forecast=None, baseline=None, reference=None)
     host, data, heads = budget.host, examples.data, model.task.heads
     losses = host.plan.losses * (len(heads) // len(host.plan.losses))
     if host.plan.has_trees:

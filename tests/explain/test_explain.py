@@ -107,7 +107,7 @@ def derived():
 
 
 @pytest.mark.parametrize("n_others", [0, 40])
-def test_derived_features_are_shared_out_on_both_axes(derived, n_others, monkeypatch):
+def test_values_of_features_and_of_columns_add_up_on_both_axes(derived, n_others, monkeypatch):
     monkeypatch.setattr(explainer, "_CELLS_AT_A_TIME", 1000)
     model, X = derived
     background = X[:n_others] if n_others else None
@@ -116,7 +116,7 @@ def test_derived_features_are_shared_out_on_both_axes(derived, n_others, monkeyp
         for by_feature in (True, False)
         for interactions in (False, True)
     )
-    assert_allclose(single.values.sum(axis=1), exact.values.sum(axis=1), atol=1e-13)
+    assert_allclose(*(each.values.sum(axis=1) + each.base_values for each in (single, exact)))
     assert_allclose(
         model.explain(X[:3], background=background).values, single.values[:3], atol=1e-13
     )
@@ -138,7 +138,7 @@ def test_a_lone_sum_gives_its_columns_their_exact_values_against_one_row(factor)
     )
     model.fit(X, np.sin(X @ [1, factor]))
     other = X[:1]
-    rows = X[(X - other).prod(axis=1) * factor < 0]  # where the two pulls are opposed
+    rows = X[(X - other).prod(axis=1) * factor < 0]  # where the two columns nearly cancel
     both, first, second, neither = (
         model.predict(np.where(is_own, rows, other)) for is_own in ([1, 1], [1, 0], [0, 1], [0, 0])
     )
@@ -169,13 +169,14 @@ def test_a_sparse_background_changes_no_bit():
 
 def test_memory_follows_the_result_and_not_the_derived_features(derived, monkeypatch):
     monkeypatch.setattr(explainer, "_CELLS_AT_A_TIME", 1000)
+    monkeypatch.setattr("cgboost.explain.shap.columns._CELLS_AT_A_TIME", 10_000)
     model, X = derived
     X = pd.concat([X] * 10)
     tracemalloc.start()
-    size = model.explain(X, interactions=True).values.nbytes
+    found = model.explain(X, interactions=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 3 * size
+    assert peak < 3 * found.values.nbytes + found.standard_errors.nbytes
 
 
 def test_a_result_that_cannot_be_held_is_refused():

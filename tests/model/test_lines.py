@@ -133,3 +133,29 @@ def test_a_member_without_trees_is_its_line_alone():
     assert_array_equal(model.feature_importances_, [0, 0, 0, 1])
     with pytest.raises(ValueError, match="without trees needs an opening or a trend"):
         CGBoostRegressor(blend=[{"trees": False}]).fit(X, Y)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma"])
+def test_steady_growth_is_continued_under_a_log_link(loss):
+    times = np.arange(400.0)[:, None]
+    y = np.exp(1 + 0.02 * times[:, 0])
+    model = CGBoostRegressor(loss=loss, time_column=0).fit(times[:300], y[:300])
+    assert_allclose(model.predict(times), y, rtol=1e-3)
+
+
+def test_a_classifiers_line_alone_is_a_logistic_regression():
+    from sklearn.linear_model import LogisticRegression
+
+    model = CGBoostClassifier(n_estimators=1, blend=[{"trend": "b", "trees": False}]).fit(X, Y > 6)
+    peer = LogisticRegression(C=1e12, tol=1e-10).fit(X[["b"]], Y > 6)
+    assert_allclose(model.predict_proba(X), peer.predict_proba(X[["b"]]), atol=1e-5)
+
+
+@pytest.mark.parametrize("stray", [np.inf, 1e5, -1e5])
+@pytest.mark.parametrize("n_estimators", [50, "auto"])
+def test_a_stray_time_spoils_no_forecast(stray, n_estimators):
+    times = np.arange(1200.0)[:, None]
+    y, typed = times[:, 0] / 10 + np.random.default_rng(0).normal(size=1200), times[:1000].copy()
+    typed[500] = stray
+    model = CGBoostRegressor(n_estimators=n_estimators, derived_features=["trend"], time_column=0)
+    assert_allclose(model.fit(typed, y[:1000]).predict(times[1000:]), times[1000:, 0] / 10, atol=2)

@@ -43,11 +43,14 @@ def fitted(name, **parameters):
 def test_it_makes_features_that_declare_what_it_does(name):
     family, derived = families()[name], fitted(name)._model.features.derived
     assert family.name == name
+    assert [it for it in families().values() if {*it.kinds} & {*family.kinds}] == [family]
     assert {each.uses_target for each in derived} == {family.uses_target}
 
 
 def test_a_search_can_reach_it(name):
     is_listed = any(name in entry.families for entry in portfolio.PORTFOLIO)
+    if any(entry.families == (name,) and not entry.has_trees for entry in portfolio.PORTFOLIO):
+        assert families()[name].is_score
     assert is_listed or "needed" in vars(families()[name])
 
 
@@ -55,8 +58,11 @@ def test_no_training_row_has_a_value_that_saw_its_own_target(name, monkeypatch):
     tables, make = [], fold.learner_kind
     monkeypatch.setattr(fold, "learner_kind", lambda *it: tables.append(it[2].table) or make(*it))
     noise = np.random.default_rng(0).normal(size=len(X))
-    estimator(name).fit(X, noise)
-    [table] = tables
+    model = estimator(name).fit(X, noise)._model
+    [table], as_new = tables, model.features.table(model.columns(X))
+    assert (
+        np.array_equal(table.values, as_new.values, equal_nan=True) != families()[name].uses_target
+    )
     correlations = pd.DataFrame(table.values[:, X.shape[1] :]).corrwith(pd.Series(noise))
     assert correlations.max() < 3.5 / np.sqrt(len(X))
 

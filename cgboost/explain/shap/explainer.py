@@ -3,39 +3,68 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from cgboost.boosting.progress import ProgressBar
 from cgboost.data import vectors
 from cgboost.data.columns.schema import Source
 from cgboost.data.columns.shown import shown_values
 from cgboost.data.table import Table, dense
+from cgboost.explain.shap.columns import ColumnGame
 from cgboost.explain.shap.shapley import expected_scores, shap_values
-from cgboost.explain.shap.sharing import Sharing
+from cgboost.model import dump, reference
 from cgboost.model.explanation import Explanation
 from cgboost.model.fitted import Model
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Floats
+from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.cpus import thread_count
 
 _CELLS_AT_A_TIME = 2**22
-_LEAST_ROW_SIZE = 512  # cells, which sharing out a kernel score takes
+TOLERANCE = 0.04
 _ASSUMED_MEMORY = 2**37  # on Windows, which itself refuses at once what it cannot provide
 
 
-class Explainer:
-    """A model and the background, if any, that its scores are compared with."""
+def importances(model: Model[Any]) -> Floats:
+    features = model.features
+    if not features.derived:
+        return features.by_column(dump.gain_shares(model.forest, features.count))
+    return _reference(model).importances.copy()
 
-    def __init__(self, model: Model[Any], background: Any, n_jobs: int | None) -> None:
-        self.model, self.n_jobs = model, n_jobs
+
+def _reference(model: Model[Any]) -> reference.Reference:
+    return model.reference or reference.guess(
+        reference.Scorer(model.features, model.forest), Pool(1)
+    )
+
+
+class Explainer:
+    """A model and the background, if any, that its scores are compared with.
+
+    With `derived`, it explains the features that the trees see, and not the user's columns.
+    """
+
+    def __init__(
+        self, model: Model[Any], background: Any, derived: bool, n_jobs: int | None, verbose: Any
+    ) -> None:
+        self.model, self.derived, self.n_jobs, self.verbose = model, derived, n_jobs, verbose
         columns = None if background is None else self._read_background(background)
         # The background's features are kept as bare values, which can be pickled.
         self._background = None if columns is None else model.features.table(columns).values
-        self._sharing = Sharing(model, columns)
-        others = self._background_table()
+        self._game: ColumnGame | None = None
+        may_combine = not derived and any(len(it.columns) > 1 for it in model.features.derived)
         with self._pool(0) as pool:
-            self.expected_scores = expected_scores(model.forest, others, pool)
+            if (
+                may_combine
+                and (it := reference.Scorer(model.features, model.forest)).combines_columns
+            ):
+                rows = _reference(model).background if columns is None else it.rows(columns)
+                self._game = ColumnGame(it, rows, pool)
+                self.expected_scores = self._game.scores.mean(axis=1)
+            else:
+                self.expected_scores = expected_scores(model.forest, self._background_table(), pool)
 
     def _read_background(self, background: Any) -> Table:
         try:
@@ -52,26 +81,27 @@ class Explainer:
         return None if self._background is None else Table(self._background)
 
     def _pool(self, n_rows: int) -> Pool:
+        n_rows *= 1 if self._game is None else 100
         n_rows += 0 if self._background is None else self._background.shape[0] // 4
         return Pool(thread_count(self.n_jobs, n_rows * len(self.model.forest.rounds) * 4))
 
-    def explain(self, X: Any, offset: Any, derived: bool, interactions: bool) -> Explanation:
+    def explain(self, X: Any, offset: Any, interactions: bool, tolerance: float) -> Explanation:
         vectors.check_aligned(X, {"offset": offset})
         model, features, source = self.model, self.model.features, Source(X)
-        columns = self._columns(source, derived, interactions)
+        columns = self._columns(source, interactions)
         offsets = model.read_offset(columns.values, offset)
         base_values = np.tile(self.expected_scores, (columns.n_rows, 1))
         if offsets is not None:
             base_values += offsets.T
         data = shown_values(model.schema, source, columns, model.owner)
         with self._pool(columns.n_rows) as pool:
-            if derived:
+            if self.derived:
                 table, names = features.table(columns, pool), features.names
-                values = self._by_feature(table, interactions, pool)
+                values, errors = self._by_feature(table, interactions, pool), None
                 made = dense(table.values)[:, len(features.inputs) :]
                 data = np.hstack([data[:, features.inputs], made])
             else:
-                values = self._by_column(columns, interactions, pool)
+                values, errors = self._by_column(columns, interactions, tolerance, pool)
                 names = model.schema.shown_names
         has_many = model.forest.n_outputs > 1
         outputs = slice(None) if has_many else 0
@@ -84,20 +114,29 @@ class Explainer:
             model.link,
             None if offsets is None else offsets.T[:, outputs].copy(),
             tuple(model.schema.shown_names[position] for position in model.offsets.columns),
+            None if errors is None else errors[..., outputs],
         )
 
     def values(self, X: Any, interactions: bool) -> Floats:
-        """Only the columns' values, which no offset affects."""
-        columns = self._columns(Source(X), False, interactions)
+        """Only the values, which no offset affects, for the columns of X in their own order."""
+        source, schema = Source(X), self.model.schema
+        columns = self._columns(source, interactions)
         with self._pool(columns.n_rows) as pool:
-            values = self._by_column(columns, interactions, pool)
+            values, _ = self._by_column(columns, interactions, TOLERANCE, pool)
+        places = list(schema.match(source, self.model.owner))
+        if places != list(range(source.n_columns)):
+            own = np.flatnonzero([not column.is_ignored for column in schema.columns])
+            for axis in range(1, values.ndim - 1):
+                ordered = np.zeros((source.n_columns, *np.delete(values.shape, axis)))
+                ordered[np.take(places, own)] = np.moveaxis(values, axis, 0)[own]
+                values = np.moveaxis(ordered, 0, axis)
         return values[..., 0] if self.model.forest.n_outputs == 1 else values
 
-    def _columns(self, source: Source, derived: bool, interactions: bool) -> Table:
+    def _columns(self, source: Source, interactions: bool) -> Table:
         """Reads the rows, unless their values could not be held."""
-        width = self.model.features.count if derived else self.model.schema.n_columns
+        width = self.model.features.count if self.derived else self.model.schema.n_columns
         shape = (source.n_rows, *[width] * (1 + interactions))
-        n_bytes = 8 * source.n_rows * self._row_size(width, interactions)
+        n_bytes = 8 * source.n_rows * self._row_size(width, interactions) * (1 + bool(self._game))
         if n_bytes > _memory() / 2:
             remedy = " or leave out interactions=True" * interactions
             raise ValueError(
@@ -113,23 +152,56 @@ class Explainer:
     def _by_feature(self, table: Table, interactions: bool, pool: Pool) -> Floats:
         return shap_values(self.model.forest, table, self._background_table(), interactions, pool)
 
-    def _by_column(self, columns: Table, interactions: bool, pool: Pool) -> Floats:
-        features, n_rows = self.model.features, columns.n_rows
+    def _by_column(
+        self, columns: Table, interactions: bool, tolerance: float, pool: Pool
+    ) -> tuple[Floats, Floats | None]:
+        """The values, and their standard errors unless all are exact."""
+        features, n_rows, game = self.model.features, columns.n_rows, self._game
         if features.are_the_columns:
-            return self._by_feature(columns, interactions, pool)
+            return self._by_feature(columns, interactions, pool), None
         axes = [features.schema.n_columns] * (1 + interactions)
-        result = np.empty((n_rows, *axes, self.model.forest.n_outputs))
+        values = np.zeros((n_rows, *axes, self.model.forest.n_outputs))
+        if game is not None:
+            errors, size, bar = (
+                np.empty_like(values),
+                game.rows_at_a_time(interactions),
+                ProgressBar(self.verbose),
+            )
+            start = 0
+            try:
+                for start in range(0, n_rows, size):
+                    rows = game.scorer.rows(columns.take(part := slice(start, start + size)))
+                    tick = (
+                        partial(bar.show, "Explain", start / n_rows, "") if bar.is_wanted else int
+                    )
+                    values[part], errors[part] = game.explain(
+                        rows, interactions, tolerance, pool, tick
+                    )
+                start = n_rows
+            finally:
+                bar.close(is_done=start == n_rows)
+            return values, errors
         # Features may far outnumber columns, so theirs are found for a part of the rows at a time.
         # The parts grow with the result, since each reads the background again.
-        row_size = max(self._row_size(max(features.count, axes[0]), interactions), _LEAST_ROW_SIZE)
-        size = max(max(_CELLS_AT_A_TIME, result.size // 8) // row_size, 1)
+        row_size = self._row_size(max(features.count, axes[0]), interactions)
+        size = max(max(_CELLS_AT_A_TIME, values.size // 8) // row_size, 1)
         for start in range(0, n_rows, size):
-            rows = slice(start, start + size)
-            part = columns.take(rows) if size < n_rows else columns
-            table = features.table(part, pool)
-            values = self._by_feature(table, interactions, pool)
-            result[rows] = self._sharing.by_column(values, part, table, interactions, pool)
-        return result
+            part = slice(start, start + size)
+            table = features.table(columns.take(part) if size < n_rows else columns, pool)
+            values[part] = _summed(
+                self._by_feature(table, interactions, pool), features.sources, axes[0]
+            )
+        return values, None
+
+
+def _summed(values: Floats, columns: Array, n_columns: int) -> Floats:
+    """Each feature's values go to the one column that it reads."""
+    for axis in range(1, values.ndim - 1):
+        sums = np.zeros((n_columns, *np.delete(values.shape, axis)))
+        for column, own in zip(columns, np.moveaxis(values, axis, 0), strict=True):
+            sums[column] += own
+        values = np.moveaxis(sums, 0, axis)
+    return values if values.ndim == 3 else (values + values.swapaxes(1, 2)) / 2
 
 
 def _memory() -> int:

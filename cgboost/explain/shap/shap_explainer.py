@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import shap
 
-from cgboost.explain.shap.explainer import Explainer
+from cgboost.explain.shap.explainer import TOLERANCE, Explainer
 from cgboost.runtime.arrays import Floats
 
 
 class ShapExplainer(shap.Explainer):  # type: ignore[misc]
     """Stands in for `shap.TreeExplainer`, and gives the values that `explain` does.
 
-    `y`, `approximate` and `check_additivity` are accepted for such code and change nothing, since
-    the values are exact.
+    `y`, `approximate` and `check_additivity` are accepted for such code and change nothing.
 
     Attributes
     ----------
@@ -47,23 +46,44 @@ class ShapExplainer(shap.Explainer):  # type: ignore[misc]
         """A `shap.Explanation` of the rows. Its base values include their offsets."""
         row = _as_table_of_one_row(X)
         rows = X if row is None else row
-        explanation = self._explainer.explain(rows, offset, False, bool(interactions)).to_shap()
+        explanation = self._explainer.explain(rows, offset, bool(interactions), TOLERANCE).to_shap()
         return explanation if row is None else explanation[0]
 
     def shap_values(
-        self, X: Any, y: Any = None, *, approximate: bool = False, check_additivity: bool = True
+        self,
+        X: Any,
+        y: Any = None,
+        tree_limit: int | None = None,
+        approximate: bool = False,
+        check_additivity: bool = True,
     ) -> Floats:
-        """Shaped (rows, columns), or (rows, columns, outputs)."""
-        return self._values(X, False)
+        """Shaped (rows, columns), or (rows, columns, outputs), in the order of X's columns."""
+        return self._values(X, False, tree_limit)
 
-    def shap_interaction_values(self, X: Any, y: Any = None) -> Floats:
+    def shap_interaction_values(
+        self, X: Any, y: Any = None, tree_limit: int | None = None
+    ) -> Floats:
         """Shaped (rows, columns, columns), or (rows, columns, columns, outputs)."""
-        return self._values(X, True)
+        return self._values(X, True, tree_limit)
 
-    def _values(self, X: Any, interactions: bool) -> Floats:
+    def _values(self, X: Any, interactions: bool, tree_limit: int | None) -> Floats:
+        if tree_limit not in (None, -1):
+            raise ValueError(
+                f"tree_limit must be None or -1, for all the trees, not {tree_limit!r}"
+            )
         if (row := _as_table_of_one_row(X)) is None:
             return self._explainer.values(X, interactions)
         return np.asarray(self._explainer.values(row, interactions)[0])
+
+
+def rows_of_masker(background: Any) -> Any:
+    """A masker of the `shap` package stands for the rows that it has kept."""
+    if not isinstance(background, shap.maskers.Masker):
+        return background
+    if not hasattr(background, "data"):
+        raise TypeError("background must be a table, or a masker of one such as Independent")
+    names = getattr(background, "feature_names", None)
+    return background.data if names is None else dict(zip(names, background.data.T, strict=True))
 
 
 def _as_table_of_one_row(X: Any) -> Any:

@@ -13,7 +13,6 @@ from cgboost.data.columns.scalars import DATE_KINDS
 from cgboost.features.arithmetic import Arithmetic
 from cgboost.features.derived import loops
 from cgboost.runtime.arrays import Floats
-from cgboost.runtime.weights import Weights
 from cgboost.training.families.base import Spec
 from cgboost.training.families.rows import Learned, LearningRows
 from cgboost.training.families.survey import Survey, rounded
@@ -21,7 +20,7 @@ from cgboost.training.families.survey import Survey, rounded
 _MOST_COLUMNS, _LEAST_VALUES = 9, 5
 _LEAST_KEPT, _MOST_KEPT, _KEPT_SHARE = 4, 12, 0.25
 _LIKE_SPREADS = 0.3, 3  # Columns whose spreads have such a ratio may share a unit.
-_NOTHING_LEARNED = np.zeros(2), np.array([[-np.inf, np.inf]] * 2)
+_NO_LIMITS = np.array([[-np.inf, np.inf]] * 2)
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class ArithmeticSpec(Spec):
         pairs = combinations(spreads, 2)
         if not (tried := [spec for pair in pairs for spec in cls._of(pair, spreads, survey)]):
             return []
-        gains = survey.screen([spec._formula(*_NOTHING_LEARNED) for spec in tried])
+        gains = survey.screen([spec._formula(_NO_LIMITS) for spec in tried])
         n_kept = min(_MOST_KEPT, max(_LEAST_KEPT, int(_KEPT_SHARE * len(tried))))
         return [tried[i] for i in np.argsort(-gains, kind="stable")[:n_kept] if gains[i] > 0]
 
@@ -59,20 +58,14 @@ class ArithmeticSpec(Spec):
             formulas += [cls("sum", pair, each) for each in dict.fromkeys(factors)]
         return formulas
 
-    def _formula(self, means: Floats, limits: Floats) -> Arithmetic:
-        return Arithmetic(self.columns, (self.kind,), self.factor, means, limits)
+    def _formula(self, limits: Floats) -> Arithmetic:
+        return Arithmetic(self.columns, (self.kind,), self.factor, limits)
 
     def learn(self, learning: LearningRows) -> Learned:
-        means, limits, weights = np.zeros(2), [], Weights.of(learning.weights, learning.peers)
-        for place, column in enumerate(self.columns):
-            values = learning.columns.finite(column)[learning.rows]
-            limits.append(learning.limits(column, values))
-            signs = [not learning.peers.all(not each.any()) for each in (values < 0, values > 0)]
-            # A divisor of both signs has no typical value, and gets 0, where the ratio has none.
-            if not (place and self.kind == "ratio" and all(signs)):
-                total = weights.mean(np.nan_to_num(values.clip(-1e100, 1e100)))
-                means[place] = total / (weights.mean(~np.isnan(values)) or 1.0)
-        return Learned(self._formula(means, np.array(limits)))
+        limits = [
+            learning.limits(i, learning.columns.finite(i)[learning.rows]) for i in self.columns
+        ]
+        return Learned(self._formula(np.array(limits)))
 
 
 def _spread(values: Floats) -> float:

@@ -99,9 +99,8 @@ class ScoreSpec(Spec):
         values = terms_of(table, bands)
         sizes = np.where(scales == 0, 1.0, deviations(values))
         sizes[sizes == 0] = 1
-        means = algebra.product(rows.weights[None] / rows.weights.sum(), values, pool)[0]
         described = columns, learning.captions(self.name), origins, scales, limits, bands
-        score = functools.partial(Score, *described, means.clip(-3, 3), unit=unit)
+        score = functools.partial(Score, *described)
         return ScoreTerms(rows, learning.rows[places], values, sizes, importances, penalties, score)
 
 

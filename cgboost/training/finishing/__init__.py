@@ -3,5 +3,6 @@
 out_of_fold  those rows' scores, and the metrics of them
 shifts       the constants that mend its bias
 intervals    its prediction intervals, whose widths `spread` learns
+background   what it needs to explain itself
 curves       its survival curves
 """

@@ -13,14 +13,19 @@ import numpy as np
 
 from cgboost.boosting.booster import Booster
 from cgboost.features.features import Features
+from cgboost.losses.objective import Objective
 from cgboost.model.line import Line
+from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
-from cgboost.runtime.weights import Weights
+from cgboost.runtime.weights import Weights, reduce
 from cgboost.training import constraints
+from cgboost.training.families.base import Spec
 from cgboost.training.fitting.member import Member
 from cgboost.training.problem import Problem
 
 _REACH = 16  # A line is level from at least this many times as far as any training row lies.
+_MOST_STEPS, _CLOSE_ENOUGH = 12, 1e-4
+_TAIL, _STRAY = 0.02, 2  # A stray is this many times the span of the rest from their middle.
 
 
 def check(member: Member, features: Features) -> None:
@@ -36,44 +41,100 @@ def check(member: Member, features: Features) -> None:
             )
     elif not (member.has_trees if line is None else line.is_score):
         raise ValueError(
-            "in blend, an opening must be a linear or kernel score, and a member without trees "
+            "in blend, an opening must be a score such as a linear one, and a member without trees "
             "needs an opening or a trend"
         )
 
 
-def fit(booster: Booster[Any], member: Member, features: Features, problem: Problem) -> list[Line]:
+def add(booster: Booster[Any], member: Member, features: Features, problem: Problem) -> None:
     """Each output follows whichever of the line's features best predicts its gradient."""
-    assert member.line is not None
-    if isinstance(member.line, int):
-        choices = [features.inputs.tolist().index(member.line)]
-    else:
-        span = features.spans[member.derived.index(member.line)][1]
-        choices = list(range(span.start, span.stop))
-    weights, lines = booster.weights, []
-    scaled = {it: found for it in choices if (found := _scaled(booster.table.finite(it), weights))}
+    weights, model, scores = booster.weights, booster.model, booster.scores.copy()
     signs = constraints.monotone_directions(problem.plan["monotonic_cst"], features.schema, 2)
+    if isinstance(member.line, Spec):
+        span = features.spans[member.derived.index(member.line)][1]
+        values = {it: booster.table.finite(it) for it in range(span.start, span.stop)}
+    else:
+        feature = int(np.flatnonzero(features.inputs == member.line)[0])
+        values = {feature: _without_strays(booster.table.finite(feature), problem, booster.pool)}
+    scaled = {it: found for it in values if (found := _scaled(values[it], weights))}
     # Trees take a part of each step, and so count much of one gain again and again.
     rate = min(booster.recipe.learning_rate, 1)
     for objective, outputs in booster.heads if scaled else ():
-        best = [_best(scaled, gradient, weights) for gradient in objective.gradient]
-        hessians = np.ones(len(best)) if objective.hessian is None else objective.hessian
-        direction = np.array([pull * scaled[feature][0] for feature, pull in best])
-        gains = [
-            weights.mean(gradient * own) ** 2 / max(weights.mean(hessian * own * own), 1e-300)
-            for gradient, hessian, own in zip(objective.gradient, hessians, direction, strict=True)
+        chosen = [
+            max(scaled, key=lambda it: abs(_pull(own, scaled[it][0], weights)))
+            for own in objective.gradient
         ]
-        step = objective.best_step(booster.scores[outputs], direction, weights)
-        for output, ((feature, pull), gain) in enumerate(
-            zip(best, gains, strict=True), outputs.start
+        units = np.array([scaled[feature][0] for feature in chosen])
+        before = objective.evaluate(scores[outputs])
+        slopes, shifts = _descend(
+            objective, scores[outputs], units, weights, booster.recipe.fits_start
+        )
+        if signs is not None and slopes[0] * signs[features.sources[chosen[0]]] < 0:
+            continue
+        scores[outputs] += slopes[:, None] * units + shifts[:, None]
+        model.start[outputs] += shifts
+        gain = (
+            max(before - objective.evaluate(scores[outputs]), 0) * 2 * weights.total / len(chosen)
+        )
+        for output, (feature, slope) in enumerate(
+            zip(chosen, slopes.tolist(), strict=True), outputs.start
         ):
             _, centre, size = scaled[feature]
-            slope, reach = step * pull / size, _REACH * size
-            if slope and (signs is None or slope * signs[features.sources[feature]] >= 0):
-                gain *= weights.total / (rate * (2 - rate))
-                lines.append(
-                    Line(feature, output, slope, centre, centre - reach, centre + reach, gain)
-                )
-    return lines
+            ends = centre - _REACH * size, centre + _REACH * size
+            model.lines.append(
+                Line(feature, output, slope / size, centre, *ends, gain / (rate * (2 - rate)))
+            )
+    booster.restart(scores)
+
+
+def _descend(
+    objective: Objective, raw: Floats, units: Floats, weights: Weights, may_shift: bool
+) -> tuple[Floats, Floats]:
+    """Each output's slope and intercept, by turns."""
+    slopes, shifts = np.zeros((2, len(units)))
+    for _ in range(_MOST_STEPS):
+        objective.evaluate(moved := raw + slopes[:, None] * units + shifts[:, None])
+        middles = np.zeros(len(units))
+        if may_shift and objective.hessian is not None:  # Turning there keeps the intercept right.
+            pairs = zip(objective.hessian, units, strict=True)
+            middles = np.array(
+                [weights.mean(h * unit) / (weights.mean(h) or 1.0) for h, unit in pairs]
+            )
+        turned = units - middles[:, None]
+        steps = np.array(
+            [_pull(*pair, weights) for pair in zip(objective.gradient, turned, strict=True)]
+        )
+        steps *= (size := objective.best_step(moved, steps[:, None] * turned, weights))
+        slopes += steps
+        if may_shift:
+            shifts = objective.best_start(raw + slopes[:, None] * units)
+        if not size or np.abs(steps).max() <= _CLOSE_ENOUGH * np.abs(slopes).max():
+            break
+    return slopes, shifts
+
+
+def _pull(gradient: Floats, unit: Floats, weights: Weights) -> float:
+    """A multiple of the feature's correlation with the way down."""
+    gradient = gradient / (weights.largest(gradient) or 1.0)
+    return -weights.mean(gradient * unit) / math.sqrt(weights.mean(unit * unit) or 1.0)
+
+
+def _without_strays(times: Floats, problem: Problem, pool: Pool) -> Floats:
+    """A mistyped time would tilt the line, so the fit takes it for missing."""
+    weights = problem.data.weights.only(
+        np.flatnonzero(~np.isnan(times)).astype(np.uint32), len(times)
+    )
+    if not weights.total:
+        return times
+    low, high = (
+        reduce.quantiles(np.nan_to_num(times), it, weights, None, pool)[0]
+        for it in (_TAIL, 1 - _TAIL)
+    )
+    return (
+        np.where(abs(times - (low / 2 + high / 2)) > _STRAY * (high - low), np.nan, times)
+        if low < high
+        else times
+    )
 
 
 def _scaled(values: Floats, weights: Weights) -> tuple[Floats, float, float] | None:
@@ -87,13 +148,3 @@ def _scaled(values: Floats, weights: Weights) -> tuple[Floats, float, float] | N
         return None
     size = math.ldexp(1.0, math.frexp(largest)[1])  # An exact one would give a row's score away.
     return (moves / size).clip(-1, 1), centre, size
-
-
-def _best(scaled: dict[int, Any], gradient: Floats, weights: Weights) -> tuple[int, float]:
-    """The feature, and its correlation with the way down."""
-    gradient = gradient / (weights.largest(gradient) or 1.0)
-    pulls = {
-        feature: -weights.mean(gradient * unit) / math.sqrt(weights.mean(unit * unit) or 1.0)
-        for feature, (unit, *_) in scaled.items()
-    }
-    return max(pulls.items(), key=lambda item: abs(item[1]))

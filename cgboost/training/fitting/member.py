@@ -120,7 +120,10 @@ def read(
     for entry, settings in zip(entries, own, strict=True):
         places = entry.get("derived", range(len(derived)))
         if "opening" in entry and entry["opening"] not in places:
-            raise ValueError(f"blend has {entry!r}, whose opening is not among its features")
+            raise ValueError(
+                f"blend has {entry!r}, whose opening is not among its features; with "
+                "n_estimators='auto', those are the dicts in derived_features"
+            )
         member = Member(settings | changed, tuple(derived), weight=float(entry.get("weight", 1.0)))
         # Without its derived features, a member needs the columns that they stood in for.
         if all(place < len(derived) for place in places):
@@ -142,6 +145,7 @@ def _check_form(entry: Mapping[str, Any], defaults: Settings) -> None:
         entry.keys() <= {*defaults, *_ENTRY_KEYS}
         and not any(isinstance(entry.get(name), str) for name in defaults)
         and isinstance(entry.get("trees", True), bool)
+        and not entry.keys() >= {"trend", "opening"}
         and isinstance(weight, Real)
         and 0 < float(weight) < 1e100
         and isinstance(places, list | tuple | range)

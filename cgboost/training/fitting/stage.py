@@ -101,8 +101,11 @@ def _blend(members: list[Member], fold: Fold) -> tuple[Model[Any], Blend]:
         weight = member.weight / sum(each.weight for each in blends[member.target or 0])
         n_rounds, own = member.settings["n_estimators"], places(model.features, features)
         parts[member.target or 0].append(BlendMember(booster, weight, n_rounds, own))
-    # The members of a blend learn from the same rows, and so start from the same constants.
-    start = np.concatenate([own[0].booster.model.start for own in parts])
+    # Members without lines share one start, which this form of the mean keeps to the bit.
+    starts = [[(each.weight, each.booster.model.start) for each in own] for own in parts]
+    start = np.concatenate(
+        [own[0][1] + sum(w * (it - own[0][1]) for w, it in own) for own in starts]
+    )
     forest = Forest(start, problem.model.link, [])
     return replace(problem.model, features=features, ensemble=forest), Blend(forest, parts)
 
@@ -146,7 +149,7 @@ def _boosters(jobs: list[tuple[Member, Fold]]) -> list[tuple[Model[Any], AnyBoos
             learner = learners[key] = table.learner(member.settings, recipe, pool, are_parallel)
         booster = first.host.booster(ensemble, learner, recipe, table.data, pool, fold.train)
         if member.line is not None:
-            booster.add_lines(lines.fit(booster, member, table.model.features, fold.problem))
+            lines.add(booster, member, table.model.features, fold.problem)
         if not member.has_trees:
             booster.empty_round = [lone_leaf()] * ensemble.n_outputs
         return replace(table.model, ensemble=ensemble), booster

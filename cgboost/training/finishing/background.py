@@ -1,0 +1,35 @@
+"""Gives a model with derived features its background and its importances."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cgboost.model import reference
+from cgboost.model.fitted import Model
+from cgboost.runtime._random import derive_key
+from cgboost.runtime.streams import Stream
+from cgboost.training.problem import Problem
+
+_LEAST_ROWS = 10  # Fewer could not be mixed into rows that are nobody's.
+
+
+def with_reference(problem: Problem, model: Model[Any]) -> Model[Any]:
+    if not model.features.derived or problem.size.n_rows < _LEAST_ROWS:
+        return model
+    scorer, key = (
+        reference.Scorer(model.features, model.forest),
+        derive_key(problem.key, Stream.REFERENCE),
+    )
+    data, rows = problem.data._replace(table=problem.columns), np.arange(problem.columns.n_rows)
+    sample, _ = problem.host.sample(data, rows, np.empty((0, len(rows))), reference.MOST_ROWS, key)
+    weights = (
+        np.ones(sample.table.n_rows) if sample.weights.values is None else sample.weights.values
+    )
+    # No row may come twice, or it would pass for a common one. So the heaviest count for less.
+    weights = np.minimum(weights, np.sort(weights)[-max(len(weights) // 5, _LEAST_ROWS)])
+    kept = list(dict.fromkeys(reference.by_weight(weights, len(weights), key).tolist()))
+    drawn = scorer.rows(sample.table)[kept]
+    return replace(model, reference=reference.learn(scorer, drawn, key, problem.pool))
