@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import singledispatchmethod
 
 import numpy as np
+from onnx import TensorProto
 
 from cgboost.data.columns.schema import Schema
 from cgboost.data.columns.words import BLANK_TEXTS
@@ -16,6 +17,7 @@ from cgboost.features.calendar import Calendar
 from cgboost.features.derived import Derived, loops
 from cgboost.features.features import Features
 from cgboost.features.scores import Score
+from cgboost.features.series import Series
 from cgboost.features.statistics import Statistics
 from cgboost.features.text import LevelScore, WordScore
 from cgboost.runtime.arrays import Floats
@@ -45,7 +47,15 @@ class _Builder:
 
     @build.register
     def _calendar(self, derived: Calendar) -> Value:
-        return _calendar_part(self._column(*derived.columns), *derived.captions)
+        apply, seconds = self.graph.apply, self._column(*derived.columns)
+        if derived.zone is not None:
+            starts, offsets = derived.zone.T
+            have_begun = apply(
+                "Cast", apply("GreaterOrEqual", seconds, starts), to=self.graph.DOUBLE
+            )
+            changes = np.diff(offsets, prepend=offsets[0])[:, None]
+            seconds = seconds + (apply("MatMul", have_begun, changes) + offsets[0])
+        return _calendar_part(seconds, *derived.captions)
 
     @build.register
     def _arithmetic(self, derived: Arithmetic) -> Value:
@@ -84,15 +94,41 @@ class _Builder:
             "Where", apply("LessOrEqual", apply("Abs", column), 1e250), column, loops.GAP_DIGIT
         )
 
-    @build.register
-    def _statistics(self, derived: Statistics) -> Value:
-        apply = self.graph.apply
+    def _place(self, derived: Statistics | Series) -> Value:
+        """Each row's among the keys, as a vector. Any other key comes after them."""
         key, *digits = map(self._digit, map(self._column, derived.columns), derived.edges)
         for digit in digits:
             key = key * loops.RADIX + digit
         places = {each: place for place, each in enumerate(derived.keys.tolist())}
-        found = self.graph.looked_up(apply("Squeeze", key, [1]), places, np.float64, len(places))
-        return apply("Gather", derived.values, found)
+        key = self.graph.apply("Squeeze", key, [1])
+        return self.graph.looked_up(key, places, np.float64, len(places))
+
+    @build.register
+    def _statistics(self, derived: Statistics) -> Value:
+        return self.graph.apply("Gather", derived.values, self._place(derived))
+
+    @build.register
+    def _series(self, derived: Series) -> Value:
+        apply, (last, step, spacing, reach) = self.graph.apply, derived.clock.tolist()
+        times = self._column(derived.columns[-1])
+        is_gap, place = apply("IsNaN", times), apply("Unsqueeze", self._place(derived), [1])
+        steps = apply("Clip", (apply("Where", is_gap, last, times) - last) / step, -1e9, 1e9)
+        period = apply("Floor", steps + 0.5)
+        back = apply("Clip", period * -1 // spacing + 1, 0.0, derived.states.shape[1] / 2 - 1)
+
+        def pair(table: Floats, index: Value) -> list[Value]:
+            table = np.pad(table, ((0, 1), (0, 0)), constant_values=np.nan)
+            at = apply(
+                "Add",
+                apply("Mul", place, table.shape[1] // 2),
+                apply("Cast", index, to=TensorProto.INT64),
+            )
+            return [apply("Gather", each, at) for each in table.reshape(-1, 2).T.copy()]
+
+        level, slope = pair(derived.states, back)
+        factor, addend = pair(derived.seasons, period % (derived.seasons.shape[1] // 2))
+        ahead = apply("Clip", period + back * spacing, 0.0, reach)
+        return apply("Where", is_gap, np.nan, (level + slope * ahead) * factor + addend)
 
     @build.register
     def _score(self, derived: Score) -> Value:
@@ -139,6 +175,8 @@ class _Builder:
 
 def _calendar_part(seconds: Value, part: str) -> Value:
     days = seconds // 86400
+    if part == "month_end":
+        return (_calendar_part(days * 86400 + 86400, "day") * -1 + 32) // 31
     if part == "hour":
         return (seconds - days * 86400) / 3600
     if part == "weekday":

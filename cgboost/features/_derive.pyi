@@ -21,7 +21,7 @@ class Copy(Step):
     def __init__(self, columns: Sequence[int]) -> None: ...
 
 class Calendar(Step):
-    def __init__(self, columns: Sequence[int], part: str) -> None: ...
+    def __init__(self, columns: Sequence[int], part: str, zone: Floats | None = None) -> None: ...
 
 class Arithmetic(Step):
     def __init__(
@@ -34,6 +34,17 @@ class Keys(Step):
 class Lookup(Step):
     def __init__(
         self, columns: Sequence[int], edges: Sequence[Floats | None], keys: Floats, values: Floats
+    ) -> None: ...
+
+class Series(Step):
+    def __init__(
+        self,
+        columns: Sequence[int],
+        edges: Sequence[Floats | None],
+        keys: Floats,
+        states: Floats,
+        seasons: Floats,
+        clock: Floats,
     ) -> None: ...
 
 class Terms(Step):
@@ -74,5 +85,6 @@ class Program:
     def __init__(self, steps: Iterable[Step], n_columns: int) -> None: ...
     def run(self, matrix: Matrix, pool: Pool | None = None) -> Floats: ...
 
+def smoothed(values: Floats, rate: float, lag: int) -> Floats: ...
 def sums_by_text(entries: Array, starts: Array, values: Floats) -> Floats: ...
 def sums_by_word(entries: Array, starts: Array, values: Floats, n_words: int) -> Floats: ...

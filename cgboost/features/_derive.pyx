@@ -6,7 +6,7 @@ side by side. No result depends on the other rows of the block, the threads or t
 
 import numpy as np
 
-from libc.math cimport fabs, floor, sqrt
+from libc.math cimport NAN, fabs, floor, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -90,6 +90,7 @@ cdef class Copy(Step):
 include "calendar.pxi"
 include "arithmetic.pxi"
 include "statistics.pxi"
+include "series.pxi"
 include "scores.pxi"
 include "text.pxi"
 

@@ -1,29 +1,39 @@
 # The calendar parts of a time.
 
-PARTS = ("hour", "weekday", "day", "month", "day_of_year")
+PARTS = ("hour", "weekday", "day", "month", "day_of_year", "month_end")
 
 cdef enum Part:
-    HOUR, WEEKDAY, DAY, MONTH, DAY_OF_YEAR
+    HOUR, WEEKDAY, DAY, MONTH, DAY_OF_YEAR, MONTH_END
 
 
 cdef class Calendar(Step):
-    cdef Part part
+    """`zone` is None, or has the time from which each offset from UTC holds, and that offset."""
 
-    def __init__(self, columns, part):
+    cdef Part part
+    cdef const double[:, ::1] zone
+
+    def __init__(self, columns, part, zone=None):
         [column] = columns
         super().__init__([column], 1)
         self.part = PARTS.index(part)
+        self.zone = np.zeros((1, 2)) if zone is None else checked(zone, (len(zone) or 1, 2), "zone")
 
     cdef void run(self, Matrix matrix, Block block) noexcept nogil:
-        cdef int64_t i
+        cdef int64_t i, low, n
         load(matrix, self.columns[0], block, block.out)
         for i in range(block.n):
-            block.out[i] = calendar_part(block.out[i], self.part)
+            low, n = 0, self.zone.shape[0]
+            while n > 1:
+                low += n // 2 * (self.zone[low + n // 2, 0] <= block.out[i])
+                n -= n // 2
+            block.out[i] = calendar_part(block.out[i] + self.zone[low, 1], self.part)
 
 
 cdef inline double calendar_part(double seconds, Part part) noexcept nogil:
     # In floats, so that NaN stays NaN and an ONNX graph can take the very same steps.
     cdef double days = floor(seconds / 86400)
+    if part == MONTH_END:  # It is 1 if the next day is a first.
+        return floor((32 - calendar_part(86400 * days + 86400, DAY)) / 31)
     if part == HOUR:
         return (seconds - 86400 * days) / 3600
     if part == WEEKDAY:  # Monday is 0, and 1970 began on a Thursday

@@ -15,12 +15,21 @@ from cgboost.features.arithmetic import Arithmetic
 from cgboost.features.calendar import Calendar
 from cgboost.features.derived import Derived, loops
 from cgboost.features.scores import Score
+from cgboost.features.series import Series
 from cgboost.features.statistics import Statistics
 from cgboost.features.text import LevelScore, WordScore
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
-TYPES: tuple[type[Derived], ...] = Calendar, Arithmetic, Statistics, Score, LevelScore, WordScore
+TYPES: tuple[type[Derived], ...] = (
+    Calendar,
+    Arithmetic,
+    Statistics,
+    Series,
+    Score,
+    LevelScore,
+    WordScore,
+)
 
 
 class Features:

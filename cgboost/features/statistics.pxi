@@ -12,6 +12,7 @@ cdef class Keys(Step):
     """`edges` has an ascending array, or None, for each column."""
 
     cdef const double[::1] edges  # of all the columns in turn
+    cdef int64_t n_digits
     cdef int64_t[3] starts, counts  # of each column's edges; the count is -1 for None
 
     def __init__(self, columns, edges):
@@ -23,7 +24,7 @@ cdef class Keys(Step):
             self.starts[j], self.counts[j] = len(joined), -1 if own is None else len(own)
             if own is not None:
                 joined = np.append(joined, np.sort(checked(own, (len(own),), "edges")))
-        self.edges = joined
+        self.edges, self.n_digits = joined, len(columns)
 
     cdef inline double digit_of(self, double value, int64_t j) noexcept nogil:
         cdef int64_t half, low = self.starts[j], n = self.counts[j]
@@ -40,7 +41,7 @@ cdef class Keys(Step):
         cdef int64_t i, j
         for i in range(block.n):
             block.out[i] = 0
-        for j in range(self.columns.shape[0]):
+        for j in range(self.n_digits):
             load(matrix, self.columns[j], block, values)
             for i in range(block.n):
                 block.out[i] = block.out[i] * radix + self.digit_of(values[i], j)

@@ -66,6 +66,7 @@ def _write_type(column: Column, writer: Writer) -> dict[str, Any]:
         "words": column.has_words,
         "parsed": column.is_parsed,
         "unseen": column.unseen_share,
+        "zone": column.zone,
     }
 
 
@@ -112,6 +113,7 @@ def _read_type(fields: Fields, reader: Reader) -> Column:
         has_words=fields.get("words", bool),
         is_parsed=fields.get("parsed", bool),
         unseen_share=fields.get("unseen", float, int),
+        zone=fields.get("zone", str, type(None)),
     )
     fields.require("unseen", 0 <= column.unseen_share <= 1, "be a share")
     fields.require("words", kind == "text" or not column.has_words, "be false except for text")

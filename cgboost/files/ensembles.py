@@ -75,6 +75,8 @@ def write_calibration(calibration: Calibration | None) -> dict[str, Any] | None:
         "weights": flat_floats(calibration.weights),
         "reads_score": calibration.reads_score,
         "count": calibration.is_count,
+        "nonnegative": calibration.is_nonnegative,
+        "least_size": calibration.least_size,
     }
 
 
@@ -88,7 +90,11 @@ def read_calibration(fields: Fields, n_levels: Array, reader: Reader) -> Calibra
     fields.require("errors", is_sorted, "hold one or more numbers, in ascending order")
     weights = fields.finite_floats("weights", len(errors))
     fields.require("weights", weights.min() >= 0, "be at least 0")
-    return Calibration(spread, errors, weights, reads_score, fields.get("count", bool))
+    is_nonnegative = "nonnegative" in fields.content and fields.get("nonnegative", bool)
+    least_size = fields.get("least_size", float, int) if "least_size" in fields.content else 0.0
+    fields.require("least_size", 0 <= least_size < 1e300, "be a number of at least 0")
+    flags = reads_score, fields.get("count", bool), is_nonnegative
+    return Calibration(spread, errors, weights, *flags, least_size)
 
 
 def read_forest(fields: Fields, n_levels: Array, links: Collection[str], reader: Reader) -> Forest:

@@ -22,7 +22,7 @@ _VERSION_1_COLUMN = {
     "sparse": False,
     "ignored": False,
 }
-_VERSION_2_COLUMN = {"words": False, "parsed": False, "unseen": 0.0}
+_VERSION_2_COLUMN = {"words": False, "parsed": False, "unseen": 0.0, "zone": None}
 _VERSION_1_CALIBRATION = {"reads_score": False, "count": False}
 
 
@@ -58,7 +58,7 @@ def _derived_from_version_2(derived: Fields) -> dict[str, Any]:
     """Nothing was clipped or put into ranges. A field that its type lacks is never read."""
     n_columns, writer = len(derived.integers("columns", 0, trees.INT32_MAX)), Writer(None)
     limits = writer.write(np.tile([-np.inf, np.inf], (n_columns, 1)))
-    added = {"limits": limits, "edges": [None] * n_columns, "bands": None}
+    added = {"limits": limits, "edges": [None] * n_columns, "bands": None, "zone": None}
     if derived.get("type", str) == "text":
         added["type"] = "levels" if derived.get("separator") is None else "words"
     return derived.content | added

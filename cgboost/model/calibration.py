@@ -24,6 +24,8 @@ class Calibration(NamedTuple):
     weights: Floats  # of those rows, averaging 1
     reads_score: bool = False  # the spread's last feature is the model's raw score
     is_count: bool = False  # the targets were whole numbers, and so are the ends
+    is_nonnegative: bool = False  # no target was below 0, and so no end is
+    least_size: float = 0.0  # if above 0, errors start out in proportion to predictions above it
 
     def ends(self, table: Table, raw: Floats, link: str, margins: Floats, pool: Pool) -> Floats:
         """The low and high end of each row's interval. `raw` is shaped (rows, 1)."""
@@ -31,11 +33,13 @@ class Calibration(NamedTuple):
             table = with_score(table, raw[:, 0])
         predicted = links.response(raw, link)
         spread = np.exp(self.spread.scores(table, None, pool).T)
-        ends = predicted + margins * spread * base_spread(predicted, link, self.is_count)
+        ends = predicted + margins * spread * base_spread(
+            predicted, link, self.is_count, self.least_size
+        )
         if self.is_count:
             ends[:, 0] = np.minimum(np.ceil(ends[:, 0] - 0.5), np.floor(predicted[:, 0]))
             ends[:, 1] = np.maximum(np.floor(ends[:, 1] + 0.5), np.ceil(predicted[:, 0]))
-        if link == "identity":
+        if link == "identity" and not self.is_nonnegative:
             return np.asarray(ends)
         return np.asarray(ends.clip(0.0, 1.0 if link == "logit" else None))
 
@@ -89,13 +93,15 @@ def with_score(table: Table, raw: Floats) -> Table:
     return Table(np.column_stack([dense(table.values), raw]))
 
 
-def base_spread(predicted: Floats, link: str, is_count: bool) -> Floats | float:
+def base_spread(predicted: Floats, link: str, is_count: bool, least_size: float) -> Floats | float:
     """Under a log link, errors start out like a count's: as the root of the prediction.
 
     A whole number is calibrated as if it were spread evenly over the unit around it. That adds a
     variance of 1/12, and gives the errors of rare and of common events nearly the same quantiles.
     Under a logit link, errors start out like those of a share of trials.
     """
+    if least_size:
+        return np.maximum(predicted, least_size)
     if link == "logit":
         return np.sqrt(predicted * (1 - predicted) + _LEAST_VARIANCE)
     return np.sqrt(predicted + is_count / 12) if link == "log" else 1.0

@@ -76,6 +76,7 @@ class Explanation:
             labels,
             feature_names=self.feature_names,
             output_names=self.output_names,
+            error_std=self.standard_errors if self.standard_errors.any() else None,
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from cgboost.runtime._random import derive_key, random_words
 from cgboost.runtime.arrays import Array, Floats
 
 _N_ROWS, _NEIGHBOURS, _N_DRAWS, _NEAR_COLUMNS = 32, 8, 8, 12  # for the background
+_LEAST_SHARERS = 3
 _SCORES_FOR_IMPORTANCES, _LEAST_ROWS, MOST_ROWS = 16_000, 64, 2_000
 
 
@@ -58,11 +60,17 @@ class Scorer:
         return self.forest.scores(Table(values.T), None, pool)
 
 
-def learn(scorer: Scorer, rows: Floats, key: int, pool: Pool) -> Reference:
+class _Sample(NamedTuple):
+    rows: Floats
+    weights: Floats
+    scores: Floats
+
+
+def learn(scorer: Scorer, rows: Floats, weights: Floats, key: int, pool: Pool) -> Reference:
     """`rows` are a sample of the training rows, in a random order."""
-    scores = scorer.scores(rows, pool)
-    importances = _importances(scorer, rows, scores, pool)
-    return Reference(_background(scorer, rows, scores, importances, key, pool), importances)
+    sample = _Sample(np.where(scorer.owners >= 0, rows, np.nan), weights, scorer.scores(rows, pool))
+    importances = _importances(scorer, sample, pool)
+    return Reference(_background(scorer, sample, importances, key, pool), importances)
 
 
 def guess(scorer: Scorer, pool: Pool) -> Reference:
@@ -79,70 +87,77 @@ def guess(scorer: Scorer, pool: Pool) -> Reference:
         if n_levels := int(scorer.n_levels[place]):
             rows[:, place] = words % n_levels
         elif len(own := own[np.isfinite(own["threshold"])]):
-            drawn = own["threshold"][by_weight(own["weight"], MOST_ROWS, place)]
+            drawn = own["threshold"][_spaced(own["weight"], MOST_ROWS)][np.argsort(words)]
             rows[:, place] = np.nextafter(drawn, np.where(words & 1, np.inf, -np.inf))
-    return learn(scorer, rows, 0, pool)
+    return learn(scorer, rows, np.ones(MOST_ROWS), 0, pool)
 
 
-def by_weight(weights: Floats, n_drawn: int, key: int) -> Array:
-    """Positions in a random order, each about as often as its weight says."""
-    ends = np.cumsum(weights / weights.max())
-    drawn = np.searchsorted(ends, (np.arange(n_drawn) + 0.5) * (ends[-1] / n_drawn))
-    return np.asarray(drawn[np.argsort(random_words(key, n_drawn))])
+def _spaced(weights: Floats, n_wanted: int) -> Array:
+    """The positions at evenly spaced quantiles of the weight."""
+    ends = np.cumsum(weights)
+    return np.asarray(np.searchsorted(ends, (np.arange(n_wanted) + 0.5) * (ends[-1] / n_wanted)))
 
 
-def _importances(scorer: Scorer, rows: Floats, scores: Floats, pool: Pool) -> Floats:
+def _importances(scorer: Scorer, sample: _Sample, pool: Pool) -> Floats:
     """Each column's share of the squared change in the scores when it comes from another row."""
-    used, changes = (
-        np.unique(scorer.owners[scorer.owners >= 0]),
-        np.zeros(scorer.features.schema.n_columns),
-    )
-    n_rows = max(_SCORES_FOR_IMPORTANCES // max(len(used), 1), _LEAST_ROWS)
-    rows, scores = rows[:n_rows].copy(), scores[:, :n_rows]
-    unit = np.ptp(scores) or 1.0
+    (rows, weights, scores), used = sample, np.unique(scorer.owners[scorer.owners >= 0])
+    changes, unit = np.zeros(scorer.features.schema.n_columns), np.ptp(scores) or 1.0
+    most = max(_SCORES_FOR_IMPORTANCES // max(len(used), 1), _LEAST_ROWS)
+    weights = weights * np.roll(weights, 1)
     for column in used:
-        kept = rows[:, own := scorer.owners == column]
-        rows[:, own] = np.roll(kept, 1, axis=0)
-        changes[column] = np.square((scorer.scores(rows, pool) - scores) / unit).sum()
-        rows[:, own] = kept
+        own = np.flatnonzero(scorer.owners == column)
+        others = np.roll(cells := np.ascontiguousarray(rows[:, own]), 1, axis=0)
+        # Only rows that change are scored, so that a rare value is not missed.
+        changed = np.flatnonzero((others.view(np.int64) != cells.view(np.int64)).any(axis=1))
+        if len(scored := changed[:most]):
+            mixed = rows[scored]
+            mixed[:, own] = others[scored]
+            squares = np.square((scorer.scores(mixed, pool) - scores[:, scored]) / unit)
+            changes[column] = (squares * weights[scored]).sum() * len(changed) / len(scored)
     return np.asarray(changes / (changes.sum() or 1.0))
 
 
 def _background(
-    scorer: Scorer, rows: Floats, scores: Floats, importances: Floats, key: int, pool: Pool
+    scorer: Scorer, sample: _Sample, importances: Floats, key: int, pool: Pool
 ) -> Floats:
     """Each row takes each cell from any of some similar rows, so that columns stay related.
 
     Its numbers are then replaced by the column's quantiles, so that none is somebody's own.
     """
-    n_rows, n_made = len(rows), max(min(_N_ROWS, len(rows) // 4), 1)
-    orders = np.argsort(rows, axis=0, kind="stable")
-    ordered, middles = (
-        np.take_along_axis(rows, orders, 0),
-        (2 * np.arange(n_made) + 1) * n_rows // (2 * n_made),
-    )
+    rows, weights, scores = sample
+    n_made, used = min(_N_ROWS, len(rows) // 4), np.flatnonzero(scorer.owners >= 0)
     near = np.argsort(-importances, kind="stable")[:_NEAR_COLUMNS]
-    ranks = np.array([np.searchsorted(ordered[:, column], rows[:, column]) for column in near])
-    seeds = np.argsort(scores[0], kind="stable")[middles]
+    ranks = np.array([np.searchsorted(np.sort(own), own) for own in rows.T[near]])
+    seeds = (order := np.argsort(scores[0], kind="stable"))[_spaced(weights[order], n_made)]
     distances = np.abs(ranks[:, seeds, None] - ranks[:, None]).sum(axis=0)
     neighbours = np.argsort(distances, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1]
-    low, middle, high = (ordered[np.clip(middles + step, 0, n_rows - 1)] for step in (-1, 0, 1))
-    with np.errstate(invalid="ignore"):
-        quantiles = np.where(low == high, middle, low / 3 + middle / 3 + high / 3)
-    is_number = scorer.n_levels == 0
-    is_number[: scorer.features.schema.n_columns] = [
-        not it.is_coded for it in scorer.features.schema.columns
-    ]
+    columns = scorer.features.schema.columns
+    numbers = [at for at in used.tolist() if at >= len(columns) or not columns[at].is_coded]
+    quantiles = np.array([_quantiles(rows[:, at], weights, n_made) for at in numbers])
+    counts = Counter(row.tobytes() for row in rows)
+    mean = (scores * weights).sum(axis=1) / weights.sum()
 
     def draw(number: int) -> Floats:
-        picks = random_words(derive_key(key, number), quantiles.size) % neighbours.shape[1]
+        picks = random_words(derive_key(key, number), n_made * rows.shape[1]) % _NEIGHBOURS
         donors = np.take_along_axis(neighbours, picks.astype(np.intp).reshape(n_made, -1), 1)
         made = np.take_along_axis(rows, donors, 0)
-        places = made.argsort(axis=0, kind="stable").argsort(axis=0)
-        made = np.where(is_number, np.take_along_axis(quantiles, places, 0), made)
-        return np.where(scorer.owners >= 0, made, np.nan)
+        places = made[:, numbers].argsort(axis=0, kind="stable").argsort(axis=0)
+        made[:, numbers] = np.take_along_axis(quantiles.reshape(-1, n_made).T, places, 0)
+        # Levels alone may spell out a row that only one or two people have.
+        made = made[[not 0 < counts[row.tobytes()] < _LEAST_SHARERS for row in made]]
+        return made if len(made) else np.full((1, rows.shape[1]), np.nan)
 
     def bias(made: Floats) -> float:
-        return float(np.abs(scorer.scores(made, pool).mean(axis=1) - scores.mean(axis=1)).sum())
+        return float(np.abs(scorer.scores(made, pool).mean(axis=1) - mean).sum())
 
     return min(map(draw, range(_N_DRAWS)), key=bias)
+
+
+def _quantiles(values: Floats, weights: Floats, n_wanted: int) -> Floats:
+    """Each is an uneven mean of three rows' values, unless those are alike."""
+    order = np.argsort(values, kind="stable")
+    middles = _spaced(weights[order], n_wanted).clip(1, len(values) - 2)
+    low, middle, high = (values[order[middles + step]] for step in (-1, 0, 1))
+    with np.errstate(invalid="ignore"):
+        mixed = 0.3183 * low + 0.3297 * middle + 0.352 * high
+    return np.asarray(np.where(low == high, middle, mixed))

@@ -13,3 +13,4 @@ class Stream(IntEnum):
     SAMPLE = 4  # the rows that a large table is searched on
     JITTER = 5  # the noise that makes a count's errors continuous
     REFERENCE = 6  # the rows that a background is made from
+    ORIGINS = 7  # how far ahead each row of a series is forecast

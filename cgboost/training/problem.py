@@ -22,6 +22,7 @@ from cgboost.training.budget import TableSize
 from cgboost.training.host import Host
 from cgboost.training.plan import Plan
 from cgboost.training.tasks import Rules, rules_of
+from cgboost.training.validation.panels import Panel
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Problem:
     pool: Pool
     scheduler: Scheduler
     timer: Callable[[], Callable[[], float]]  # as `Budget.feature_timer`
+    panel: Panel | None = None  # if the rows are of many series
     target: int | None = None  # if it has only one of many
 
     def of_target(self, target: int) -> Problem:
@@ -49,7 +51,10 @@ class Problem:
 
     def of_rows(self, rows: Array) -> Problem:
         data, columns = self.data.take(rows), self.columns.take(rows)
-        return replace(self, data=data, columns=columns, positions=self.positions[rows])
+        panel = self.panel and self.panel._replace(series=self.panel.series[rows])
+        return replace(
+            self, data=data, columns=columns, positions=self.positions[rows], panel=panel
+        )
 
     @shared_property
     def rules(self) -> Rules:

@@ -72,7 +72,8 @@ class Training:
         n_jobs, n_cells = plan["n_jobs"], examples.data.table.matrix.n_entries
         n_workers = 1 if host.is_cluster else thread_count(n_jobs, _WHOLE_TREES * n_cells)
         with Pool(thread_count(n_jobs, n_cells)) as pool, Scheduler(n_workers) as scheduler:
-            self.problem = _problem(self.budget, examples, key, pool, scheduler)
+            problem = _problem(self.budget, examples, key, pool, scheduler)
+            self.problem = replace(problem, panel=self.split.panel)
             self.whole, self.defaults = Fold(self.problem, held), Defaults(self.problem)
             if self.past is not None:
                 self._resume(self.past)
@@ -96,6 +97,7 @@ class Training:
         }
         normalizes = self.handling["normalize_weights"]
         examples = reading.read(plan, host, train, past and past.model, normalizes, "training")
+        examples = splitting.without_strays(plan, host, examples)
         merged = None
         if self.handling["merge_copies"] and examples.data.groups is None and not host.is_cluster:
             merged = splitting.merge_copies(examples, normalizes)

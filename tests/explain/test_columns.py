@@ -152,3 +152,28 @@ def test_shap_values_follow_the_frame_and_take_a_masker():
     expected = np.pad(expected[:, [2, 0, 1]][:, :, [2, 0, 1]], [(0, 0), (0, 1), (0, 1)])
     assert_allclose(explainer.shap_interaction_values(shuffled[:4]), expected)
     assert_allclose(explainer.shap_values(shuffled[:4]), expected.sum(axis=2))
+
+
+def test_a_rare_flag_that_drives_the_model_is_important():
+    rng = np.random.default_rng(0)
+    wide = np.column_stack([rng.normal(size=(2000, 150)), np.arange(2000) % 200 == 1])
+    y = wide[:, :150].mean(axis=1) + 30 * wide[:, -1]
+    model = CGBoostRegressor(n_estimators=10, derived_features=["linear"]).fit(wide, y)
+    assert model.feature_importances_[-1] > 0.9
+
+
+def test_the_stored_background_follows_the_weights():
+    weights = np.where(np.quantile(Y, 0.9) < Y, 30, 1)
+    model = CGBoostRegressor(**FAMILIES).fit(X, Y, sample_weight=weights)
+    mean = np.average(model.predict(X), weights=weights)
+    assert model.explain(ROWS).base_values[0] == pytest.approx(mean, abs=0.25 * Y.std())
+
+
+def test_levels_do_not_spell_out_a_rare_row():
+    frame = pd.DataFrame(np.random.default_rng(0).integers(6, size=(400, 4)).astype(str))
+    model = CGBoostRegressor(
+        n_estimators=20, derived_features=["statistics"], categorical_features=[0, 1, 2, 3]
+    )
+    rows = model.fit(frame, Y[:400])._model.columns(frame).values
+    counts = (model._model.reference.background[:, None] == rows).all(axis=2).sum(axis=1)
+    assert not np.isin(counts, [1, 2]).any()

@@ -21,6 +21,7 @@ PARTS = {
     "hour": lambda t: (t - t.dt.normalize()).dt.total_seconds() / 3600,
     "weekday": lambda t: t.dt.day_of_week,
     "day": lambda t: t.dt.day,
+    "month_end": lambda t: t.dt.is_month_end.where(t.notna()).astype(float),
     "month": lambda t: t.dt.month,
     "day_of_year": lambda t: t.dt.day_of_year + (~t.dt.is_leap_year & (t.dt.month > 2)),
 }

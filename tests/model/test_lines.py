@@ -151,6 +151,7 @@ def test_a_classifiers_line_alone_is_a_logistic_regression():
     assert_allclose(model.predict_proba(X), peer.predict_proba(X[["b"]]), atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:.*far from all its other times")
 @pytest.mark.parametrize("stray", [np.inf, 1e5, -1e5])
 @pytest.mark.parametrize("n_estimators", [50, "auto"])
 def test_a_stray_time_spoils_no_forecast(stray, n_estimators):

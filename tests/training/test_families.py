@@ -32,12 +32,21 @@ def table(n_rows, seed):
 (X, Y), (NEW, _) = table(800, 0), table(60, 1)
 
 
+def rows_for(name):
+    if name != "series":
+        return X
+    week, shop = np.divmod(X.index, 60)
+    return X.assign(
+        day=pd.Timestamp("2020") + pd.to_timedelta(30 * week, "D"), shop=[f"shop{n}" for n in shop]
+    )
+
+
 def estimator(name, **parameters):
     return CGBoostRegressor(**{"n_estimators": 20, "derived_features": [name]} | parameters)
 
 
 def fitted(name, **parameters):
-    return estimator(name, **parameters).fit(X, Y)
+    return estimator(name, **parameters).fit(rows_for(name), Y)
 
 
 def test_it_makes_features_that_declare_what_it_does(name):
@@ -58,8 +67,8 @@ def test_no_training_row_has_a_value_that_saw_its_own_target(name, monkeypatch):
     tables, make = [], fold.learner_kind
     monkeypatch.setattr(fold, "learner_kind", lambda *it: tables.append(it[2].table) or make(*it))
     noise = np.random.default_rng(0).normal(size=len(X))
-    model = estimator(name).fit(X, noise)._model
-    [table], as_new = tables, model.features.table(model.columns(X))
+    model = estimator(name).fit(rows_for(name), noise)._model
+    [table], as_new = tables, model.features.table(model.columns(rows_for(name)))
     assert (
         np.array_equal(table.values, as_new.values, equal_nan=True) != families()[name].uses_target
     )
@@ -81,7 +90,7 @@ def test_replays_files_and_single_rows_give_the_same(name, tmp_path):
     model = fitted(name)
     expected = model.predict(NEW)
     model.save(tmp_path / "model.json")
-    replayed = CGBoostRegressor(**model.settings_, n_jobs=2).fit(X, Y)
+    replayed = CGBoostRegressor(**model.settings_, n_jobs=2).fit(rows_for(name), Y)
     for twin in replayed, cgboost.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(twin.predict(NEW), expected)
     assert_array_equal([model.predict_one(row) for row in NEW.to_dict("records")], expected)

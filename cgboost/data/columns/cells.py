@@ -26,6 +26,7 @@ class Cells(NamedTuple):
     is_categorical: bool = False  # by its type
     order: tuple[Plain, ...] = ()  # every grade of an ordered type, whether or not a row holds it
     parted: Callable[[], Parted] | None = None  # in a fit, gives the words of `values` only once
+    zone: str | None = None  # of instants, if their type names one
 
     def take(self, rows: Array | None) -> Cells:
         if rows is None:

@@ -47,6 +47,7 @@ class Column:
     has_words: bool = False  # a fit may read its words
     is_parsed: bool = False  # its numbers came as text, so a later word may be one more level
     unseen_share: float = 0.0  # of new rows, that `fit` expected to hold levels that it had not met
+    zone: str | None = None  # of its times, by name
 
     @property
     def is_coded(self) -> bool:

@@ -34,7 +34,8 @@ def learn(
     is_declared = is_category or is_listed
     if was_text and not is_declared:
         kind, cells = _parsed(kind, cells, label, peers)
-    column = replace(blank, kind=kind)
+    zone = max(peers.gather(cells.zone or "")) if kind == "instant" else ""
+    column = replace(blank, kind=kind, zone=zone or None)
     if kind == "empty":
         return column, cells
     if not is_declared and kind not in TEXT_KINDS:

@@ -139,7 +139,8 @@ def _read_series(series: nw.Series[Any], label: str) -> Cells:
         return cells.from_array(series.cast(nw.Float64).to_numpy(), label)
     if dtype in (nw.Datetime, nw.Duration):
         read = cells.from_array(series.to_numpy(), label)
-        return read._replace(kind="instant") if getattr(dtype, "time_zone", None) else read
+        zone = getattr(dtype, "time_zone", None)
+        return read._replace(kind="instant", zone=None if zone == "UTC" else zone) if zone else read
     if dtype == nw.Object or (dtype == nw.Unknown and not series.implementation.is_pandas_like()):
         return cells.from_objects(series.to_list(), label)
     read = cells.from_codes(*_factorised(series), label)

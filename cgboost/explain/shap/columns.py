@@ -31,7 +31,7 @@ class ColumnGame:
         self.n_columns, self.n_outputs = scorer.features.schema.n_columns, len(self.scores)
 
     def rows_at_a_time(self, interactions: bool) -> int:
-        width = max(self.n_columns ** (1 + interactions) * self.n_outputs, len(self.background))
+        width = self.n_columns ** (1 + interactions) * self.n_outputs
         return max(
             min(_CELLS_AT_A_TIME // max(width, self.n_columns * len(self.background)), 64), 1
         )

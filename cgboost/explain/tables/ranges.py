@@ -14,7 +14,13 @@ from cgboost.data.columns.shown import TIME_KINDS, shown_number
 from cgboost.runtime.arrays import Array, Floats
 
 # The least and the greatest value of each calendar part that is a whole number.
-_WHOLE_PARTS = {"weekday": (0, 6), "day": (1, 31), "month": (1, 12), "day_of_year": (1, 366)}
+_WHOLE_PARTS = {
+    "weekday": (0, 6),
+    "day": (1, 31),
+    "month": (1, 12),
+    "day_of_year": (1, 366),
+    "month_end": (0, 1),
+}
 _FIRST_DAY = dt.date(2024, 1, 1)  # a Monday, in a leap year
 _LAST_MICROSECOND = 86_399.999_999  # of a day
 _FAR_SECONDS = 1e12  # beyond every date that Python can hold
@@ -102,6 +108,8 @@ def _run_label(lower: float, upper: float, part: str) -> str:
 def _part_name(value: int, part: str) -> str:
     if part == "weekday":
         return f"{_FIRST_DAY + dt.timedelta(value):%A}"
+    if part == "month_end":
+        return "last day" if value else "other days"
     if part == "month":
         return f"{_FIRST_DAY.replace(month=value):%B}"
     if part == "day_of_year":

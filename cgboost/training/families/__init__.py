@@ -6,5 +6,5 @@ rows     the rows and the target that features learn from
 scores   the ridge regression behind the linear and the kernel family, which `echoes` guards
 """
 
-NAMES = ("calendar", "arithmetic", "statistics", "linear", "kernel", "words")
+NAMES = ("calendar", "arithmetic", "statistics", "linear", "kernel", "words", "series")
 CHOICES = (NAMES[0], "trend", *NAMES[1:])  # for `derived_features`

@@ -43,6 +43,7 @@ class Spec(ABC):
     on_cluster: ClassVar[bool] = False  # `learn` gives the same on any shards
     is_additive: ClassVar[bool] = False  # A rating table can show it.
     is_score: ClassVar[bool] = False  # It predicts the target, so a line may follow it.
+    is_prediction: ClassVar[bool] = False  # It is a raw score already, so that line has slope 1.
 
     @classmethod
     @abstractmethod

@@ -68,6 +68,7 @@ class LearningRows:
         targets, factor = problem.rules.to_learn(targets, offset, Weights.of(weights, self.peers))
         weights = weights * factor
         self.weights = weights * (self.n_rows / Weights.of(weights, self.peers).total)
+        self.own_targets = targets  # in their own units
         self.targets = _standardised(targets, Weights.of(self.weights, self.peers))
         self._blocks: dict[tuple[int | str | None, int], list[Array]] = {}
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cgboost.model import reference
 from cgboost.model.fitted import Model
-from cgboost.runtime._random import derive_key
+from cgboost.runtime._random import derive_key, random_words
 from cgboost.runtime.streams import Stream
 from cgboost.training.problem import Problem
 
@@ -28,8 +28,6 @@ def with_reference(problem: Problem, model: Model[Any]) -> Model[Any]:
     weights = (
         np.ones(sample.table.n_rows) if sample.weights.values is None else sample.weights.values
     )
-    # No row may come twice, or it would pass for a common one. So the heaviest count for less.
-    weights = np.minimum(weights, np.sort(weights)[-max(len(weights) // 5, _LEAST_ROWS)])
-    kept = list(dict.fromkeys(reference.by_weight(weights, len(weights), key).tolist()))
-    drawn = scorer.rows(sample.table)[kept]
-    return replace(model, reference=reference.learn(scorer, drawn, key, problem.pool))
+    order = np.argsort(random_words(key, len(weights)))
+    drawn, weights = scorer.rows(sample.table)[order], weights[order] / weights.max()
+    return replace(model, reference=reference.learn(scorer, drawn, weights, key, problem.pool))

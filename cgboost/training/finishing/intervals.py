@@ -27,6 +27,9 @@ from cgboost.training.validation.splitting import Split
 
 _SPREAD_ROUNDS = 120  # A spread takes about as long as this many rounds on as many rows.
 _FOLDS_THE_OTHER_WAY = 2
+_SERIES_DRIFT = (
+    0.5  # Each of many series also wanders in its own way, which no period's mean shows.
+)
 _PERIODS = 8  # that validate a spread for later rows
 
 
@@ -84,9 +87,12 @@ def calibration(
     problem: Problem, errors: Errors, may_grow_trees: bool = True, has_periods: bool = False
 ) -> Calibration:
     n_levels, link = problem.model.features.plain.n_levels, problem.model.link
-    return spread.calibrate(
-        *errors, link, n_levels, problem.key, problem.pool, may_grow_trees, has_periods
+    lowest = min(each.y.min(initial=0) for each in (problem.data, errors.held))
+    least_size = problem.panel.least_size(problem.data.y[0]) if problem.panel else 0.0
+    found = spread.calibrate(
+        *errors, link, n_levels, problem.key, problem.pool, may_grow_trees, has_periods, least_size
     )
+    return found._replace(is_nonnegative=problem.host.peers.all(bool(lowest >= 0)))
 
 
 def _forecast(
@@ -112,6 +118,7 @@ def _forecast(
     horizon = (last - float(np.nanmin(times, initial=last))) / (2 * n_folds)
     predicted = links.response(errors.raw[0], problem.model.link, exp)
     drift = _share_between(held.y[0] - predicted, periods)
+    drift = max(drift, _SERIES_DRIFT) if problem.panel else drift
     return Forecast(time, last, ahead, horizon if horizon > 0 else np.inf, drift)
 
 

@@ -44,6 +44,7 @@ def calibrate(
     pool: Pool,
     may_grow_trees: bool,
     has_periods: bool,
+    least_size: float,
 ) -> Calibration:
     """`raw` is shaped (1, rows), from models that never learned from those rows.
 
@@ -59,7 +60,7 @@ def calibrate(
     # What a fit leaves of an exact rule depends on where it stopped, so its sign cannot be trusted.
     if unit.mean(np.abs(misses)) < (least := _SOLVED * unit.mean(np.abs(y - unit.mean(y)))):
         misses = np.maximum(np.abs(misses), 2 * least) * (1 - 2 * (np.arange(n_rows) % 2))
-    errors = misses / base_spread(predicted, link, is_count)
+    errors = misses / base_spread(predicted, link, is_count, least_size)
     spread, reads_score = Forest(np.zeros(1), "log", []), False
     mean_size = unit.mean(np.abs(errors))
     if may_grow_trees and n_rows >= _MIN_ROWS_FOR_TREES and mean_size > 0:
@@ -79,7 +80,9 @@ def calibrate(
     weights = np.ones(n_rows) if held.weights.values is None else held.weights.values
     order = np.lexsort((weights, errors))
     weights = weights[order] * (n_rows / held.weights.total)
-    return Calibration(spread, _blurred(errors[order]), weights, reads_score, is_count)
+    return Calibration(
+        spread, _blurred(errors[order]), weights, reads_score, is_count, False, least_size
+    )
 
 
 def _blurred(errors: Floats) -> Floats:

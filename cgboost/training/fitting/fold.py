@@ -16,6 +16,7 @@ from cgboost.model.fitted import Model
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
 from cgboost.runtime.scheduler import Memo
+from cgboost.runtime.weights import Weights
 from cgboost.training.families.base import Spec
 from cgboost.training.families.rows import Learned, LearningRows
 from cgboost.training.fitting.learners import LearnerKind, learner_kind
@@ -63,7 +64,11 @@ class Fold:
         fold._whole, fold.holdout = self, holdout
         if is_validated:
             X = problem.plan.scorer and rows_of(problem.X, problem.positions[rows])
-            fold.held = HeldRows(problem.data.take(rows), X, rows)
+            data, panel = problem.data.take(rows), None if problem.plan.scorer else problem.panel
+            if panel and (emphasis := panel.emphasis(problem.data.y[0])) is not None:
+                own = 1.0 if data.weights.values is None else data.weights.values
+                data = data._replace(weights=Weights.of(own * emphasis[rows]))
+            fold.held = HeldRows(data, X, rows)
         return fold
 
     def of_target(self, target: int, shared: SharedFeatures) -> Fold:

@@ -15,9 +15,8 @@ from cgboost.boosting.booster import Booster
 from cgboost.features.features import Features
 from cgboost.losses.objective import Objective
 from cgboost.model.line import Line
-from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
-from cgboost.runtime.weights import Weights, reduce
+from cgboost.runtime.weights import Weights
 from cgboost.training import constraints
 from cgboost.training.families.base import Spec
 from cgboost.training.fitting.member import Member
@@ -25,7 +24,6 @@ from cgboost.training.problem import Problem
 
 _REACH = 16  # A line is level from at least this many times as far as any training row lies.
 _MOST_STEPS, _CLOSE_ENOUGH = 12, 1e-4
-_TAIL, _STRAY = 0.02, 2  # A stray is this many times the span of the rest from their middle.
 
 
 def check(member: Member, features: Features) -> None:
@@ -55,7 +53,7 @@ def add(booster: Booster[Any], member: Member, features: Features, problem: Prob
         values = {it: booster.table.finite(it) for it in range(span.start, span.stop)}
     else:
         feature = int(np.flatnonzero(features.inputs == member.line)[0])
-        values = {feature: _without_strays(booster.table.finite(feature), problem, booster.pool)}
+        values = {feature: booster.table.finite(feature)}
     scaled = {it: found for it in values if (found := _scaled(values[it], weights))}
     # Trees take a part of each step, and so count much of one gain again and again.
     rate = min(booster.recipe.learning_rate, 1)
@@ -69,6 +67,10 @@ def add(booster: Booster[Any], member: Member, features: Features, problem: Prob
         slopes, shifts = _descend(
             objective, scores[outputs], units, weights, booster.recipe.fits_start
         )
+        if isinstance(member.line, Spec) and member.line.is_prediction:
+            # A fitted intercept would suit the largest series, and swamp the smallest.
+            _, centre, size = scaled[chosen[0]]
+            slopes, shifts = np.full(len(chosen), size), centre - model.start[outputs]
         if signs is not None and slopes[0] * signs[features.sources[chosen[0]]] < 0:
             continue
         scores[outputs] += slopes[:, None] * units + shifts[:, None]
@@ -117,24 +119,6 @@ def _pull(gradient: Floats, unit: Floats, weights: Weights) -> float:
     """A multiple of the feature's correlation with the way down."""
     gradient = gradient / (weights.largest(gradient) or 1.0)
     return -weights.mean(gradient * unit) / math.sqrt(weights.mean(unit * unit) or 1.0)
-
-
-def _without_strays(times: Floats, problem: Problem, pool: Pool) -> Floats:
-    """A mistyped time would tilt the line, so the fit takes it for missing."""
-    weights = problem.data.weights.only(
-        np.flatnonzero(~np.isnan(times)).astype(np.uint32), len(times)
-    )
-    if not weights.total:
-        return times
-    low, high = (
-        reduce.quantiles(np.nan_to_num(times), it, weights, None, pool)[0]
-        for it in (_TAIL, 1 - _TAIL)
-    )
-    return (
-        np.where(abs(times - (low / 2 + high / 2)) > _STRAY * (high - low), np.nan, times)
-        if low < high
-        else times
-    )
 
 
 def _scaled(values: Floats, weights: Weights) -> tuple[Floats, float, float] | None:

@@ -104,8 +104,7 @@ class Candidates:
             specs = tuple(it for it in levels if entry.only.get(it.name, len)(levels[it]))
             if entry.has_trees or any(spec.is_score for spec in specs):
                 yield self._with(base, specs, entry)
-            if entry is portfolio.PORTFOLIO[0] and base.trend is not None:
-                # The trend may only have stood in for features that there are now.
+            if entry.retries_trend and base.trend is not None:
                 level = best_of([trial for trial in plain if trial.member.trend is None]).member
                 yield self._with(level, specs, entry)
                 base = level if best_of(self.trials).member.trend is None else base
@@ -167,7 +166,9 @@ class Candidates:
         # A score is in the target's units, and so in a raw score's only under the identity link.
         may_open = self.problem.rules.tries_lines and self.problem.model.link == "identity"
         scores = [spec for spec in specs if spec.is_score]
-        opens = scores and (not entry.has_trees or (may_open and base.trend is None))
+        opens = scores and (
+            not entry.has_trees or scores[-1].is_prediction or (may_open and base.trend is None)
+        )
         line, settings = scores[-1] if opens else base.trend, self.defaults.complete(settings)
         return Member(settings, derived, tuple(dropped), line, entry.has_trees).changed()
 

@@ -25,15 +25,25 @@ class Entry(NamedTuple):
     depth: int = 0  # is added to the trees' depth
     leaf: float = 1.0  # multiplies the least rows in a leaf
     has_trees: bool = True  # If not, the member is that line alone.
+    retries_trend: bool = (
+        False  # A trend may have stood in for its features, so it is tried without.
+    )
     only: Mapping[str, Test] = {}  # the features of a family that it takes, if not all
     needs: Test | None = None  # It is left out unless a feature of its first family passes.
 
 
+def any_feature(levels: Array) -> bool:
+    return True
+
+
 PORTFOLIO = [
+    Entry(("series",), has_trees=False, needs=any_feature),
+    Entry(("series",), depth=-2, needs=any_feature),
     Entry(
         ("arithmetic", "linear", "kernel", "words", "statistics"),
         depth=3,
         leaf=0.5,
+        retries_trend=True,
         only={"statistics": lambda levels: len(levels) == 1 and levels[0] > MANY_LEVELS},
     ),
     Entry(("statistics", "words"), needs=lambda levels: levels[0] > 0),

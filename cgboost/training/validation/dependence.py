@@ -18,6 +18,7 @@ from cgboost.training.plan import Plan, is_auto
 _LEAST_STEPS = 8  # from one time to another
 _MOST_REVERSALS = 0.26  # of those steps; shuffled rows reverse half, and series of four a quarter
 _LEAST_ROWS_FOR_RUNS, _ROWS_SURVEYED, _COLUMNS_SURVEYED = 100, 50_000, 64
+_STRAY_SHARE, _STRAY_GAP, _LEAST_ROWS_FOR_STRAYS = 0.003, 0.5, 50  # The gap is a share of the span.
 _ROWS_IN_A_RUN, _MOST_RUNS = 60, 25
 
 
@@ -51,6 +52,22 @@ def time_column(
                 found.append((is_ordered, float(peers.max(times.max(initial=-np.inf))), -position))
     is_ordered, _, position = max(found, default=(False, 0.0, 1))
     return -position if found else None, is_ordered
+
+
+def strays(times: Floats, peers: Peers) -> Array:
+    """Whether each time is among a very few that a long gap parts from all the others."""
+    own = np.sort(times[~np.isnan(times)])
+    most = math.ceil(_STRAY_SHARE * (n_rows := peers.sum(len(own))))
+    if n_rows < _LEAST_ROWS_FOR_STRAYS:
+        return np.zeros(len(times), bool)
+    low = np.sort(np.concatenate(peers.gather(own[: most + 1])))[: most + 1]
+    high = np.sort(np.concatenate(peers.gather(own[-most - 1 :])))[: -most - 2 : -1]
+    gap = _STRAY_GAP * (high[-1] - low[-1]) or np.inf
+    first, last = (
+        it[np.flatnonzero(np.abs(np.diff(it, prepend=-np.inf)) > gap).max(initial=0)]
+        for it in (low, high)
+    )
+    return np.asarray((times < first) | (times > last))
 
 
 def runs(features: Features, data: Dataset, peers: Peers) -> Array | None:

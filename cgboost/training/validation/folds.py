@@ -19,6 +19,8 @@ _ENOUGH_HELD_ROWS = 4_000
 _MOST_HELD_ROWS = 100_000
 # The shares of the rows, in time order, between which each forward fold holds out.
 _FORWARD_SPANS: list[tuple[float, float]] = [(5 / 6, 1), (2 / 3, 5 / 6), (1 / 2, 2 / 3)]
+# Many series give enough rows in a short time, so their folds can look as far ahead as users do.
+_NEAR_SPANS = [(1 - (k + 1) / 16, 1 - k / 16) for k in range(5)]
 _LEAST_EARLY_SHARE = 0.25  # of a class's rows, that lie in the first two thirds unless it is late
 _LEAST_LATE_ROWS, _LEAST_LATE_SHARE = 4, 1 / 600  # The share is a hundredth of the latest fold.
 
@@ -138,7 +140,11 @@ def hide_a_class(runs: Array, classes: Array | None, peers: Peers) -> bool:
 
 
 def forward_folds(
-    times: Floats, wanted: float | None, peers: Peers, late: Array | None = None
+    times: Floats,
+    wanted: float | None,
+    peers: Peers,
+    late: Array | None = None,
+    is_near: bool = False,
 ) -> list[Holdout]:
     """Each learns from the rows before some time. `wanted` is a share, a count or None.
 
@@ -150,6 +156,7 @@ def forward_folds(
         return []
     if wanted is None:
         spans = _FORWARD_SPANS[: 1 if n_rows > 5 * _MOST_HELD_ROWS else 2 if n_rows > 60_000 else 3]
+        spans = _NEAR_SPANS[: 2 * len(spans) - 1] if is_near else spans
     elif wanted < 1:
         spans = [(1 - wanted, 1)]
     else:

@@ -14,7 +14,8 @@ from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.host import Host
 from cgboost.training.plan import Plan, is_auto
 from cgboost.training.reading import Examples
-from cgboost.training.validation import copies, dependence, folds, twins
+from cgboost.training.tasks import rules_of
+from cgboost.training.validation import copies, dependence, folds, panels, twins
 from cgboost.training.validation.folds import Holdout
 
 _ROWS_SAMPLED_FOR_COPIES = 20_000
@@ -29,6 +30,7 @@ class Split(NamedTuple):
     has_runs: bool = False
     groups: Array | None = None  # those that the folds keep whole
     has_twins: bool = False  # whether those were found, as copies or near twins
+    panel: panels.Panel | None = None
 
     @property
     def order(self) -> int | str | None:
@@ -58,6 +60,24 @@ def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
     )
 
 
+def without_strays(plan: Plan, host: Host, examples: Examples) -> Examples:
+    """A mistyped time would end the last fold, and set the level of every forecast."""
+    model, data, columns, _, is_kept, *_ = examples
+    time, is_forward = dependence.time_column(plan, model.features, columns, host.peers)
+    if time is None or not is_forward:
+        return examples
+    are_strays = dependence.strays(columns.finite(time), host.peers)
+    if not (n_strays := host.peers.sum(int(are_strays.sum()))):
+        return examples
+    warn(
+        f"{model.schema.label(time)} is far from all its other times in {n_strays:,} of the rows, "
+        "which were left out as mistyped. Correct them or, to keep them, set time_column=None."
+    )
+    rows, is_kept = np.flatnonzero(~are_strays), is_kept.copy()
+    is_kept[np.flatnonzero(is_kept)[are_strays]] = False
+    return examples._replace(data=data.take(rows), columns=columns.take(rows), is_kept=is_kept)
+
+
 def group_twins(plan: Plan, host: Host, examples: Examples) -> Examples | None:
     """With near twins as groups. None if there are few, or if they recur in later rows anyway."""
     model, data, columns, *_ = examples
@@ -75,16 +95,43 @@ def group_twins(plan: Plan, host: Host, examples: Examples) -> Examples | None:
     )
 
 
+def _panel(plan: Plan, host: Host, examples: Examples, time: int) -> panels.Panel | None:
+    """Only where a series' level can be a raw score, for series that the model has met."""
+    model, data, columns, *_ = examples
+    if (
+        host.is_cluster
+        or columns.matrix.is_sparse
+        or data.groups is not None
+        or plan.parameters.get("derived_features") is None
+        or not (rules_of(plan, model).has_intervals and model.link == "identity")
+    ):
+        return None
+    inputs = model.features.plain.inputs  # Categories are the likelier names.
+    return panels.find(
+        columns.values,
+        time,
+        inputs[np.argsort(model.schema.n_levels[inputs] == 0, kind="stable")].tolist(),
+    )
+
+
 def without_folds(plan: Plan, host: Host, examples: Examples, held: Table | None) -> Split:
     """`held` has the columns of X_val, which looks forward if it is later than most of X."""
     time, is_forward = dependence.time_column(
         plan, examples.model.features, examples.columns, host.peers
     )
-    if time is None or held is None:
-        return Split([], "X_val", time, is_forward)
-    first = -host.peers.max(-np.nanmin(held.finite(time), initial=np.inf))
-    n_later = host.peers.sum(int((examples.columns.finite(time) > first).sum()))
-    return Split([], "X_val", time, 20 * n_later < host.peers.sum(examples.columns.n_rows))
+    if time is not None and held is not None:
+        first = -host.peers.max(-np.nanmin(held.finite(time), initial=np.inf))
+        n_later = host.peers.sum(int((examples.columns.finite(time) > first).sum()))
+        is_forward = 20 * n_later < host.peers.sum(examples.columns.n_rows)
+    may_derive = is_auto(plan["n_estimators"]) or not is_auto(
+        plan.parameters.get("derived_features")
+    )
+    panel = (
+        _panel(plan, host, examples, time)
+        if time is not None and is_forward and may_derive
+        else None
+    )
+    return Split([], "X_val", time, is_forward, panel=panel)
 
 
 def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
@@ -125,7 +172,8 @@ def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
             made = folds.splitter_folds(wanted, given, is_kept)
         made = _required(folds.usable(made, classes, peers), wanted)
         made = made[::-1] if by_time else made  # a fit that can afford only one needs the latest
-        return Split(made, type(wanted).__name__, time, is_forward, by_time)
+        panel = _panel(plan, host, examples, time) if time is not None and is_forward else None
+        return Split(made, type(wanted).__name__, time, is_forward, by_time, panel=panel)
     # Groups were asked for, so they come before a time column that was only noticed.
     if (
         time is not None
@@ -133,9 +181,12 @@ def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
         and (data.groups is None or not is_auto(plan["time_column"]))
     ):
         may_shuffle = is_auto(plan["time_column"])
-        if made := forward(host, data, classes, columns.finite(time), wanted, may_shuffle):
+        panel = _panel(plan, host, examples, time)
+        if made := forward(
+            host, data, classes, columns.finite(time), wanted, may_shuffle, bool(panel)
+        ):
             name = model.schema.shown_names[time]
-            return Split(made, f"{_counted(made, 'forward')} by {name!r}", time, True)
+            return Split(made, f"{_counted(made, 'forward')} by {name!r}", time, True, panel=panel)
         if data.groups is not None:
             raise ValueError(
                 f"time_column has {model.schema.label(time)}, but groups stay whole, and too few "
@@ -177,6 +228,7 @@ def forward(
     times: Floats,
     wanted: float | str,
     may_shuffle: bool = False,
+    is_near: bool = False,
 ) -> list[Holdout]:
     """With `may_shuffle`, there are none if a class comes too late to leave enough rows."""
     if data.groups is not None:  # a group stays whole, at the time of its last row
@@ -184,7 +236,9 @@ def forward(
         np.fmax.at(latest, data.groups, times)
         times = latest[data.groups]
     late = None if classes is None else folds.late_rows(times, classes, host.peers)
-    made = folds.forward_folds(times, None if isinstance(wanted, str) else wanted, host.peers, late)
+    made = folds.forward_folds(
+        times, None if isinstance(wanted, str) else wanted, host.peers, late, is_near
+    )
     n_held = host.peers.sum(sum(len(fold.held) for fold in made))
     if late is not None and may_shuffle and n_held < _LEAST_HELD_ROWS:
         return []
