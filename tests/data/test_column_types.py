@@ -158,7 +158,9 @@ def test_every_form_is_read_as_the_same_numbers(kind):
     np.testing.assert_allclose(table.values[:, 0], expected, rtol=1e-15)
     for index, X in enumerate(forms):
         schema, own = Schema.learn(Source(X), Declared("auto"), None)
-        assert dataclasses.replace(schema.columns[0], name="x") == first.columns[0], index
+        assert dataclasses.replace(schema.columns[0], name="x", zone=None) == first.columns[0], (
+            index
+        )
         assert_array_equal(own.values, table.values, f"form {index}")
         assert_array_equal(first.read(Source(X), None, "").values, table.values, f"form {index}")
 

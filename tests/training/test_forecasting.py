@@ -30,7 +30,7 @@ def rmse(model, X, y):
 def test_an_integer_count_gets_the_calendar_parts_that_can_repeat():
     X, y = series()
     model = CGBoostRegressor(n_estimators=50).fit(X[:300], y[:300])
-    assert model.derived_features_ == ["weekday(day)", "day(day)", "month_end(day)"]
+    assert model.derived_features_ == ["weekday(day)", "day(day)"]
     assert rmse(model, X[300:], y[300:]) < 1.4
     assert CGBoostRegressor(n_estimators=1, derived_features=None).fit(X, y).derived_features_ == []
 
@@ -41,8 +41,7 @@ def test_calendar_parts_are_pandas():
     model = CGBoostRegressor(n_estimators=1).fit(X, np.zeros(len(X)))
     parts = X["t"].dt
     leap_year_day = parts.day_of_year + (~parts.is_leap_year & (parts.month > 2))
-    ends = parts.is_month_end.astype(float).where(X["t"].notna())
-    expected = np.c_[parts.hour, parts.day_of_week, parts.day, parts.month, leap_year_day, ends]
+    expected = np.c_[parts.hour, parts.day_of_week, parts.day, parts.month, leap_year_day]
     assert_array_equal(model.explain(X, derived=True).data[:, 1:].astype(float), expected)
 
 

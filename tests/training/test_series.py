@@ -1,5 +1,7 @@
 """Tables of many series, and what dates need in order to be forecast."""
 
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,6 +83,21 @@ def test_the_columns_that_name_a_series_are_found():
     assert panels.find(values, 2, [0, 3]) is None
 
 
+def test_a_search_finds_the_last_day_of_a_month():
+    days = pd.date_range("2021", "2024-12-31")
+    y = 20.0 * days.is_month_end + np.random.default_rng(0).normal(size=len(days))
+    X = pd.DataFrame({"day": days})
+    model = CGBoostRegressor().fit(X[:1095], y[:1095])
+    assert_allclose(model.predict(X[1095:]), 20.0 * days[1095:].is_month_end, atol=2)
+
+
+def test_a_list_of_times_has_its_zone_too():
+    times = pd.date_range("2023", periods=200, freq="7h", tz="Asia/Tokyo")
+    tables = {"at": list(times.to_pydatetime())}, pd.DataFrame({"at": times})
+    models = [CGBoostRegressor(n_estimators=5).fit(X, times.hour) for X in tables]
+    assert_array_equal(*(model.treelite_input(tables[1]) for model in models))
+
+
 def test_smoothing_is_an_exponential_mean_that_starts_as_a_plain_one():
     found = loops.smoothed(np.array([[np.nan, 1, 2, np.nan, 4, 3, 12.0]]), 0.5, 2)
     assert_array_equal(found, [[np.nan, 1, 2, 1, 3, 2, 7.5]])
@@ -104,9 +121,10 @@ def test_a_mistyped_date_is_as_if_its_row_were_absent(stray):
 def test_calendar_parts_are_in_the_zone_of_the_fit(zone, tmp_path):
     times = pd.date_range("2023", periods=3000, freq="317min", tz=zone)
     X = pd.DataFrame({"at": times})
-    CGBoostRegressor(n_estimators=20).fit(X, times.hour + times.is_month_end).save(
-        tmp_path / "m.cgb"
-    )
+    wanted = ["calendar", {"kind": "month_end", "columns": ["at"]}]
+    CGBoostRegressor(n_estimators=20, derived_features=wanted).fit(
+        X, times.hour + times.is_month_end
+    ).save(tmp_path / "m.cgb")
     model = cgboost.load(tmp_path / "m.cgb")
     made = model.treelite_input(pd.DataFrame({"at": times.tz_convert("Asia/Tokyo")}))
     parts = dict(zip(model.derived_features_, made.T[1:], strict=False))
@@ -116,3 +134,25 @@ def test_calendar_parts_are_in_the_zone_of_the_fit(zone, tmp_path):
         model.to_onnx().SerializeToString()
     )
     assert_allclose(session.run(None, {"at": made[:, 0].copy()})[0], model.predict(X))
+
+
+def test_thousands_of_series_may_be_named_by_numbers():
+    year, name = np.indices((10, 1500)).reshape(2, -1)
+    y = np.random.default_rng(0).uniform(10, 99, 1500)[name]
+    model = CGBoostRegressor(**SERIES, time_column=0).fit(np.c_[year, name], y)
+    assert_allclose(model.predict(np.c_[year + 10, name]), y)
+
+
+def test_no_target_beside_a_gap_is_stored():
+    year, name = np.indices((40, 5)).reshape(2, -1)
+    kept, y = (year == 0) | (year > 12), np.random.default_rng(0).uniform(10, 99, 200)
+    model = CGBoostRegressor(**SERIES, time_column=0).fit(np.c_[year, name][kept], y[kept])
+    [series] = model._model.features.derived
+    assert not np.isclose(series.states[..., None], y, rtol=1e-7).any()
+
+
+def test_an_offset_may_have_any_name():
+    zone = dt.timezone(dt.timedelta(hours=2), "CEST")
+    X = pd.DataFrame({"at": pd.date_range("2023", periods=500, freq="h", tz=zone)})
+    y = X["at"].dt.hour == 9
+    assert CGBoostRegressor(n_estimators=50).fit(X, y).score(X, y) > 0.99

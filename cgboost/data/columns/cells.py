@@ -96,7 +96,11 @@ def from_objects(objects: Sequence[Any], label: str) -> Cells:
     if types <= {str, int, float, bool, type(None)}:
         return from_codes(*factorised(objects), label)
     # Others may be unhashable, or equal across kinds.
-    return from_codes(objects, np.arange(len(objects)), label)
+    read = from_codes(objects, np.arange(len(objects)), label)
+    if read.kind != "instant":
+        return read
+    names = {getattr(getattr(each, "tzinfo", None), "key", "UTC") for each in objects} - {"UTC"}
+    return read._replace(zone=names.pop() if len(names) == 1 else None)
 
 
 def factorised(objects: Sequence[Any]) -> tuple[list[Any], Array]:

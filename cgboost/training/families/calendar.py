@@ -19,6 +19,7 @@ from cgboost.runtime.arrays import Floats
 from cgboost.training.families.base import Spec
 from cgboost.training.families.rows import Learned, LearningRows
 from cgboost.training.families.survey import Survey
+from cgboost.training.plan import is_auto
 
 _DAY = 86_400
 # A part helps only if the table has seen it come round again.
@@ -31,6 +32,7 @@ _LEAST_DAYS = {
     "month_end": 150,
 }
 _WEEK, _LAST_CHANGE = 7 * _DAY, 130 * 365 * _DAY  # A zone's offsets are known from 1970 to 2099.
+_LEAST_GAIN = 0.02  # the share of a screening fit's that a month's end must have
 _MOST_DATES = 8
 
 
@@ -67,12 +69,11 @@ def _zone(name: str | None) -> Floats | None:
         zone = dt.datetime.strptime(fixed[0], "%z").tzinfo
     else:
         try:
-            zone = ZoneInfo(name.rpartition("zoneinfo/")[2].removeprefix("dateutil/").rstrip("')"))
-        except (LookupError, ValueError, OSError) as error:
-            raise ValueError(
-                f"the time zone {name!r} is unknown here; install tzdata, or convert those times "
-                "to a named zone such as 'Europe/Berlin'"
-            ) from error
+            zone = ZoneInfo(name)
+        except (LookupError, ValueError, OSError):
+            return (
+                None  # It names a fixed offset, such as CEST, under which UTC's hours do as well.
+            )
 
     def offset(seconds: int) -> float:
         return float(zone.utcoffset(dt.datetime.fromtimestamp(seconds, zone)).total_seconds())
@@ -93,7 +94,14 @@ def _useful_parts(survey: Survey, column: int) -> list[str]:
     ends = np.array([values.max(axis=1, initial=-np.inf), -values.min(axis=1, initial=np.inf)])
     seconds, *ranges = survey.problem.host.peers.max(ends).sum(axis=0).tolist()
     pairs = zip(loops.PARTS, ranges, strict=True)
-    return [part for part, spread in pairs if spread > 0 and seconds >= _LEAST_DAYS[part] * _DAY]
+    parts = [part for part, spread in pairs if spread > 0 and seconds >= _LEAST_DAYS[part] * _DAY]
+    # Few targets heed a month's end, and it would take draws from the other features.
+    if "month_end" in parts and not (
+        is_auto(survey.problem.plan["n_estimators"])
+        and survey.screen([Calendar((column,), ("month_end",), zone)])[0] > _LEAST_GAIN
+    ):
+        parts.remove("month_end")
+    return parts
 
 
 FAMILY = CalendarSpec

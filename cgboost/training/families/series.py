@@ -21,7 +21,6 @@ from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.streams import Stream
 from cgboost.training.families.base import Spec
 from cgboost.training.families.rows import LEAST_ROWS, Learned, LearningRows
-from cgboost.training.families.statistics import edges_of
 from cgboost.training.families.survey import Survey
 from cgboost.training.validation import panels
 
@@ -61,7 +60,7 @@ class SeriesSpec(Spec):
 
     def learn(self, learning: LearningRows) -> Learned:
         *naming, time = self.columns
-        edges = [edges_of(column, learning) for column in naming]
+        edges: list[Floats | None] = [None] * len(naming)  # A number names a series exactly.
         program = loops.Program([loops.Keys(naming, edges)], learning.schema.n_columns)
         own, times = (
             program.run(learning.columns.matrix)[0, learning.rows],
@@ -133,7 +132,7 @@ class _Smoothed:
     """Arrays are shaped (series, periods), and no entry depends on a later period."""
 
     def __init__(self, history: Floats, n_phases: int, smoothing: Smoothing) -> None:
-        self.n_phases, self.is_log = n_phases, smoothing.is_log
+        self.history, self.n_phases, self.is_log = history, n_phases, smoothing.is_log
         self.reach = math.ceil(_REACH * history.shape[1])
         is_seen = ~np.isnan(history)
         values = (
@@ -172,12 +171,17 @@ class _Smoothed:
         return np.asarray(level * factor + addend)
 
     def stored(self, spacing: int) -> tuple[Floats, Floats]:
-        """The states and the seasons of a `Series`. No state is from before a third period."""
+        """The states and the seasons of a `Series`. No state is from before a third row."""
         n_series, n_periods = self.levels.shape
         series, last = np.arange(n_series)[:, None], n_periods - 1
-        earliest = np.minimum(np.argmax(~np.isnan(self.levels), axis=1) + LEAST_ROWS - 1, last)
+        counts = (~np.isnan(self.history)).cumsum(axis=1)
+        earliest = np.minimum((counts < LEAST_ROWS).sum(axis=1), last)
         origins = np.maximum(np.arange(last, -1, -spacing), earliest[:, None])
-        states = np.stack([self.levels[series, origins], self.slopes[series, origins]], axis=2)
+        # Exact levels at two origins would give away a lone target between them.
+        misses = np.nansum(np.abs(self.history - _earlier(self.levels, 1, np.nan)), axis=1)
+        units = np.ldexp(1.0, np.frexp(np.maximum(misses / counts[:, -1], 1e-100))[1] - 4)[:, None]
+        levels = np.rint(self.levels[series, origins] / units) * units
+        states = np.stack([levels, self.slopes[series, origins]], axis=2)
         seasons = np.stack(self._season(series, last, last + np.arange(self.n_phases)), axis=2)
         return states.reshape(n_series, -1), seasons.reshape(n_series, -1)
 

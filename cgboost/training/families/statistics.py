@@ -74,7 +74,7 @@ class StatisticsSpec(Spec):
         first = learning.schema.columns[self.columns[0]]
         if len(self.columns) == 1 and first.n_levels == MAX_LEVELS and first.kind != "mixed":
             return _learn_beyond_the_pool(self, learning)
-        edges = [edges_of(column, learning) for column in self.columns]
+        edges = [_edges(column, learning) for column in self.columns]
         program = loops.Program([loops.Keys(self.columns, edges)], learning.schema.n_columns)
         of_rows = program.run(learning.columns.matrix)[0, learning.rows]
         own, places = np.unique(of_rows, return_inverse=True)
@@ -88,7 +88,7 @@ class StatisticsSpec(Spec):
 FAMILY = StatisticsSpec
 
 
-def edges_of(column: int, learning: LearningRows) -> Floats | None:
+def _edges(column: int, learning: LearningRows) -> Floats | None:
     """A number counts as the nearest common one, so that rounding it changes nothing."""
     if learning.schema.n_levels[column]:
         return None

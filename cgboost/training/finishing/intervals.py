@@ -27,9 +27,7 @@ from cgboost.training.validation.splitting import Split
 
 _SPREAD_ROUNDS = 120  # A spread takes about as long as this many rounds on as many rows.
 _FOLDS_THE_OTHER_WAY = 2
-_SERIES_DRIFT = (
-    0.5  # Each of many series also wanders in its own way, which no period's mean shows.
-)
+_SERIES_DRIFT = 0.5  # Each series also wanders in its own way, which no period's mean shows.
 _PERIODS = 8  # that validate a spread for later rows
 
 
