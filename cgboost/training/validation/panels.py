@@ -15,7 +15,7 @@ CELLS_FOR_A_ROW = 5  # of series times periods; a sparser table is not one of se
 _LEAST_PERIODS, _SURVEYED_COLUMNS = 8, 24
 _DISTINCT = 0.9  # of the rows must be alone in their series and time
 _WIDE_RATIO = 10
-_LEAST_SIZE = 0.02  # of the mean, so that a series of zeros does not decide everything
+_LEAST_SIZE = 0.001  # of the mean, so that a series of zeros does not decide everything
 
 
 class Panel(NamedTuple):
