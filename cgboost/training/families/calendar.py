@@ -71,9 +71,7 @@ def _zone(name: str | None) -> Floats | None:
         try:
             zone = ZoneInfo(name)
         except (LookupError, ValueError, OSError):
-            return (
-                None  # It names a fixed offset, such as CEST, under which UTC's hours do as well.
-            )
+            return None  # It is a fixed offset, such as CEST, so UTC's hours do as well.
 
     def offset(seconds: int) -> float:
         return float(zone.utcoffset(dt.datetime.fromtimestamp(seconds, zone)).total_seconds())
