@@ -156,3 +156,12 @@ def test_an_offset_may_have_any_name():
     X = pd.DataFrame({"at": pd.date_range("2023", periods=500, freq="h", tz=zone)})
     y = X["at"].dt.hour == 9
     assert CGBoostRegressor(n_estimators=50).fit(X, y).score(X, y) > 0.99
+
+
+def test_series_that_are_all_too_short_get_no_forecast():
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(400), 2)
+    year = np.repeat(rng.integers(8, size=400), 2) + np.tile([0, 1], 400)
+    X = np.column_stack([year, person, rng.normal(size=800)])
+    y = X[:, 2] + rng.normal(0, 0.1, 800)
+    assert CGBoostRegressor(time_column=0).fit(X, y).score(X, y) > 0.9
+    assert np.ptp(CGBoostRegressor(**SERIES, time_column=0).fit(X, y).predict(X)) == 0

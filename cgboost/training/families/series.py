@@ -27,6 +27,7 @@ from cgboost.training.validation import panels
 _DAY = 86_400
 _SEASONS = {_DAY / 48: 336, _DAY / 24: 168, _DAY: 7, 7 * _DAY: 52, 30.44 * _DAY: 12, 91.3 * _DAY: 4}
 _REACH = 1 / 8  # of the history: how far ahead the trees are taught, and a slope is followed
+_NO_KEY = np.array([1e300])  # No row has it, so every series is unknown.
 _MOST_ORIGINS, _CELLS_TO_CHOOSE = 100, 30_000
 
 
@@ -68,9 +69,9 @@ class SeriesSpec(Spec):
         )
         keys, counts = np.unique(own[~np.isnan(times)], return_counts=True)
         if not len(keys := keys[counts >= LEAST_ROWS]):
-            raise ValueError(
-                f"a series feature needs a series with {LEAST_ROWS} dated rows, but has none"
-            )
+            nothing, clock = np.zeros((1, 2)), np.ones(4)
+            blank = Series(self.columns, ("series",), edges, _NO_KEY, nothing, nothing, clock)
+            return Learned(blank)
         used = np.flatnonzero(np.isin(own, keys) & ~np.isnan(times))
         series, (last, step) = np.searchsorted(keys, own[used]), _clock(times[used], len(keys))
         periods = np.floor((times[used] - last) / step + 0.5).astype(np.int64)
