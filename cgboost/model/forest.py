@@ -29,11 +29,6 @@ class Forest(Ensemble[Tree]):
         """The output that each of `trees` adds to."""
         return np.tile(np.arange(self.n_outputs), len(self.rounds))
 
-    def of_output(self, output: int) -> Forest:
-        own = slice(output, output + 1)
-        lines = [line._replace(output=0) for line in self.lines if line.output == output]
-        return Forest(self.start[own], self.link, [each[own] for each in self.rounds], lines)
-
     def renumbered(self, features: Array) -> Forest:
         rounds = [[tree.renumbered(features) for tree in members] for members in self.rounds]
         lines = [line._replace(feature=int(features[line.feature])) for line in self.lines]

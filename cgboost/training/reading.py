@@ -42,6 +42,13 @@ class Examples(NamedTuple):
     n_merged: int = 0  # copies that became weights
     has_twins: bool = False  # the data's groups are near twins that were found, and not the user's
 
+    def take(self, rows: Array) -> Examples:
+        """Only these of the kept rows."""
+        is_kept = np.zeros_like(self.is_kept)
+        is_kept[np.flatnonzero(self.is_kept)[rows]] = True
+        data, columns = self.data.take(rows), self.columns.take(rows)
+        return self._replace(data=data, columns=columns, is_kept=is_kept)
+
 
 def read(
     plan: Plan,

@@ -125,11 +125,7 @@ class Explainer:
             values, _ = self._by_column(columns, interactions, TOLERANCE, pool)
         places = list(schema.match(source, self.model.owner))
         if places != list(range(source.n_columns)):
-            own = np.flatnonzero([not column.is_ignored for column in schema.columns])
-            for axis in range(1, values.ndim - 1):
-                ordered = np.zeros((source.n_columns, *np.delete(values.shape, axis)))
-                ordered[np.take(places, own)] = np.moveaxis(values, axis, 0)[own]
-                values = np.moveaxis(ordered, 0, axis)
+            values = _summed(values, np.array(places), source.n_columns)
         return values[..., 0] if self.model.forest.n_outputs == 1 else values
 
     def _columns(self, source: Source, interactions: bool) -> Table:
@@ -162,25 +158,7 @@ class Explainer:
         axes = [features.schema.n_columns] * (1 + interactions)
         values = np.zeros((n_rows, *axes, self.model.forest.n_outputs))
         if game is not None:
-            errors, size, bar = (
-                np.empty_like(values),
-                game.rows_at_a_time(interactions),
-                ProgressBar(self.verbose),
-            )
-            start = 0
-            try:
-                for start in range(0, n_rows, size):
-                    rows = game.scorer.rows(columns.take(part := slice(start, start + size)))
-                    tick = (
-                        partial(bar.show, "Explain", start / n_rows, "") if bar.is_wanted else int
-                    )
-                    values[part], errors[part] = game.explain(
-                        rows, interactions, tolerance, pool, tick
-                    )
-                start = n_rows
-            finally:
-                bar.close(is_done=start == n_rows)
-            return values, errors
+            return values, self._play(game, columns, values, tolerance, pool)
         # Features may far outnumber columns, so theirs are found for a part of the rows at a time.
         # The parts grow with the result, since each reads the background again.
         row_size = self._row_size(max(features.count, axes[0]), interactions)
@@ -193,9 +171,30 @@ class Explainer:
             )
         return values, None
 
+    def _play(
+        self, game: ColumnGame, columns: Table, values: Floats, tolerance: float, pool: Pool
+    ) -> Floats:
+        """Fills in `values`, and returns their standard errors."""
+        errors, interactions = np.empty_like(values), values.ndim == 4
+        size, bar, is_done = game.rows_at_a_time(interactions), ProgressBar(self.verbose), False
+
+        def show(share_done: float) -> None:
+            if bar.is_wanted:
+                bar.show("Explain", share_done, "")
+
+        try:
+            for start in range(0, columns.n_rows, size):
+                part, tick = slice(start, start + size), partial(show, start / columns.n_rows)
+                rows = game.scorer.rows(columns.take(part))
+                values[part], errors[part] = game.explain(rows, interactions, tolerance, pool, tick)
+            is_done = True
+        finally:
+            bar.close(is_done)
+        return errors
+
 
 def _summed(values: Floats, columns: Array, n_columns: int) -> Floats:
-    """Each feature's values go to the one column that it reads."""
+    """Along each axis of features, every entry is added to that of its column."""
     for axis in range(1, values.ndim - 1):
         sums = np.zeros((n_columns, *np.delete(values.shape, axis)))
         for column, own in zip(columns, np.moveaxis(values, axis, 0), strict=True):

@@ -25,9 +25,7 @@ class Entry(NamedTuple):
     depth: int = 0  # is added to the trees' depth
     leaf: float = 1.0  # multiplies the least rows in a leaf
     has_trees: bool = True  # If not, the member is that line alone.
-    retries_trend: bool = (
-        False  # A trend may have stood in for its features, so it is tried without.
-    )
+    retries_trend: bool = False  # Any trend may have stood in for its features, so try without.
     only: Mapping[str, Test] = {}  # the features of a family that it takes, if not all
     needs: Test | None = None  # It is left out unless a feature of its first family passes.
 

@@ -40,7 +40,7 @@ class Split(NamedTuple):
 
 def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
     """With each copied row once, weighing as much as all its copies. None if few are copies."""
-    model, data, columns, _, is_kept, *_ = examples
+    model, data, columns, *_ = examples
     classes = model.task.strata(data.y)
     originals = copies.find(columns, data, classes, columns.n_rows)
     if originals is None and (rest := copies.without_identifiers(columns, model.schema)):
@@ -49,20 +49,14 @@ def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
         return None
     rows = np.flatnonzero(originals == np.arange(len(originals)))
     weights = np.bincount(originals, data.weights.values)[rows].astype(np.float64)
-    data = data.take(rows)._replace(
-        weights=vectors.normalised(weights, len(rows), always=normalizes)
-    )
-    is_first = np.zeros_like(is_kept)
-    is_first[np.flatnonzero(is_kept)[rows]] = True
-    n_merged = len(originals) - len(rows)
-    return examples._replace(
-        data=data, columns=columns.take(rows), is_kept=is_first, n_merged=n_merged
-    )
+    kept = examples.take(rows)
+    data = kept.data._replace(weights=vectors.normalised(weights, len(rows), always=normalizes))
+    return kept._replace(data=data, n_merged=len(originals) - len(rows))
 
 
 def without_strays(plan: Plan, host: Host, examples: Examples) -> Examples:
     """A mistyped time would end the last fold, and set the level of every forecast."""
-    model, data, columns, _, is_kept, *_ = examples
+    model, _, columns, *_ = examples
     time, is_forward = dependence.time_column(plan, model.features, columns, host.peers)
     if time is None or not is_forward:
         return examples
@@ -73,21 +67,18 @@ def without_strays(plan: Plan, host: Host, examples: Examples) -> Examples:
         f"{model.schema.label(time)} is far from all its other times in {n_strays:,} of the rows, "
         "which were left out as mistyped. Correct them or, to keep them, set time_column=None."
     )
-    rows, is_kept = np.flatnonzero(~are_strays), is_kept.copy()
-    is_kept[np.flatnonzero(is_kept)[are_strays]] = False
-    return examples._replace(data=data.take(rows), columns=columns.take(rows), is_kept=is_kept)
+    return examples.take(np.flatnonzero(~are_strays))
 
 
 def group_twins(plan: Plan, host: Host, examples: Examples) -> Examples | None:
     """With near twins as groups. None if there are few, or if they recur in later rows anyway."""
     model, data, columns, *_ = examples
-    values = model.features.plain.table(columns).values
     if (
         columns.matrix.is_sparse
         or dependence.time_column(plan, model.features, columns, host.peers)[1]
     ):
         return None
-    groups = twins.find(values, data.y[0])
+    groups = twins.find(model.features.plain.table(columns).values, data.y[0])
     return (
         None
         if groups is None
