@@ -81,7 +81,7 @@ class Budget:
 
     host: Host
     size: TableSize
-    deadline: float | None  # in seconds, for the search and the final fit of what it finds
+    deadline: float | None = None  # in seconds, for the search and the final fit of what it finds
     shares: tuple[float, float] = 0.0, _SEARCH_SHARE  # of the progress bar
     n_before: int = 0  # trials of earlier searches
     n_searches: int = 1  # that share the work
@@ -90,9 +90,9 @@ class Budget:
     spent: list[Expense] = field(init=False, default_factory=list)
     free_rounds: int = field(init=False, default=0)  # of a trial that takes no other's place
 
-    @classmethod
-    def of_fit(cls, host: Host, size: TableSize) -> Budget:
-        return cls(host, size, _share_of_limit(host, _PLANNED))
+    def __post_init__(self) -> None:
+        if self.deadline is None:
+            self.deadline = _share_of_limit(self.host, _PLANNED)
 
     def may_search_apart(self, n_targets: int) -> bool:
         least = _SEARCH_SECONDS + _SECONDS_FOR_A_CELL * self.size.tree_work
@@ -127,10 +127,6 @@ class Budget:
     @property
     def most_members(self) -> int:
         return max(1, min(_MOST_MEMBERS, 2 * _CELLS_FOR_A_BLEND // self.size.n_cells))
-
-    @property
-    def is_short_of_memory(self) -> bool:
-        return self.size.n_rows * self.size.n_columns > _CELLS_FOR_A_BLEND
 
     def allows_own_features(self, n_labels: int) -> bool:
         return n_labels * self.size.n_cells <= _CELLS_FOR_OWN_FEATURES
@@ -200,11 +196,6 @@ class Budget:
         end = _share_of_limit(self.host, _LAST_WORK)
         return end is None or self.now() + seconds < end
 
-    def feature_timer(self) -> Callable[[], float]:
-        """Starts timing one feature. The result gives the share of its time that is spent."""
-        allowed, started = _share_of_limit(self.host, _ONE_FEATURE) or math.inf, self.now()
-        return lambda: (self.now() - started) / allowed
-
     def alarm(self, is_final: bool) -> list[Callback]:
         """What stops a stage at the round that ends nearest to its time."""
         if self.deadline is None:
@@ -221,6 +212,14 @@ class Budget:
             return last + (last - before) / 2 >= end
 
         return [is_late]
+
+
+def feature_timer(host: Host) -> Callable[[], float]:
+    """Starts timing one feature. The result gives the share of its time that is spent."""
+    if (allowed := _share_of_limit(host, _ONE_FEATURE)) is None:
+        return lambda: 0.0
+    started = host.seconds()
+    return lambda: (host.seconds() - started) / allowed
 
 
 def _share_of_limit(host: Host, share: float) -> float | None:

@@ -20,9 +20,7 @@ def monotone_directions(constraints: Any, schema: Schema, n_classes: int) -> Arr
         return None
     if isinstance(constraints, set | frozenset):
         raise ValueError("monotonic_cst is a set, which has no order; give a list or a dict")
-    if is_list := not hasattr(
-        constraints, "items"
-    ):  # a pandas Series goes by its index, like a dict
+    if is_list := not hasattr(constraints, "items"):  # A pandas Series goes by its index.
         if len(constraints) != schema.n_columns:
             raise ValueError(
                 f"monotonic_cst has {len(constraints)} entries, but X has {schema.n_columns} "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,7 +26,6 @@ from cgboost.training.validation.panels import Panel
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    plan: Plan
     host: Host
     model: Model[Any]  # with no rounds, unless it is a warm start's
     data: Dataset  # whose table has that model's features
@@ -38,9 +36,12 @@ class Problem:
     key: int
     pool: Pool
     scheduler: Scheduler
-    timer: Callable[[], Callable[[], float]]  # as `Budget.feature_timer`
     panel: Panel | None = None  # if the rows are of many series
     target: int | None = None  # if it has only one of many
+
+    @property
+    def plan(self) -> Plan:
+        return self.host.plan
 
     def of_target(self, target: int) -> Problem:
         nothing = self.model.ensemble.first(0)
@@ -52,9 +53,8 @@ class Problem:
     def of_rows(self, rows: Array) -> Problem:
         data, columns = self.data.take(rows), self.columns.take(rows)
         panel = self.panel and self.panel._replace(series=self.panel.series[rows])
-        return replace(
-            self, data=data, columns=columns, positions=self.positions[rows], panel=panel
-        )
+        positions = self.positions[rows]
+        return replace(self, data=data, columns=columns, positions=positions, panel=panel)
 
     @shared_property
     def rules(self) -> Rules:

@@ -68,11 +68,11 @@ class Training:
             self.split = splitting.without_folds(plan, host, examples, held and held.columns)
         if is_validated := bool(self.split.folds or held):
             vectors.check_measurable(examples.data.y, host.peers)
-        self.budget = Budget.of_fit(host, TableSize.of(host, examples.data, n_outputs))
+        self.budget = Budget(host, TableSize.of(host, examples.data, n_outputs))
         n_jobs, n_cells = plan["n_jobs"], examples.data.table.matrix.n_entries
         n_workers = 1 if host.is_cluster else thread_count(n_jobs, _WHOLE_TREES * n_cells)
         with Pool(thread_count(n_jobs, n_cells)) as pool, Scheduler(n_workers) as scheduler:
-            problem = _problem(self.budget, examples, key, pool, scheduler)
+            problem = _problem(host, examples, key, pool, scheduler)
             self.problem = replace(problem, panel=self.split.panel)
             self.whole, self.defaults = Fold(self.problem, held), Defaults(self.problem)
             if self.past is not None:
@@ -141,9 +141,8 @@ class Training:
         # There is no time for a final fit, so the model is the best trial's on its first fold.
         (model, log), leader = first.best_model, best_of(first.trials)
         log = replace(log, trials=trials, settings=log.settings | self.handling)
-        self._finish(
-            Fitted(model, log), self._out_of_fold(first, leader.record.best_scores[:1]), leader
-        )
+        held_out = self._out_of_fold(first, leader.record.best_scores[:1])
+        self._finish(Fitted(model, log), held_out, leader)
 
     def _refit(
         self, members: list[Member], choices: list[Choice], trials: list[dict[str, Any]]
@@ -220,11 +219,8 @@ class Training:
         self, fitted: Fitted, held_out: OutOfFold | None, leader: Trial | None = None
     ) -> None:
         """`fitted` is set after each step, so that an interrupt keeps what is done."""
-        problem, shift, errors = (
-            self.problem,
-            self.shift,
-            None if held_out is None else held_out.sample,
-        )
+        problem, shift = self.problem, self.shift
+        errors = None if held_out is None else held_out.sample
         if shift is None:
             shift = np.zeros(fitted.model.task.n_outputs)
             if self.past is not None:
@@ -233,9 +229,9 @@ class Training:
                 shift = shifts.shift_for(problem, fitted.model, errors)
         model, log = shifts.shifted(fitted, shift)
         done = Fitted(with_reference(problem, model), log)
-        self.fitted = done = (
-            curves.with_curves(problem, done, errors) if problem.rules.has_curves else done
-        )
+        if problem.rules.has_curves:
+            done = curves.with_curves(problem, done, errors)
+        self.fitted = done
         if errors is not None:
             added = done.model.ensemble.start - fitted.model.ensemble.start
             model, errors = done.model, errors.shifted(added)
@@ -247,11 +243,9 @@ class Training:
             self.fitted = Fitted(model, replace(done.log, metrics=figures))
 
 
-def _problem(
-    budget: Budget, examples: Examples, key: int, pool: Pool, scheduler: Scheduler
-) -> Problem:
+def _problem(host: Host, examples: Examples, key: int, pool: Pool, scheduler: Scheduler) -> Problem:
     model = replace(examples.model, calibration=None, forecast=None, baseline=None, reference=None)
-    host, data, heads = budget.host, examples.data, model.task.heads
+    data, heads = examples.data, model.task.heads
     losses = host.plan.losses * (len(heads) // len(host.plan.losses))
     if host.plan.has_trees:
         losses = [
@@ -259,21 +253,16 @@ def _problem(
             for head, loss in zip(heads, losses, strict=True)
         ]
     rows = data, examples.columns, examples.given.X, np.flatnonzero(examples.is_kept)
-    return Problem(
-        host.plan, host, model, *rows, losses, key, pool, scheduler, budget.feature_timer
-    )
+    return Problem(host, model, *rows, losses, key, pool, scheduler)
 
 
 def calibrated(plan: Plan, model: Model[Any], given: Given) -> Model[Any]:
     """The model, with its intervals or its survival curves estimated from these rows."""
     host = Host(plan, started=0.0)
     _, data, columns, _, is_kept, *_ = reading.read(plan, host, given, model, True, "validation")
-    timer = Budget(host, TableSize.of(host, data, 1), None).feature_timer
     with model.pool_for(columns, plan["n_jobs"]) as pool:
         rows = data, columns, given.X, np.flatnonzero(is_kept)
-        problem = Problem(
-            plan, host, model, *rows, plan.losses, plan.draw_key(), pool, Scheduler(1), timer
-        )
+        problem = Problem(host, model, *rows, plan.losses, plan.draw_key(), pool, Scheduler(1))
         if problem.rules.has_curves:
             return curves.with_baseline(problem, model)
         raw = model.ensemble.scores(data.table, data.offset, pool)

@@ -29,9 +29,7 @@ class Spec(ABC):
     kind: str  # one of `kinds`
     columns: tuple[int, ...]
     _: KW_ONLY
-    order: int | str | None = (
-        None  # Rows depend on their neighbours in a time column, or in "rows".
-    )
+    order: int | str | None = None  # the time column, or "rows", in which neighbours are alike
     is_shared: bool = False  # It is learned once, from all of many labels.
 
     name: ClassVar[str]  # that of its module, and the user's word for it

@@ -49,12 +49,7 @@ class LearningRows:
 
     def __init__(self, problem: Problem, rows: Rows | None, pool: Pool) -> None:
         model, data, self.columns = problem.model, problem.data, problem.columns
-        self.schema, self.key, self.pool, self.timer = (
-            model.schema,
-            problem.key,
-            pool,
-            problem.timer,
-        )
+        self.schema, self.key, self.pool, self.host = model.schema, problem.key, pool, problem.host
         self.rows = np.arange(self.columns.n_rows, dtype=np.uint32) if rows is None else rows
         self.peers = data.weights.peers
         self.numbers = self.rows if data.numbers is None else data.numbers[self.rows]
@@ -96,15 +91,13 @@ class LearningRows:
     def _block_numbers(self, order: int | str | None, n_blocks: int) -> Array:
         if order is None:
             units = self.numbers if self.groups is None else self.groups
-            return np.asarray(
-                (words_at(derive_key(self.key, Stream.BLOCKS), units) >> 32) % n_blocks
-            )
+            draws = words_at(derive_key(self.key, Stream.BLOCKS), units) >> 32
+            return np.asarray(draws % n_blocks)
         times = self.numbers if isinstance(order, str) else self.columns.values[self.rows, order]
         times = np.nan_to_num(times.astype(np.float64), nan=-np.inf)
         # The rows that set the edges are chosen by their numbers, so any cluster finds the same.
-        is_sampled = (
-            words_at(self.key, self.numbers) % np.uint64(self.n_rows // _EDGE_ROWS + 1) == 0
-        )
+        step = np.uint64(self.n_rows // _EDGE_ROWS + 1)
+        is_sampled = words_at(self.key, self.numbers) % step == 0
         sample = np.sort(np.concatenate(self.peers.gather(times[is_sampled])))
         if not len(sample) or sample[0] == sample[-1]:
             return self._block_numbers(None, n_blocks)

@@ -16,14 +16,10 @@ class Wanted:
 
     def __init__(self, survey: Survey) -> None:
         problem, schema, self.survey = survey.problem, survey.schema, survey
-        wanted, is_sparse = (
-            problem.plan.parameters.get("derived_features"),
-            problem.columns.matrix.is_sparse,
-        )
-        local = {name for name, family in families().items() if not family.on_cluster}
-        possible = (
-            set() if is_sparse else {*CHOICES} - (local if problem.host.is_cluster else set())
-        )
+        wanted = problem.plan.parameters.get("derived_features")
+        possible = set() if (is_sparse := problem.columns.matrix.is_sparse) else {*CHOICES}
+        if problem.host.is_cluster:
+            possible -= {name for name, family in families().items() if not family.on_cluster}
         entries = possible if is_auto(wanted) else () if wanted is None else list(wanted)
         self.names = {each for each in entries if isinstance(each, str)}
         self.given = [base.read(each, schema) for each in entries if isinstance(each, Mapping)]

@@ -13,6 +13,7 @@ from cgboost.data.columns.words import ROWS_OF_A_CODE, Parted
 from cgboost.features.derived import loops
 from cgboost.features.text import WordScore
 from cgboost.runtime.arrays import Array, Floats
+from cgboost.training.budget import feature_timer
 from cgboost.training.families.base import Spec
 from cgboost.training.families.rows import Learned, LearningRows
 from cgboost.training.families.survey import Survey
@@ -132,7 +133,7 @@ FAMILY = WordSpec
 def _learn(spec: Spec, learning: LearningRows) -> Learned:
     cells = learning.columns.cells[spec.columns[0]]
     assert cells.parted is not None
-    parted, share_spent = cells.parted(), learning.timer()
+    parted, share_spent = cells.parted(), feature_timer(learning.host)
     matrix, targets = _Texts(parted, cells.coded()[1][learning.rows]), learning.targets
     blocks = learning.blocks(spec.order, _N_BLOCKS)
 

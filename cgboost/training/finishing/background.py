@@ -19,10 +19,8 @@ _LEAST_ROWS = 10  # Fewer could not be mixed into rows that are nobody's.
 def with_reference(problem: Problem, model: Model[Any]) -> Model[Any]:
     if not model.features.derived or problem.size.n_rows < _LEAST_ROWS:
         return model
-    scorer, key = (
-        reference.Scorer(model.features, model.forest),
-        derive_key(problem.key, Stream.REFERENCE),
-    )
+    scorer = reference.Scorer(model.features, model.forest)
+    key = derive_key(problem.key, Stream.REFERENCE)
     data, rows = problem.data._replace(table=problem.columns), np.arange(problem.columns.n_rows)
     sample, _ = problem.host.sample(data, rows, np.empty((0, len(rows))), reference.MOST_ROWS, key)
     weights = (

@@ -67,10 +67,8 @@ def calibrate(
         sizes = np.maximum(np.abs(errors) / mean_size, _LEAST_SIZE)
         data = held._replace(y=sizes[None], offset=None)
         if reads_score := not held.table.matrix.is_sparse:
-            data, n_levels = (
-                data._replace(table=with_score(held.table, raw[0])),
-                np.append(n_levels, 0),
-            )
+            data = data._replace(table=with_score(held.table, raw[0]))
+            n_levels = np.append(n_levels, 0)
         errors = errors / exp(_fit_spread(spread, data, n_levels, key, pool))
     if has_periods:
         # The next period may be off in either direction, so half of the rows mirror their period's.

@@ -70,10 +70,8 @@ def booster(problem: Problem, settings: Settings) -> tuple[Model[Any], Booster[A
     offset = past.scores(data.table, data.offset, pool) if scores is None else scores
     data = data._replace(table=part.table(problem.columns, pool), offset=offset)
     table = learner_kind(plan, replace(model, features=part), data, pool)
-    added, learner = (
-        Forest(np.zeros(past.n_outputs), past.link, []),
-        table.learner(settings, recipe, pool),
-    )
+    added = Forest(np.zeros(past.n_outputs), past.link, [])
+    learner = table.learner(settings, recipe, pool)
     more = problem.host.booster(added, learner, recipe._replace(fits_start=False), data, pool)
     return model, Blend(model.ensemble, [[BlendMember(more, 1.0, 1, places(part, whole))]])
 

@@ -83,10 +83,8 @@ class Candidates:
         if not self.problem.plan.has_trees:
             return
         plain, best = list(self.trials), best_of(self.trials)
-        base, survey = (
-            best.member,
-            Survey(self.problem, self.split.order, folds[0].train, best.gains),
-        )
+        base = best.member
+        survey = Survey(self.problem, self.split.order, folds[0].train, best.gains)
         proposed = functools.cache(lambda name: self._proposed(name, survey, folds))
         if shared := self._shared(folds[0].train):
             yield self._with(base, shared)
@@ -156,13 +154,11 @@ class Candidates:
         share = self.defaults.share_of_features(n_features)
         settings["max_features"] = 1.0 if self.needs_all_columns else share
         if entry.depth:
-            settings["max_depth"] = (
-                settings["max_depth"] or self.problem.rules.first_depth
-            ) + entry.depth
+            depth = settings["max_depth"] or self.problem.rules.first_depth
+            settings["max_depth"] = depth + entry.depth
         if entry.leaf != 1:
-            settings["min_samples_leaf"] = max(
-                int(settings["min_samples_leaf"] * entry.leaf), LEAST_ROWS
-            )
+            leaf = int(settings["min_samples_leaf"] * entry.leaf)
+            settings["min_samples_leaf"] = max(leaf, LEAST_ROWS)
         # A score is in the target's units, and so in a raw score's only under the identity link.
         may_open = self.problem.rules.tries_lines and self.problem.model.link == "identity"
         scores = [spec for spec in specs if spec.is_score]

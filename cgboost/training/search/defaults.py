@@ -34,11 +34,8 @@ class Defaults:
     """The settings here are those of one forest. A value that the user gave always wins."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.parameters, self.names = (
-            problem,
-            problem.plan.parameters,
-            problem.plan.chosen,
-        )
+        self.problem, self.parameters = problem, problem.plan.parameters
+        self.names = problem.plan.chosen
         self.given = {n: self.parameters[n] for n in self.names if not is_auto(self.parameters[n])}
         self.size = problem.size
 

@@ -47,9 +47,8 @@ def without_search(problem: Problem, defaults: Defaults, split: Split) -> list[M
         trend = split.time if "trend" in wanted.names else None
     if members := given_members(wanted, settings, defaults.given, specs):
         return members
-    lines.check(
-        member := Member(settings, tuple(dict.fromkeys(specs)), (), trend), problem.model.features
-    )
+    member = Member(settings, tuple(dict.fromkeys(specs)), (), trend)
+    lines.check(member, problem.model.features)
     return [member]
 
 

@@ -15,7 +15,6 @@ from cgboost.runtime._random import derive_key, words_at
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.streams import Stream
 from cgboost.training.budget import TIMED_ROUNDS, Budget
-from cgboost.training.families.base import Spec
 from cgboost.training.fitting.fold import Fold
 from cgboost.training.fitting.member import Member
 from cgboost.training.search import weighing
@@ -27,7 +26,6 @@ from cgboost.training.validation.folds import Holdout, usable
 from cgboost.training.validation.splitting import Split
 
 _LEAST_MORE_TRIALS = 2  # of the time column, and again of the portfolio, whatever they cost
-_FEW_FORMULAS = 3
 _DEEPER, _DEEPEST = 2, 11  # for all the rows, than for a sample
 
 
@@ -52,10 +50,8 @@ class Search:
         self.is_over = False
 
     def run(self, most_members: int) -> Choice:
-        plan, candidates = (
-            self.problem.plan,
-            Candidates(self.whole, self.split, self.defaults, self.trials),
-        )
+        plan = self.problem.plan
+        candidates = Candidates(self.whole, self.split, self.defaults, self.trials)
         first = self._first(candidates)
         self.budget.n_folds = len(self.runner.folds)
         given = given_members(candidates.wanted, first.settings, self.defaults.given, first.derived)
@@ -121,9 +117,8 @@ class Search:
         """The members of a sample's blend, with a depth and a rate that suit the whole table."""
         problem, n_rows, groups = self.problem, self.problem.size.n_rows, self.problem.data.groups
         units = (np.arange(n_rows) if groups is None else groups).astype(np.uint32)
-        is_taken = (
-            words_at(derive_key(problem.key, Stream.SAMPLE), units) >> 32
-        ) % n_rows < n_wanted
+        draws = words_at(derive_key(problem.key, Stream.SAMPLE), units) >> 32
+        is_taken = draws % n_rows < n_wanted
         rows = np.flatnonzero(is_taken).astype(np.uint32)
         if not 0 < len(rows) <= 2 * n_wanted:
             return []
@@ -141,8 +136,6 @@ class Search:
         self.budget.n_before += len(choice.trials)
         self.on_a_sample = choice.trials
         members = [_like(first, trial.member) for trial, _ in choice.members]
-        if self.budget.is_short_of_memory:
-            members = [_with_few_formulas(each, first.derived) for each in members]
         if choice.was_stopped and budget.deadline is None:  # by a callback, so no trial may follow
             self.runner, self.is_over = search.runner, True
             self.trials, self.on_a_sample, self.best_model = choice.trials, [], choice.best_model
@@ -169,14 +162,5 @@ class Search:
 
 
 def _like(first: Member, member: Member) -> Member:
-    return member.changed(
-        **{name: first.settings[name] for name in ("learning_rate", "n_estimators")}
-    )
-
-
-def _with_few_formulas(member: Member, given: tuple[Spec, ...]) -> Member:
-    """The best ones, which come first. Each costs a very large table as much memory as a column."""
-    lesser = [spec for spec in member.derived if spec.is_screened and spec not in given][
-        _FEW_FORMULAS:
-    ]
-    return member._replace(derived=tuple(spec for spec in member.derived if spec not in lesser))
+    names = "learning_rate", "n_estimators"
+    return member.changed(**{name: first.settings[name] for name in names})

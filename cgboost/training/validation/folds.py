@@ -114,10 +114,8 @@ def late_rows(times: Floats, classes: Array, peers: Peers) -> Array | None:
     if not len(sample := _sorted_sample(times, peers)):
         return None
     labels = classes.astype(np.intp)
-    n_classes, is_early = (
-        int(peers.max(labels.max(initial=0))) + 1,
-        ~(times >= sample[2 * len(sample) // 3]),
-    )
+    n_classes = int(peers.max(labels.max(initial=0))) + 1
+    is_early = ~(times >= sample[2 * len(sample) // 3])
     early, total = (
         peers.sum(np.bincount(each, minlength=n_classes)) for each in (labels[is_early], labels)
     )
