@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cgboost.boosting.ahead import AnyBooster
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.line import Line
+from cgboost.model.period import Period
 from cgboost.model.tree import Tree, lone_leaf
 from cgboost.runtime.arrays import Array
 
@@ -18,6 +19,7 @@ class BlendMember(NamedTuple):
     weight: float
     n_rounds: int
     features: Array  # the forest's number for each of the features that its own table has
+    period: Period | None = None  # if it serves only those rows
 
     def advance(self) -> tuple[list[Tree], list[float]]:
         """Its next round as the forest holds it, and each head's step."""
@@ -26,13 +28,13 @@ class BlendMember(NamedTuple):
         for tree in trees:
             tree.nodes["value"] *= self.weight
             tree.nodes["gain"] *= self.weight
-        return trees, steps
+        return list(map(self.period.confined, trees)) if self.period else trees, steps
 
     def lines(self, first_output: int) -> list[Line]:
         """Its own, as the forest holds them."""
         return [
-            line._replace(
-                feature=int(self.features[line.feature]),
+            line.renumbered(self.features)._replace(
+                period=self.period,
                 output=first_output + line.output,
                 slope=self.weight * line.slope,
                 gain=self.weight * line.gain,
@@ -72,6 +74,7 @@ class Blend:
 
     @property
     def loss(self) -> float:
-        """The weighted mean of the members' losses."""
+        """The weighted mean of the losses of the members that serve the training rows."""
         members = [member for members in self.blends for member in members]
+        members = [it for it in members if not (it.period and it.period.is_later)]
         return sum(member.weight * member.booster.loss for member in members) / len(self.blends)

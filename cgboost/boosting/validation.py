@@ -14,6 +14,7 @@ from cgboost.boosting.recipe import BoundHead
 from cgboost.data.dataset import Dataset
 from cgboost.data.table import Table
 from cgboost.model.ensemble import Ensemble
+from cgboost.runtime._elementary import exp, log
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats, Rows
 
@@ -26,6 +27,7 @@ class Evaluator:
 
     def __init__(self, data: Dataset, heads: list[BoundHead], metric: Metric | None) -> None:
         self.data, self.heads, self.metric = data, heads, metric
+        self.is_relative = False  # If so, its loss counts by its ratios, and not its differences.
 
     def measure(self, scores: Floats) -> dict[str, float]:
         figures = {"validation_loss": mean_loss(self.heads, scores)}
@@ -42,7 +44,10 @@ def pooled(evaluators: list[Evaluator], scores: list[Floats]) -> dict[str, float
     figures: dict[str, float] = {}
     for evaluator, each in zip(evaluators, scores, strict=True):
         for name, figure in evaluator.measure(each).items():
+            figure = float(log(max(figure, 1e-300))) if evaluator.is_relative else figure
             figures[name] = figures.get(name, 0.0) + evaluator.data.weights.total / total * figure
+    if evaluators and evaluators[0].is_relative:
+        return {name: float(exp(figure)) for name, figure in figures.items()}
     return figures
 
 

@@ -66,6 +66,7 @@ class Boosting(Estimator, ABC):
     merge_copies: bool | str = "auto"
     group_column: str | int | None = None
     time_column: str | int | None = "auto"
+    effort: float = 1
     time_limit: float | None = None
     trial_callbacks: Callback | list[Callback] | None = None
     shift: Any = "auto"

@@ -182,7 +182,11 @@ PARAMETERS = {
     ),
     "time_column": Parameter(
         AUTO | NONE | COLUMN,
-        "The column by which validation looks forward. None shuffles the rows.",
+        "The column that says when a row is. None treats the rows as timeless.",
+    ),
+    "effort": Parameter(
+        number(lambda x: 0 < x <= 1000, "above 0 and at most 1000"),
+        "How much work an automatic fit may spend, as a multiple of the default's.",
     ),
     "time_limit": Parameter(
         NONE | number(lambda x: x > 0, "above 0"), "The seconds that fit may take, trials included."

@@ -33,12 +33,19 @@ def raw_scores(graph: Graph, inputs: Inputs, forest: Forest, features: Features)
 
 
 def _lines(graph: Graph, inputs: Inputs, forest: Forest) -> Value:
-    features, outputs, slopes, centres, lows, highs, _ = map(
-        np.array, zip(*forest.lines, strict=True)
+    features, outputs, slopes, centres, lows, highs = map(
+        np.array, zip(*(line[:6] for line in forest.lines), strict=True)
     )
     values = graph.apply("Gather", inputs.numbers, features, axis=1)
     values = graph.apply("Where", graph.apply("IsNaN", values), centres, values)
     moves = graph.apply("Min", graph.apply("Max", values, lows), highs) - centres
+    if later := forest.later:
+        times = graph.apply("Gather", inputs.numbers, [later.feature], axis=1)
+        serve = [
+            [float(line.period is None or line.period.is_later == side) for line in forest.lines]
+            for side in (True, False)
+        ]
+        moves = moves * graph.apply("Where", graph.apply("Greater", times, later.last), *serve)
     return graph.apply("MatMul", moves, np.eye(forest.n_outputs)[outputs] * slopes[:, None])
 
 

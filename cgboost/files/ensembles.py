@@ -15,6 +15,7 @@ from cgboost.model.ensemble import Ensemble
 from cgboost.model.forest import Forest
 from cgboost.model.line import Line
 from cgboost.model.mixture import ClassPrior, Mixture, RegressionPrior, Term
+from cgboost.model.period import Period
 from cgboost.model.tree import Tree
 from cgboost.runtime.arrays import Array
 
@@ -29,19 +30,36 @@ def write_forest(model: Ensemble[Any]) -> dict[str, Any]:
 
 
 def _write_lines(lines: list[Line]) -> dict[str, Any]:
-    features, outputs, *figures = zip(*lines, strict=True)
+    features, outputs, *figures, periods = zip(*lines, strict=True)
     written = [list(features), list(outputs), *map(flat_floats, figures)]
-    return dict(zip(Line._fields, written, strict=True))
+    content: dict[str, Any] = dict(zip(Line._fields, written, strict=False))
+    if period := next(filter(None, periods), None):
+        content["side"] = [0 if it is None else 1 if it.is_later else -1 for it in periods]
+        content |= {"time_feature": period.feature, "last_time": flat_floats([period.last])}
+    return content
 
 
 def _read_lines(fields: Fields, n_levels: Array, n_outputs: int) -> list[Line]:
     features = fields.integers("feature", 0, len(n_levels) - 1)
     fields.require("feature", not n_levels[features].any(), "hold features without levels")
     outputs = fields.integers("output", 0, n_outputs - 1, len(features))
-    figures = [fields.finite_floats(name, len(features)) for name in Line._fields[2:]]
+    figures = [fields.finite_floats(name, len(features)) for name in Line._fields[2:-1]]
     lines = list(map(Line, *(each.tolist() for each in (features, outputs, *figures))))
     fields.require("low", all(line.low <= line.high for line in lines), "be at most high")
-    return lines
+    if "side" not in fields.content:
+        return lines
+    time, [last] = fields.get("time_feature", int), fields.finite_floats("last_time", 1).tolist()
+    is_time = 0 <= time < len(n_levels) and not n_levels[time]
+    fields.require("time_feature", is_time, "be a feature without levels")
+    sides = fields.integers("side", -1, 1, len(lines)).tolist()
+    are_steps = [(side, line.output) for side, line in zip(sides, lines, strict=True)][:n_outputs]
+    fields.require(
+        "side", are_steps == [(1, k) for k in range(n_outputs)], "start with a 1 for each output"
+    )
+    return [
+        line._replace(period=Period(time, last, side > 0) if side else None)
+        for line, side in zip(lines, sides, strict=True)
+    ]
 
 
 def write_mixture(model: Mixture, writer: Writer) -> dict[str, Any]:

@@ -87,7 +87,11 @@ def _read_offsets(fields: Fields, schema: Schema) -> Offsets:
 def _read_log(fields: Fields, reader: Reader, n_rounds: int, n_heads: int) -> FitLog:
     history, metrics = fields.part("history"), reader.each(fields.part("metrics"))
     for name, figure in metrics.items():
-        types, need = ((str,), "be text") if name == "method" else ((float, int), "be a number")
+        types, need = (
+            ((str,), "be text")
+            if name.endswith(("method", "use"))
+            else ((float, int), "be a number")
+        )
         fields.part("metrics").require(name, isinstance(figure, types), need)
     return FitLog(
         reader.each(fields.part("settings")),

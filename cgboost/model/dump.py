@@ -50,10 +50,12 @@ def node_columns(forest: Forest, features: Features) -> dict[str, Array]:
     }
     if not forest.lines:
         return columns
-    own = {
-        name: np.array(it)
-        for name, it in zip(Line._fields, zip(*forest.lines, strict=True), strict=True)
-    }
+    fields = zip(Line._fields[:-1], zip(*forest.lines, strict=True), strict=False)
+    own = {name: np.array(it) for name, it in fields}
+    if forest.later:
+        own["is_later"] = np.array(
+            [it.period.is_later if it.period else np.nan for it in forest.lines]
+        )
     own |= {"feature": numbers[own["feature"]], "feature_name": names[own["feature"]]}
     blanks = {"tree": -1, "left": -1, "right": -1, "threshold": np.nan, "left_levels": None}
     for name, column in columns.items():

@@ -11,6 +11,7 @@ import numpy as np
 
 from cgboost.data.table import Table
 from cgboost.model.line import Line
+from cgboost.model.period import Period
 from cgboost.model.predict import _route
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
@@ -29,6 +30,11 @@ class Ensemble(ABC, Generic[Predictor]):
     @property
     def n_outputs(self) -> int:
         return len(self.start)
+
+    @property
+    def later(self) -> Period | None:
+        """That of later rows, if they have trees of their own. The first lines then lift them."""
+        return self.lines[0].period if self.lines else None
 
     @property
     def takes_new_levels(self) -> bool:

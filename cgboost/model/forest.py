@@ -31,7 +31,7 @@ class Forest(Ensemble[Tree]):
 
     def renumbered(self, features: Array) -> Forest:
         rounds = [[tree.renumbered(features) for tree in members] for members in self.rounds]
-        lines = [line._replace(feature=int(features[line.feature])) for line in self.lines]
+        lines = [line.renumbered(features) for line in self.lines]
         return Forest(self.start, self.link, rounds, lines)
 
     def add_member(self, member: Tree, table: Table, scores: Floats, pool: Pool) -> None:
@@ -39,7 +39,18 @@ class Forest(Ensemble[Tree]):
 
     def scores(self, table: Table, offset: Floats | None, pool: Pool) -> Floats:
         scores = self.start_scores(table, offset)
-        layouts_of(self).add_to_rows(table, scores, pool)
+        layouts = layouts_of(self)
+        if (later := self.later) is None:
+            layouts.add_to_rows(table, scores, pool)
+            return scores
+        are_later = table.values[:, later.feature] > np.float64(later.last)
+        for period in later._replace(is_later=False), later:
+            if (is_own := are_later == period.is_later).all():
+                layouts.of_period(period).add_to_rows(table, scores, pool)
+            elif len(rows := np.flatnonzero(is_own)):
+                own = np.ascontiguousarray(scores[:, rows])
+                layouts.of_period(period).add_to_rows(table.take(rows), own, pool)
+                scores[:, rows] = own
         return scores
 
     def row_scores(self, table: Table, offset: Floats | None) -> Floats:

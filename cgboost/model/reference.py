@@ -35,7 +35,7 @@ class Scorer:
         self.features, self.forest, n_columns = features, forest, features.schema.n_columns
         nodes, is_used = joined_nodes(forest.trees), np.zeros(features.count, bool)
         is_used[nodes["feature"][nodes["left"] >= 0]] = True
-        is_used[[line.feature for line in forest.lines]] = True
+        is_used[[it.feature for line in forest.lines for it in (line, line.period) if it]] = True
         read = [each.columns for each, span in features.spans if is_used[span].any()]
         self.combines_columns = any(len({*each}) > 1 for each in read)
         used = {*features.inputs[is_used[: len(features.inputs)]]}.union(*read)
@@ -52,12 +52,17 @@ class Scorer:
         ]
         return np.ascontiguousarray(np.hstack([columns.values, *made]), np.float64)
 
-    def scores(self, rows: Floats, pool: Pool) -> Floats:
-        """Shaped (outputs, rows)."""
+    def table(self, rows: Floats, pool: Pool) -> Table:
+        if not self.features.derived:
+            return self.features.table(Table(rows))
         n_columns = self.features.schema.n_columns
         values = self.features.without_text(Table(rows[:, :n_columns]), pool)
         values[self.from_text] = rows[:, n_columns:].T
-        return self.forest.scores(Table(values.T), None, pool)
+        return Table(values.T)
+
+    def scores(self, rows: Floats, pool: Pool) -> Floats:
+        """Shaped (outputs, rows)."""
+        return self.forest.scores(self.table(rows, pool), None, pool)
 
 
 class _Sample(NamedTuple):
@@ -80,10 +85,8 @@ def guess(scorer: Scorer, pool: Pool) -> Reference:
     numbers |= enumerate(scorer.from_text, features.schema.n_columns)
     rows = np.full((MOST_ROWS, len(scorer.owners)), np.nan)
     for place in np.flatnonzero(scorer.owners >= 0).tolist():
-        own, words = (
-            nodes[nodes["feature"] == numbers.get(place, -2)],
-            random_words(place, MOST_ROWS),
-        )
+        own = nodes[nodes["feature"] == numbers.get(place, -2)]
+        words = random_words(place, MOST_ROWS)
         if n_levels := int(scorer.n_levels[place]):
             rows[:, place] = words % n_levels
         elif len(own := own[np.isfinite(own["threshold"])]):

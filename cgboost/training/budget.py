@@ -84,7 +84,7 @@ class Budget:
     deadline: float | None = None  # in seconds, for the search and the final fit of what it finds
     shares: tuple[float, float] = 0.0, _SEARCH_SHARE  # of the progress bar
     n_before: int = 0  # trials of earlier searches
-    n_searches: int = 1  # that share the work
+    effort: float = 1.0
     n_folds: int = 1
     n_expected: int = _USUAL_TRIALS
     spent: list[Expense] = field(init=False, default_factory=list)
@@ -99,15 +99,17 @@ class Budget:
         return self.deadline is None or self.host.plan["time_limit"] >= n_targets * least
 
     def of_search(
-        self, size: TableSize, n_searches: int, done: list[Expense], n_trials: int
+        self, size: TableSize, efforts: list[float], done: list[Expense | None], n_trials: int
     ) -> Budget:
-        """`done` has the leading trial of each earlier search, which still owes its final fit."""
+        """`done` has the leading trial of each earlier search, if it still owes a final fit."""
         deadline, index = self.deadline, len(done)
         if deadline is not None:
-            now, owed = self.now(), sum(each.refit_seconds() for each in done)
-            deadline = now + (deadline - now - owed) / (n_searches - index)
-        start, stop = (_SEARCH_SHARE * each / n_searches for each in (index, index + 1))
-        return Budget(self.host, size, deadline, (start, stop), n_trials, n_searches)
+            now, owed = self.now(), sum(each.refit_seconds() for each in done if each)
+            deadline = now + (deadline - now - owed) * efforts[index] / sum(efforts[index:])
+        start, stop = (_SEARCH_SHARE * sum(efforts[:n]) / sum(efforts) for n in (index, index + 1))
+        # Many targets share twice the work of one.
+        effort = efforts[index] * min(1, 2 * max(efforts) / sum(efforts))
+        return Budget(self.host, size, deadline, (start, stop), n_trials, effort)
 
     @property
     def sample_rows(self) -> int | None:
@@ -124,9 +126,9 @@ class Budget:
         self.shares = middle, stop
         return replace(self, size=size, deadline=deadline, shares=(start, middle))
 
-    @property
-    def most_members(self) -> int:
-        return max(1, min(_MOST_MEMBERS, 2 * _CELLS_FOR_A_BLEND // self.size.n_cells))
+    def most_members(self, effort: float) -> int:
+        most = round(_MOST_MEMBERS * math.sqrt(effort))
+        return max(1, min(most, 2 * _CELLS_FOR_A_BLEND // self.size.n_cells))
 
     def allows_own_features(self, n_labels: int) -> bool:
         return n_labels * self.size.n_cells <= _CELLS_FOR_OWN_FEATURES
@@ -157,10 +159,11 @@ class Budget:
     def _share_spent(self) -> float:
         size = self.size
         most = min(_TRIAL_WORK / size.tree_work, _TRIAL_TREES, _TREES_FOR_A_ROW * size.n_rows)
-        most *= min(TRIAL_RATE / self.spent[0].rate, 20) * min(1, 2 / self.n_searches)
+        most *= min(TRIAL_RATE / self.spent[0].rate, 20) * self.effort
         n_rounds = sum(each.n_run for each in self.spent) - self.free_rounds
         n_trials = len(self.spent) - bool(self.free_rounds)
-        return max(n_rounds * self.n_folds * size.n_outputs / most, n_trials / _MOST_TRIALS)
+        most_trials = _MOST_TRIALS * max(self.effort, 1) ** 0.7
+        return max(n_rounds * self.n_folds * size.n_outputs / most, n_trials / most_trials)
 
     def trial_heading(self) -> Heading:
         (start, stop), n_done = self.shares, len(self.spent)

@@ -59,6 +59,16 @@ class Plan:
         return "base_learner" not in self.parameters
 
     @property
+    def has_builtin_loss(self) -> bool:
+        return all(type(loss).__module__.startswith("cgboost.") for loss in self.losses)
+
+    @property
+    def has_periods(self) -> bool:
+        """Whether a given blend has members of its own for later rows."""
+        blend = self.parameters.get("blend")
+        return not isinstance(blend, str | None) and any("after" in each for each in blend)
+
+    @property
     def link(self) -> str:
         return self.task.link_of(self.losses[0].link)
 

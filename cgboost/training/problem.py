@@ -38,6 +38,7 @@ class Problem:
     scheduler: Scheduler
     panel: Panel | None = None  # if the rows are of many series
     target: int | None = None  # if it has only one of many
+    effort: float = 1.0
 
     @property
     def plan(self) -> Plan:
@@ -71,6 +72,9 @@ class Problem:
             return 0.0
         pairs = zip(self.losses, self.data.y, strict=False)
         return min(loss._hessian_scale(Targets(y, self.data.weights)) for loss, y in pairs)
+
+    def last_time(self, column: int) -> float:
+        return float(self.host.peers.max(np.nanmax(self.columns.finite(column), initial=-np.inf)))
 
     def recipe(self, settings: Settings) -> Recipe:
         init = self.plan["init"]

@@ -41,6 +41,8 @@ class Examples(NamedTuple):
     is_kept: Array  # for each of the user's rows
     n_merged: int = 0  # copies that became weights
     has_twins: bool = False  # the data's groups are near twins that were found, and not the user's
+    time: int | None = None  # the column that says when a row is
+    is_ordered: bool = False  # The rows follow that column, or the user named it.
 
     def take(self, rows: Array) -> Examples:
         """Only these of the kept rows."""

@@ -19,21 +19,22 @@ from cgboost.training import reading
 from cgboost.training.budget import Budget, TableSize
 from cgboost.training.finishing import curves, shifts
 from cgboost.training.finishing.background import with_reference
-from cgboost.training.finishing.intervals import Intervals, calibration
-from cgboost.training.finishing.out_of_fold import OutOfFold, metrics
+from cgboost.training.finishing.intervals import calibration, with_intervals
 from cgboost.training.fitting import member, resume, sizes
-from cgboost.training.fitting.fold import Fold, HeldRows, SharedFeatures
+from cgboost.training.fitting.fold import Fold, HeldRows
 from cgboost.training.fitting.member import Member
+from cgboost.training.fitting.out_of_fold import OutOfFold, by_use, metrics
 from cgboost.training.fitting.stage import Trainer, run_stage, trainers, validated
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan, is_auto
 from cgboost.training.problem import Problem
 from cgboost.training.reading import Examples
-from cgboost.training.search import final
+from cgboost.training.search import final, findings
 from cgboost.training.search.defaults import Defaults
-from cgboost.training.search.search import Choice, Search
+from cgboost.training.search.findings import Finding
 from cgboost.training.search.trials import Trial, best_of
 from cgboost.training.validation import splitting
+from cgboost.training.validation.splitting import Split
 
 _WHOLE_TREES = 16  # They repay a thread on a table that is this many times smaller.
 
@@ -44,7 +45,7 @@ class Training:
     # `run` sets these in this order, and each later step may use the earlier ones.
     handling: dict[str, bool]  # the settings that say how rows were read
     shift: Floats | None
-    split: splitting.Split
+    split: Split
     budget: Budget
     problem: Problem
     whole: Fold  # It learns from every row, and holds X_val if there is one.
@@ -61,7 +62,7 @@ class Training:
             resume.check(plan, self.past.model)
         examples, held = self._read(train, x_val)
         n_outputs = examples.model.task.n_outputs
-        self.shift = shifts.given_shift(plan["shift"], n_outputs)
+        self.shift = shifts.given_shift(plan, n_outputs)
         if self.is_searched and held is None:
             self.split = splitting.split(plan, host, examples, key)
         else:
@@ -73,12 +74,12 @@ class Training:
         n_workers = 1 if host.is_cluster else thread_count(n_jobs, _WHOLE_TREES * n_cells)
         with Pool(thread_count(n_jobs, n_cells)) as pool, Scheduler(n_workers) as scheduler:
             problem = _problem(host, examples, key, pool, scheduler)
-            self.problem = replace(problem, panel=self.split.panel)
+            self.problem = replace(problem, panel=self.split.panel, effort=plan["effort"])
             self.whole, self.defaults = Fold(self.problem, held), Defaults(self.problem)
             if self.past is not None:
                 self._resume(self.past)
             elif self.is_searched and is_validated:
-                self._fit_choices(self._search())
+                self._fit_findings(findings.search(self.whole, self.split, self.budget))
             else:
                 members = final.without_search(self.problem, self.defaults, self.split)
                 self._finish(*self._fit_members(members, []))
@@ -97,84 +98,60 @@ class Training:
         }
         normalizes = self.handling["normalize_weights"]
         examples = reading.read(plan, host, train, past and past.model, normalizes, "training")
-        examples = splitting.without_strays(plan, host, examples)
+        examples = splitting.dated(plan, host, examples)
         merged = None
         if self.handling["merge_copies"] and examples.data.groups is None and not host.is_cluster:
             merged = splitting.merge_copies(examples, normalizes)
-            merged = splitting.group_twins(plan, host, merged or examples) or merged
+            merged = splitting.group_twins(merged or examples) or merged
         self.handling["merge_copies"] = merged is not None
         if x_val.X is None:
             return merged or examples, None
         read = reading.read(plan, host, x_val, examples.model, normalizes, "validation")
         return merged or examples, HeldRows(read.data, x_val.X, None, read.columns)
 
-    def _search(self) -> list[Choice]:
-        """One search, or one for each target, since targets may differ in noise and in size."""
-        plan, n_targets, shared = self.plan, len(self.problem.data.y), SharedFeatures(self.whole)
-        may_blend = plan.has_trees and plan["blend"] is not None
-        is_apart = may_blend and plan.scorer is None and self.budget.may_search_apart(n_targets)
-        n_searches, choices = n_targets if is_apart else 1, list[Choice]()
-        for target in range(n_searches):
-            whole = self.whole.of_target(target, shared) if n_searches > 1 else self.whole
-            leaders = [each.members[0][0].expense for each in choices]
-            n_trials = sum(len(each.on_a_sample + each.trials) for each in choices)
-            budget = self.budget.of_search(whole.problem.size, n_searches, leaders, n_trials)
-            search = Search(whole, self.split, budget)
-            choices.append(search.run(budget.most_members if may_blend else 1))
-        return choices
-
-    def _fit_choices(self, choices: list[Choice]) -> None:
-        first, members, is_affordable = choices[0], list[Member](), True
-        seconds = self.budget.seconds_left()
-        for target, choice in enumerate(choices):
-            share = seconds and seconds / len(choices)
-            own, fits = final.from_trials(
-                choice.members, choice.holdouts, self.defaults, self.budget, share
-            )
-            members += [each._replace(target=target) for each in own] if choices[1:] else own
-            is_affordable &= fits
-        trials = [trial.summary() for each in choices for trial in each.on_a_sample + each.trials]
+    def _fit_findings(self, found: list[Finding]) -> None:
+        first, trials = found[0].choices[0], findings.trials(found)
+        members, is_affordable = findings.members(found, self.budget)
         if is_affordable or first.best_model is None:
-            is_done = self._refit(members, choices, trials)
+            is_done = self._refit(members, found, trials)
             if is_done or first.best_model is None:
                 return
         # There is no time for a final fit, so the model is the best trial's on its first fold.
         (model, log), leader = first.best_model, best_of(first.trials)
         log = replace(log, trials=trials, settings=log.settings | self.handling)
-        held_out = self._out_of_fold(first, leader.record.best_scores[:1])
-        self._finish(Fitted(model, log), held_out, leader)
+        scores = leader.record.best_scores[:1]
+        if first.holdouts:
+            held_out = OutOfFold.of_folds(self.problem, first.holdouts[:1], scores, self.split)
+        else:
+            held_out = self._of_x_val(scores[0])
+        self._finish(Fitted(model, log), [held_out], leader)
 
     def _refit(
-        self, members: list[Member], choices: list[Choice], trials: list[dict[str, Any]]
+        self, members: list[Member], found: list[Finding], trials: list[dict[str, Any]]
     ) -> bool:
         """Returns False if the clock cut it too short to beat the best trial."""
-        leader = choices[0].members[0][0]
-        if not choices[0].holdouts:
+        leader = found[0].choices[0].members[0][0]
+        if not self.split.folds:
             self._finish(*self._fit_members(members, trials), leader)
             return True
-        # Targets that were searched apart are compared on the folds that all of them used.
-        scores = [np.vstack(each) for each in zip(*(c.scores for c in choices), strict=False)]
-        held_out = self._out_of_fold(choices[0], scores)
-        shown = metrics(self.problem, held_out.sample)["loss"]
+        held_out = [each.held_out(self.problem) for each in found]
+        shown = metrics(self.problem, held_out[0].sample)["loss"]
         (model, log), _ = self._fit_members(members, trials, shown)
         n_rounds = member.n_rounds(members)
         log = replace(log, history=log.history | leader.curves(n_rounds / leader.n_rounds))
         is_enough, was_late = self.budget.rate_final(len(log.step_sizes) / n_rounds)
-        self._finish(Fitted(model, log), held_out if is_enough else None, leader)
+        self._finish(Fitted(model, log), held_out if is_enough else [], leader)
         return is_enough or not was_late
 
-    def _out_of_fold(self, choice: Choice | None, scores: list[Floats]) -> OutOfFold:
-        if choice and choice.holdouts:
-            holdouts = choice.holdouts[: len(scores)]
-            return OutOfFold.of_folds(self.problem, holdouts, scores, self.split.groups)
+    def _of_x_val(self, raw: Floats) -> OutOfFold:
         held = self.whole.held
         assert held is not None
         assert held.columns is not None
-        return OutOfFold.of_table(self.problem, held.data, held.columns, scores[0])
+        return OutOfFold.of_table(self.problem, held.data, held.columns, raw, self.split)
 
     def _fit_members(
         self, members: list[Member], trials: list[dict[str, Any]], shown: float | None = None
-    ) -> tuple[Fitted, OutOfFold | None]:
+    ) -> tuple[Fitted, list[OutOfFold]]:
         settings = member.written(members, self.problem.model.schema, self.plan.has_trees)
         settings["n_estimators"] = self.defaults.given.get("n_estimators", settings["n_estimators"])
         self.whole.keep_tables([Member({})])
@@ -200,7 +177,7 @@ class Training:
 
     def _run_final(
         self, trainer: Trainer, log: FitLog, record: Record, shown: float | None = None
-    ) -> tuple[Fitted, OutOfFold | None]:
+    ) -> tuple[Fitted, list[OutOfFold]]:
         """Returns the model, and its scores for X_val."""
         n_rounds, validation = log.settings["n_estimators"], trainer.validation
         stopping = self.defaults.stopping(log.settings) if validation else Stopping(n_rounds)
@@ -211,36 +188,39 @@ class Training:
         if self.plan["warm_start"]:
             resume.remember(fitted, trainer, self.problem)
         if validation is None:
-            return fitted, None
+            return fitted, []
         scores = [validation.scores] if stopping.patience is None else record.best_scores
-        return fitted, self._out_of_fold(None, scores)
+        return fitted, [self._of_x_val(scores[0])]
 
     def _finish(
-        self, fitted: Fitted, held_out: OutOfFold | None, leader: Trial | None = None
+        self, fitted: Fitted, held_out: list[OutOfFold], leader: Trial | None = None
     ) -> None:
         """`fitted` is set after each step, so that an interrupt keeps what is done."""
-        problem, shift = self.problem, self.shift
-        errors = None if held_out is None else held_out.sample
-        if shift is None:
-            shift = np.zeros(fitted.model.task.n_outputs)
-            if self.past is not None:
-                shift += fitted.log.settings.get("shift", 0.0)
-            elif self.is_searched:
-                shift = shifts.shift_for(problem, fitted.model, errors)
-        model, log = shifts.shifted(fitted, shift)
+        problem, shift, n_outputs = self.problem, self.shift, fitted.model.task.n_outputs
+        errors = held_out[0].sample if held_out else None
+        by_period = sorted(
+            held_out if fitted.model.ensemble.later else held_out[:1],
+            key=lambda it: it.split.is_forward,
+        )
+        if shift is None and self.past is None and self.is_searched:
+            found = [shifts.shift_for(problem, fitted.model, it.sample) for it in by_period]
+            shift = shifts.by_period(
+                found or shifts.shift_for(problem, fitted.model, None), n_outputs
+            )
+        before = shifts.by_period(fitted.log.settings.get("shift", 0.0), n_outputs)
+        model, log = shifts.shifted(fitted, before if shift is None else shift)
         done = Fitted(with_reference(problem, model), log)
         if problem.rules.has_curves:
             done = curves.with_curves(problem, done, errors)
         self.fitted = done
-        if errors is not None:
-            added = done.model.ensemble.start - fitted.model.ensemble.start
-            model, errors = done.model, errors.shifted(added)
-            if problem.rules.has_intervals:
-                model = Intervals(problem, self.split, self.budget, leader).added_to(
-                    model, errors, added
-                )
-            figures = metrics(problem, errors) | {"method": self.split.method}
-            self.fitted = Fitted(model, replace(done.log, metrics=figures))
+        if not held_out:
+            return
+        added = shifts.by_period(log.settings["shift"], n_outputs) - before
+        uses = [(it.split, it.sample.shifted(added[int(it.split.is_forward)])) for it in held_out]
+        model, seconds = done.model, leader.expense.round_seconds if leader else 0.0
+        if problem.rules.has_intervals:
+            model = with_intervals(problem, model, uses, self.budget, seconds)
+        self.fitted = Fitted(model, replace(done.log, metrics=by_use(problem, uses)))
 
 
 def _problem(host: Host, examples: Examples, key: int, pool: Pool, scheduler: Scheduler) -> Problem:
@@ -266,5 +246,5 @@ def calibrated(plan: Plan, model: Model[Any], given: Given) -> Model[Any]:
         if problem.rules.has_curves:
             return curves.with_baseline(problem, model)
         raw = model.ensemble.scores(data.table, data.offset, pool)
-        errors = OutOfFold.of_table(problem, data, columns, raw).sample
+        errors = OutOfFold.of_table(problem, data, columns, raw, Split([], "given")).sample
         return replace(model, calibration=calibration(problem, errors), forecast=None)

@@ -54,6 +54,10 @@ def _recipes():
     every = ["calendar", "arithmetic", "statistics", "linear", "kernel", "words"]
     in_time = X.assign(day=pd.date_range("2024-01-01", periods=N_ROWS))
     trend = {"derived_features": ["calendar", "trend"], "validation": 2}
+    periods = [
+        {"until": "day", "n_estimators": 2},
+        {"after": "day", "trend": "day", "n_estimators": 1},
+    ]
     return {
         "derived": (
             regressor(**small, derived_features=every),
@@ -62,6 +66,14 @@ def _recipes():
             {"sample_weight": 1 + np.cos(y) / 2},
         ),
         "forecast": (regressor(**short, **trend), in_time, y + np.arange(N_ROWS) / 9, {}),
+        "periods": (
+            regressor(**small, derived_features=["calendar", "series"], blend=periods),
+            in_time.assign(
+                day=in_time["day"][np.arange(N_ROWS) // 4].to_numpy(), town=[*"wxyz"] * 60
+            ),
+            y + np.arange(N_ROWS) / 9,
+            {},
+        ),
         "regressor": (regressor(**small, monotonic_cst={"day": 1}), X, y, {}),
         "automatic": (regressor(**short, validation=2), X, y, {}),
         "stopped": (regressor(**small), X, y, {"X_val": X[:60], "y_val": y[:60]}),

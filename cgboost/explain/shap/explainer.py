@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,20 +25,21 @@ from cgboost.runtime.cpus import thread_count
 
 _CELLS_AT_A_TIME = 2**22
 TOLERANCE = 0.04
+_GUESSED: WeakKeyDictionary[Model[Any], reference.Reference] = WeakKeyDictionary()
 _ASSUMED_MEMORY = 2**37  # on Windows, which itself refuses at once what it cannot provide
 
 
 def importances(model: Model[Any]) -> Floats:
     features = model.features
-    if not features.derived:
+    if not features.derived and not model.forest.later:
         return features.by_column(dump.gain_shares(model.forest, features.count))
     return _reference(model).importances.copy()
 
 
 def _reference(model: Model[Any]) -> reference.Reference:
-    return model.reference or reference.guess(
-        reference.Scorer(model.features, model.forest), Pool(1)
-    )
+    if model.reference is None and model not in _GUESSED:
+        _GUESSED[model] = reference.guess(reference.Scorer(model.features, model.forest), Pool(1))
+    return model.reference or _GUESSED[model]
 
 
 class Explainer:
@@ -64,6 +66,9 @@ class Explainer:
                 self._game = ColumnGame(it, rows, pool)
                 self.expected_scores = self._game.scores.mean(axis=1)
             else:
+                if columns is None and model.forest.later:  # No training row is a later one.
+                    scorer = reference.Scorer(model.features, model.forest)
+                    self._background = scorer.table(_reference(model).background, pool).values
                 self.expected_scores = expected_scores(model.forest, self._background_table(), pool)
 
     def _read_background(self, background: Any) -> Table:

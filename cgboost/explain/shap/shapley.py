@@ -10,6 +10,8 @@ import numpy as np
 
 from cgboost.data.table import Table
 from cgboost.model.forest import Forest
+from cgboost.model.line import Line
+from cgboost.model.predict._route import add_lines
 from cgboost.model.predict.layouts import layouts_of
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
@@ -53,11 +55,34 @@ def shap_values(
     else:
         job.walk_background()
     for line in forest.lines:
-        alone = Forest(np.zeros(1), forest.link, [], [line._replace(output=0)]).start_scores
-        mean = 0.0 if background is None else alone(background, None).mean()
-        own = values[:, line.feature, line.feature] if interactions else values[:, line.feature]
-        own[:, line.output] += alone(table, None)[0] - mean
+        _add_line(line, table, background, values[..., line.output])
     return values
+
+
+def _add_line(line: Line, table: Table, background: Table | None, values: Floats) -> None:
+    """A line with a period is a product of two factors, which share their joint effect equally."""
+
+    def factors(rows: Table) -> tuple[Floats, Floats]:
+        add_lines(
+            [line._replace(output=0, period=None)], rows.matrix, own := np.zeros((1, rows.n_rows))
+        )
+        if (period := line.period) is None:
+            return own[0], np.ones(rows.n_rows)
+        return own[0], 1.0 * (
+            (rows.values[:, period.feature] > np.float64(period.last)) == period.is_later
+        )
+
+    height, share = factors(table)
+    heights, shares = (np.zeros(1), np.ones(1)) if background is None else factors(background)
+    x, time, mean = line.feature, (line.period or line).feature, (heights * shares).mean()
+    of_x, of_time = height * shares.mean() - mean, share * heights.mean() - mean
+    half = (height * share - mean - of_x - of_time) / 2
+    for one, other, effect in [(x, time, of_x), (time, x, of_time)][: 1 + bool(line.period)]:
+        if values.ndim == 2:
+            values[:, one] += effect + half
+        else:
+            values[:, one, one] += effect
+            values[:, one, other] += half
 
 
 def _most_tabulated(table: Table, background: Table | None) -> int:

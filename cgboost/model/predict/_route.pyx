@@ -38,15 +38,18 @@ def add_tree(tree, Matrix matrix, double[:] scores, Pool pool):
 
 
 def add_lines(list lines, Matrix matrix, double[:, :] scores):
-    cdef int64_t row, feature, output
-    cdef double slope, centre, low, high, value
+    cdef int64_t row, feature, output, time
+    cdef double slope, centre, low, high, value, last
+    cdef bint is_later
     for line in lines:
         feature, output, slope, centre, low, high = line[:6]
-        if not (0 <= feature < matrix.n_columns and 0 <= output < scores.shape[0]):
+        time, last, is_later = line.period or (feature, float("inf"), False)
+        if not (0 <= min(feature, time) <= max(feature, time) < matrix.n_columns
+                and 0 <= output < scores.shape[0]):
             raise ValueError("a line reads a feature, or adds to an output, that does not exist")
         for row in range(min(matrix.n_rows, scores.shape[1])):
             value = value_at(matrix, row, feature)
-            if value == value:
+            if value == value and (value_at(matrix, row, time) > last) == is_later:
                 scores[output, row] += slope * (min(max(value, low), high) - centre)
 
 

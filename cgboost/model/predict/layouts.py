@@ -11,9 +11,10 @@ import numpy as np
 
 from cgboost.data.table import Table
 from cgboost.model.ensemble import Ensemble
+from cgboost.model.period import Period
 from cgboost.model.predict._packed import PackedForest, are_same
 from cgboost.model.predict._trees import Trees
-from cgboost.model.tree import Tree
+from cgboost.model.tree import Tree, lone_leaf
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.dispatch import load_kernels
@@ -32,6 +33,7 @@ _LEAST_TREES = 16  # at a time, to share the work of reading the table
 class Layouts:
     def __init__(self, rounds: list[list[Any]]) -> None:
         self.rounds = list(rounds)
+        self._periods: dict[Period, Layouts] = {}
         self.means: Floats | None = None  # of each output's trees, once an explanation needs them
 
     @cached_property
@@ -50,6 +52,14 @@ class Layouts:
     @cached_property
     def masked(self) -> masks.MaskedForest | None:
         return masks.MaskedForest(self.flat) if masks.are_small(self.flat) else None
+
+    def of_period(self, period: Period) -> Layouts:
+        """Without the trees of the other period, or the roots that tell the two apart."""
+        if period not in self._periods:
+            rounds = [list(map(period.part_of, members)) for members in self.rounds]
+            rounds = [own for own in rounds if any(own)] or rounds[:1]
+            self._periods[period] = Layouts([[it or lone_leaf() for it in own] for own in rounds])
+        return self._periods[period]
 
     def add_to_rows(self, table: Table, scores: Floats, pool: Pool) -> None:
         """Both give the same bits. A lone row never waits for the masks, which need a sort."""

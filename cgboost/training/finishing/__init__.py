@@ -1,6 +1,5 @@
 """The last step of a fit, which learns from the model's errors on held-out rows.
 
-out_of_fold  those rows' scores, and the metrics of them
 shifts       the constants that mend its bias
 intervals    its prediction intervals, whose widths `spread` learns
 background   what it needs to explain itself

@@ -17,7 +17,7 @@ _LEAST_ROWS = 10  # Fewer could not be mixed into rows that are nobody's.
 
 
 def with_reference(problem: Problem, model: Model[Any]) -> Model[Any]:
-    if not model.features.derived or problem.size.n_rows < _LEAST_ROWS:
+    if not (model.features.derived or model.ensemble.later) or problem.size.n_rows < _LEAST_ROWS:
         return model
     scorer = reference.Scorer(model.features, model.forest)
     key = derive_key(problem.key, Stream.REFERENCE)

@@ -12,7 +12,7 @@ from cgboost.losses.survival import SURVIVAL_LOSSES
 from cgboost.model.fitted import Fitted, Model
 from cgboost.model.survival import Baseline, LogLogistic
 from cgboost.runtime._pool import Pool
-from cgboost.training.finishing.out_of_fold import Errors
+from cgboost.training.fitting.out_of_fold import Errors
 from cgboost.training.plan import is_auto
 from cgboost.training.problem import Problem
 

@@ -2,83 +2,48 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cgboost.boosting.loop import Stopping
 from cgboost.data.table import Table
 from cgboost.model import links
 from cgboost.model.calibration import Calibration, Forecast
-from cgboost.model.fitted import FitLog, Model
+from cgboost.model.fitted import Model
 from cgboost.runtime._elementary import exp
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.budget import Budget
 from cgboost.training.finishing import spread
-from cgboost.training.finishing.out_of_fold import MOST_ROWS, Errors, OutOfFold
-from cgboost.training.fitting.fold import Fold
-from cgboost.training.fitting.stage import run_stage, trainers
+from cgboost.training.fitting.out_of_fold import MOST_ROWS, Errors
 from cgboost.training.problem import Problem
-from cgboost.training.search.trials import Trial
-from cgboost.training.validation import splitting
-from cgboost.training.validation.folds import Holdout
 from cgboost.training.validation.splitting import Split
 
 _SPREAD_ROUNDS = 120  # A spread takes about as long as this many rounds on as many rows.
-_FOLDS_THE_OTHER_WAY = 2
 _SERIES_DRIFT = 0.5  # Each series also wanders in its own way, which no period's mean shows.
+_FEW_TIMES = 8
 _PERIODS = 8  # that validate a spread for later rows
 
 
-class Intervals:
-    """`leader` is the trial of the heaviest member, if there was a search."""
-
-    def __init__(
-        self, problem: Problem, split: Split, budget: Budget, leader: Trial | None
-    ) -> None:
-        self.problem, self.split, self.budget, self.leader = problem, split, budget, leader
-
-    def added_to(self, model: Model[Any], errors: Errors, shift: Floats) -> Model[Any]:
-        problem, split, time, forecast = self.problem, self.split, self.split.time, None
-        if time is not None and time in model.features.plain.inputs and split.folds:
-            # A row inside the training period needs shuffled errors, and a later row forward ones.
-            holdouts = self._the_other_way(time)
-            other = self._leaders_errors(holdouts)
-            n_forward = len(split.folds if split.is_forward or other is None else holdouts)
-            other = errors if other is None else other.shifted(shift)
-            errors, ahead = (other, errors) if split.is_forward else (errors, other)
-            forecast = _forecast(problem, ahead, time, n_forward, self._may_grow_trees())
-        inside = calibration(problem, errors, self._may_grow_trees())
-        return replace(model, calibration=inside, forecast=forecast)
-
-    def _may_grow_trees(self) -> bool:
-        return self._has_time_for(_SPREAD_ROUNDS * min(1, 2 * MOST_ROWS / self.problem.size.n_rows))
-
-    def _has_time_for(self, n_rounds: float) -> bool:
-        each = 0.0 if self.leader is None else self.leader.expense.round_seconds
-        return self.budget.allows_finishing(n_rounds * each)
-
-    def _the_other_way(self, time: int) -> list[Holdout]:
-        """Shuffled folds after a forward search, or the reverse."""
-        host, data = self.problem.host, self.problem.data
-        if self.split.is_forward:
-            return splitting.shuffled(host, data, None, 1, self.problem.key)[:_FOLDS_THE_OTHER_WAY]
-        return splitting.forward(host, data, None, self.problem.columns.finite(time), "auto")
-
-    def _leaders_errors(self, holdouts: list[Holdout]) -> Errors | None:
-        """The member gets the rounds that it chose, even where fewer would do better here."""
-        problem, leader = self.problem, self.leader
-        if not (holdouts and leader and self._has_time_for(3 * (leader.n_rounds + _SPREAD_ROUNDS))):
-            return None
-        whole = Fold(problem)
-        made = trainers(
-            [leader.member], [whole.part(each, is_validated=False) for each in holdouts]
+def with_intervals(
+    problem: Problem,
+    model: Model[Any],
+    uses: list[tuple[Split, Errors]],
+    budget: Budget,
+    round_seconds: float,
+) -> Model[Any]:
+    """A row inside the training period needs shuffled errors, and a later row forward ones."""
+    seconds = _SPREAD_ROUNDS * min(1, 2 * MOST_ROWS / problem.size.n_rows) * round_seconds
+    uses, forecast = sorted(uses, key=lambda use: use[0].is_forward), None
+    split, errors = uses[-1]
+    if (time := split.time) is not None and time in model.features.plain.inputs and split.folds:
+        problem = replace(problem, panel=split.panel)
+        forecast = _forecast(
+            problem, errors, time, len(split.folds), budget.allows_finishing(seconds)
         )
-        run_stage(problem, made, Stopping(leader.n_rounds), None, None, FitLog())
-        pairs = zip(made, holdouts, strict=True)
-        scores = [trainer.booster.scores[:, holdout.held] for trainer, holdout in pairs]
-        return OutOfFold.of_folds(problem, holdouts, scores, None).sample
+    inside = calibration(problem, uses[0][1], budget.allows_finishing(seconds))
+    return replace(model, calibration=inside, forecast=forecast)
 
 
 def calibration(
@@ -109,9 +74,10 @@ def _forecast(
         values = held.table.values.copy()
         values[:, feature] = 0
         held = held._replace(table=Table(values))
-    own_last = np.nanmax(problem.columns.finite(time), initial=-np.inf)
-    last = float(problem.host.peers.max(own_last))
+    last = problem.last_time(time)
     ahead = calibration(problem, Errors(held, errors.raw), may_grow_trees, has_periods=True)
+    # Rows of one time err together, so a few times say little of the next, however many rows.
+    ahead = ahead._replace(errors=ahead.errors * math.sqrt(1 + _FEW_TIMES / len(np.unique(times))))
     # The folds hold out one stretch after another, and a row is halfway through its own on average.
     horizon = (last - float(np.nanmin(times, initial=last))) / (2 * n_folds)
     predicted = links.response(errors.raw[0], problem.model.link, exp)

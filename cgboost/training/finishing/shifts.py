@@ -11,30 +11,39 @@ import numpy as np
 from cgboost.losses.objective import Scored, Targets
 from cgboost.model.fitted import Fitted, Model
 from cgboost.runtime.arrays import Floats
-from cgboost.training.finishing.out_of_fold import Errors
-from cgboost.training.plan import is_auto
+from cgboost.training.fitting.out_of_fold import Errors
+from cgboost.training.plan import Plan, is_auto
 from cgboost.training.problem import Problem
 
 
-def given_shift(wanted: Any, n_outputs: int) -> Floats | None:
-    """The parameter as a constant for each raw score, or None for "auto"."""
-    if is_auto(wanted):
+def given_shift(plan: Plan, n_outputs: int) -> Floats | None:
+    """A constant for each period and raw score, or None for "auto"."""
+    if is_auto(wanted := plan["shift"]):
         return None
-    if np.size(wanted) not in (1, n_outputs):
+    if np.size(wanted) not in (1, n_outputs, n_outputs * (1 + plan.has_periods)):
         raise ValueError(
             f"shift has {np.size(wanted)} entries, but a row has {n_outputs} raw scores"
         )
-    return np.zeros(n_outputs) + np.asarray(wanted, np.float64)
+    return by_period(wanted, n_outputs)
+
+
+def by_period(shift: Any, n_outputs: int) -> Floats:
+    return np.resize(np.asarray(shift, np.float64), (2, n_outputs))
 
 
 def shifted(fitted: Fitted, shift: Floats) -> Fitted:
-    """With this shift in place of any that it had."""
-    model, log = fitted
-    ensemble = model.ensemble
-    if (change := shift - np.asarray(log.settings.get("shift", 0.0))).any():
+    """With this shift in place of any that it had. Later rows get theirs if they have a step."""
+    (model, log), ensemble = fitted, fitted.model.ensemble
+    if not ensemble.later or np.array_equal(*shift):
+        shift = shift[:1]
+    if (change := shift - by_period(log.settings.get("shift", 0.0), shift.shape[1])).any():
         ensemble = ensemble.first(len(ensemble.rounds))
-        ensemble.start = ensemble.start + change
-    settings = log.settings | {"shift": shift.tolist() if shift.any() else 0.0}
+        ensemble.start = ensemble.start + change[0]
+        steps = zip(ensemble.lines, (change[1] - change[0]).tolist(), strict=False)
+        if ensemble.later:
+            lifted = [line._replace(slope=line.slope + lift) for line, lift in steps]
+            ensemble.lines = lifted + ensemble.lines[len(lifted) :]
+    settings = log.settings | {"shift": shift.ravel().tolist() if shift.any() else 0.0}
     return Fitted(replace(model, ensemble=ensemble), replace(log, settings=settings))
 
 

@@ -31,6 +31,12 @@ def check(member: Member, features: Features) -> None:
     line, inputs = member.line, {*features.inputs.tolist()} - {*member.dropped}
     if not inputs and not member.derived:
         raise ValueError("blend has a member that drops every column")
+    if (time := member.time) is not None and (
+        time not in features.inputs
+        or features.schema.n_levels[time]
+        or features.schema.columns[time].is_sparse
+    ):
+        raise ValueError("in blend, 'until' and 'after' must name a column of times or numbers")
     if isinstance(line, int):
         if line not in inputs or features.schema.n_levels[line]:
             raise ValueError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -10,7 +11,17 @@ from cgboost.data.columns.schema import Schema
 from cgboost.model.fitted import Settings
 from cgboost.training.families.base import Spec, column_key
 
-_ENTRY_KEYS = "weight", "derived", "dropped", "trend", "opening", "trees", "target"
+_ENTRY_KEYS = (
+    "weight",
+    "derived",
+    "dropped",
+    "trend",
+    "opening",
+    "trees",
+    "target",
+    "until",
+    "after",
+)
 
 
 class Member(NamedTuple):
@@ -21,6 +32,8 @@ class Member(NamedTuple):
     has_trees: bool = True  # If not, it is its line alone, in one empty round.
     weight: float = 1.0
     target: int | None = None  # if each target has a blend of its own
+    time: int | None = None  # If each period has a blend of its own, this column tells them apart.
+    is_later: bool = False
 
     @property
     def design(self) -> tuple[tuple[Spec, ...], tuple[int, ...]]:
@@ -48,7 +61,8 @@ def n_rounds(members: list[Member]) -> int:
 
 def written(members: list[Member], schema: Schema, has_trees: bool) -> Settings:
     """The settings that fit these members."""
-    settings = _summary([each.settings for each in members]) | {"n_estimators": n_rounds(members)}
+    settings = _summary([each.settings for each in members], _has_periods(members))
+    settings["n_estimators"] = n_rounds(members)
     if not has_trees:
         return settings
     used, entries = list(dict.fromkeys(spec for each in members for spec in each.derived)), []
@@ -61,6 +75,8 @@ def written(members: list[Member], schema: Schema, has_trees: bool) -> Settings:
             entry["trend"] = column_key(schema, member.line)
         elif member.line is not None:
             entry["opening"] = used.index(member.line)
+        if member.time is not None:
+            entry["after" if member.is_later else "until"] = column_key(schema, member.time)
         if not member.has_trees:
             entry["trees"] = False
         entries.append(entry | ({} if member.target is None else {"target": member.target}))
@@ -69,12 +85,16 @@ def written(members: list[Member], schema: Schema, has_trees: bool) -> Settings:
     return settings | {"derived_features": derived or None, "blend": None if is_plain else entries}
 
 
-def _summary(members: list[Settings]) -> Settings:
+def _has_periods(members: list[Member]) -> bool:
+    return any(member.time is not None for member in members)
+
+
+def _summary(members: list[Settings], has_periods: bool) -> Settings:
     """The first member's settings, with limits on the trees that every member keeps."""
     summary = dict(members[0])
     if "max_depth" in summary:
         depths = [each["max_depth"] for each in members]
-        summary["max_depth"] = None if None in depths else max(depths)
+        summary["max_depth"] = None if None in depths else max(depths) + has_periods
         summary["min_samples_leaf"] = min(each["min_samples_leaf"] for each in members)
     return summary
 
@@ -85,12 +105,12 @@ def after_warm_start(settings: Settings) -> Settings:
     return settings | {"blend": [first | {"warm_start": True}, *others]}
 
 
-def _overrides(members: list[Settings], given: Settings) -> Settings:
+def _overrides(summary: Settings, given: Settings) -> Settings:
     """The given values that replace every member's.
 
     Only the whole of `settings_` does not, since its values merely sum the members up.
     """
-    summary, given = _summary(members), dict(given)
+    given = dict(given)
     given.pop("n_estimators", None)
     if given.keys() >= summary.keys() - {"n_estimators"}:
         return {name: value for name, value in given.items() if value != summary[name]}
@@ -113,7 +133,8 @@ def read(
     for entry in entries:
         _check_form(entry, defaults)
     own = [{name: each.get(name, value) for name, value in defaults.items()} for each in entries]
-    changed, members = _overrides(own, given), []
+    changed = _overrides(_summary(own, any("after" in each for each in entries)), given)
+    members = []
     targets = sorted({each.get("target", 0) for each in entries})
     if targets != list(range(len(targets))):
         raise ValueError(f"blend must have a member for each target, but has {targets}")
@@ -134,8 +155,18 @@ def read(
             )
         if entry.get("trend") is not None:
             member = member._replace(line=schema.position(entry["trend"], "blend"))
+        if (time := entry.get("after", entry.get("until"))) is not None:
+            member = member._replace(time=schema.position(time, "blend"), is_later="after" in entry)
         member = member._replace(has_trees=entry.get("trees", True)).changed()
         members.append(member._replace(target=entry.get("target", 0) if targets[1:] else None))
+    for own_members in by_target(members):
+        sides = {(each.time, each.is_later) for each in own_members}
+        times = {each.time for each in members} - {None}
+        if len(times) > 1 or sides not in ({(None, False)}, {*product(times, (False, True))}):
+            raise ValueError(
+                "in blend, if one member has 'until' or 'after', all must have one of them, both "
+                "must be used, and they must name the same column"
+            )
     return sorted(members, key=lambda member: member.target or 0)
 
 

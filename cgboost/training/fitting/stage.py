@@ -16,9 +16,11 @@ from cgboost.boosting.validation import OtherRows, OwnRows, Validation
 from cgboost.features.features import Features
 from cgboost.model.fitted import FitLog, Model
 from cgboost.model.forest import Forest
+from cgboost.model.line import steps
+from cgboost.model.period import Period
 from cgboost.model.tree import lone_leaf
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Array
+from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.budget import Budget
 from cgboost.training.fitting import lines, memory
 from cgboost.training.fitting.fold import Fold, SharedFeatures
@@ -97,17 +99,30 @@ def _blend(members: list[Member], fold: Fold) -> tuple[Model[Any], Blend]:
     derived = dict.fromkeys(each for model, _ in made for each in model.features.derived)
     features = Features(problem.model.schema, problem.model.features.roles, (), list(derived))
     parts: list[list[BlendMember]] = [[] for _ in blends]
+    time = next((each.time for each in members if each.time is not None), None)
+    later = None
+    if time is not None:
+        later = Period(features.inputs.tolist().index(time), problem.last_time(time), True)
     for member, (model, booster) in zip(members, made, strict=True):
-        weight = member.weight / sum(each.weight for each in blends[member.target or 0])
+        fellows = [it for it in blends[member.target or 0] if it.is_later == member.is_later]
+        weight = member.weight / sum(each.weight for each in fellows)
         n_rounds, own = member.settings["n_estimators"], places(model.features, features)
-        parts[member.target or 0].append(BlendMember(booster, weight, n_rounds, own))
-    # Members without lines share one start, which this form of the mean keeps to the bit.
-    starts = [[(each.weight, each.booster.model.start) for each in own] for own in parts]
+        period = None if member.time is None else later and later._replace(is_later=member.is_later)
+        parts[member.target or 0].append(BlendMember(booster, weight, n_rounds, own, period))
     start = np.concatenate(
-        [own[0][1] + sum(w * (it - own[0][1]) for w, it in own) for own in starts]
+        [_start([it for it in own if it.period != later] or own) for own in parts]
     )
     forest = Forest(start, problem.model.link, [])
+    if later is not None:
+        starts = [_start([it for it in own if it.period == later] or own) for own in parts]
+        forest.lines = steps(later, np.concatenate(starts) - start)
     return replace(problem.model, features=features, ensemble=forest), Blend(forest, parts)
+
+
+def _start(members: list[BlendMember]) -> Floats:
+    """Members without lines share one start, which this form of the mean keeps to the bit."""
+    first = members[0].booster.model.start
+    return first + sum(it.weight * (it.booster.model.start - first) for it in members)
 
 
 def places(part: Features, whole: Features) -> Array:
@@ -126,7 +141,7 @@ def may_run_at_once(problem: Problem, n_boosters: int) -> bool:
         problem.scheduler.n_threads > 1
         and problem.plan.has_trees
         and problem.plan["time_limit"] is None
-        and all(type(loss).__module__.startswith("cgboost.") for loss in problem.losses)
+        and problem.plan.has_builtin_loss
         and n_cells <= min(_MOST_CELLS, _MOST_CELLS_IN_ALL // n_boosters)
     )
 

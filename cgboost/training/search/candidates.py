@@ -33,6 +33,7 @@ _WIDE_SHARE = 0.25  # A node draws less than this of a wide table's columns.
 _FEW_ROWS = 300  # They bear too few trees to make up for poor draws.
 _CLEAR_GAIN = 0.05  # of the cost
 _AS_IT_IS = Entry()
+_MOST_IDLE_GAIN = 0.5
 _SOLVED = 0.01  # of the starting loss
 
 
@@ -43,7 +44,7 @@ class Candidates:
         self.problem, self.shared, self.split = whole.problem, whole.shared, split
         self.defaults, self.trials = defaults, trials
         self.wanted = Wanted(Survey(self.problem, split.order))
-        self.needs_all_columns, self.n_labels = False, 0
+        self.needs_all_columns, self.is_timeless, self.n_labels = False, False, 0
         if self.shared and self.shared.whole.problem.rules.shares_features:
             self.n_labels = self.shared.whole.problem.size.n_outputs
         self.always = self.wanted.always()
@@ -59,6 +60,8 @@ class Candidates:
         # Otherwise the draws steady a forest more than they harm it.
         is_solved = 0 <= min(first.record.history["validation_loss"]) < _SOLVED * first.start_loss
         is_worth_it = share < _WIDE_SHARE or is_solved or self.problem.size.n_rows < _FEW_ROWS
+        # Calendar parts would stand in for the time, and bring a change of level back each year.
+        is_worth_it |= self.split.is_forward and first.gains.argmax() == self.split.time
         return first.member.changed(max_features=1.0) if is_worth_it else None
 
     def compare_shares(self, drawn: Trial, whole: Trial) -> None:
@@ -79,12 +82,26 @@ class Candidates:
         if self.problem.rules.tries_lines and "trend" in self.wanted.names and time in inputs:
             yield first._replace(line=time)
 
+    def timeless(self, first: Trial) -> Member | None:
+        """The first member without the time or its calendar, unless those do much of its work."""
+        time, member = self.split.time, first.member
+        if time is None or self.split.panel or first.gains[time] > _MOST_IDLE_GAIN:
+            return None
+        derived = tuple(spec for spec in member.derived if time not in spec.columns)
+        inputs = {*self.problem.model.features.inputs.tolist()}
+        is_given = any(time in spec.columns for spec in self.wanted.given)
+        if is_given or not self.problem.plan.has_trees or time not in inputs or len(inputs) < 2:
+            return None
+        return member._replace(derived=derived, dropped=(*member.dropped, time))
+
     def from_portfolio(self, folds: list[Fold], budget: Budget) -> Iterator[Member]:
         if not self.problem.plan.has_trees:
             return
         plain, best = list(self.trials), best_of(self.trials)
         base = best.member
         survey = Survey(self.problem, self.split.order, folds[0].train, best.gains)
+        if self.is_timeless:
+            survey.is_free[self.split.time] = False
         proposed = functools.cache(lambda name: self._proposed(name, survey, folds))
         if shared := self._shared(folds[0].train):
             yield self._with(base, shared)

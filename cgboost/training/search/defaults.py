@@ -102,7 +102,8 @@ class Defaults:
         lowest, highest = _BLEND_RATES if is_blend else _FOREST_RATES
         if self.size.n_entries * self.size.n_outputs > _HEAVY_ROUND:
             highest = TRIAL_RATE
-        rate = min(max(round(trial_rate * size, 3), lowest), highest)
+        rate = min(max(trial_rate * size, lowest), highest) / math.sqrt(self.problem.effort)
+        rate = round(min(rate, max(trial_rate, highest)), 3)
         return self.given.get("learning_rate", rate)
 
     def stopping(self, settings: Settings) -> Stopping:

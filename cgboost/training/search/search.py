@@ -17,6 +17,7 @@ from cgboost.runtime.streams import Stream
 from cgboost.training.budget import TIMED_ROUNDS, Budget
 from cgboost.training.fitting.fold import Fold
 from cgboost.training.fitting.member import Member
+from cgboost.training.plan import is_auto
 from cgboost.training.search import weighing
 from cgboost.training.search.candidates import Candidates
 from cgboost.training.search.defaults import Defaults
@@ -26,6 +27,11 @@ from cgboost.training.validation.folds import Holdout, usable
 from cgboost.training.validation.splitting import Split
 
 _LEAST_MORE_TRIALS = 2  # of the time column, and again of the portfolio, whatever they cost
+_EFFORT_FOR_A_TRIAL = 0.15  # among those of the portfolio
+_CLEAR_GAIN = 0.02  # of the cost, for which the other use of a dated table gets a blend of its own
+_ERRORS_FOR_TIME = 2.0  # standard errors, that a date must gain to be used
+_TREND_GAIN = 0.04  # of the cost
+_DOUBT = 10  # times that, which a blend from shuffled folds must gain to serve later rows
 _DEEPER, _DEEPEST = 2, 11  # for all the rows, than for a sample
 
 
@@ -37,13 +43,23 @@ class Choice(NamedTuple):
     scores: list[Floats]  # the blend's, for each fold's held-out rows
     best_model: Fitted | None  # the best trial's
     was_stopped: bool
+    cost: float
+    defaults: Defaults
 
 
 class Search:
     def __init__(self, whole: Fold, split: Split, budget: Budget) -> None:
         self.whole, self.problem, self.split, self.budget = whole, whole.problem, split, budget
         self.defaults, self.holdouts = Defaults(whole.problem), split.folds
-        self.runner = Trials(list(map(whole.part, split.folds)) or [whole])
+        plan = whole.problem.plan
+        are_spells = split.is_forward and is_auto(plan["validation"]) and plan.scorer is None
+        are_spells &= (
+            len(split.folds) > 1
+            and plan.has_builtin_loss
+            and plan.link == "identity"
+            and whole.problem.rules.has_intervals
+        )
+        self.runner = Trials(list(map(whole.part, split.folds)) or [whole], are_spells)
         self.trials: list[Trial] = []
         self.on_a_sample: list[Trial] = []
         self.best_model: Fitted | None = None
@@ -69,10 +85,35 @@ class Search:
                 candidates.compare_shares(*self.trials)
             first = first.changed(max_features=1.0) if candidates.needs_all_columns else first
             self._try_each(candidates.in_time(first), _LEAST_MORE_TRIALS)
+            self._doubt_trend()
+            if self._may_try(len(self.trials) + 1) and (
+                member := candidates.timeless(self.trials[0])
+            ):
+                candidates.is_timeless = self._try_without_time(member)
+            least = min(int(self.problem.effort / _EFFORT_FOR_A_TRIAL), _LEAST_MORE_TRIALS)
             members = candidates.from_portfolio(self.runner.folds, self.budget)
-            self._try_each(members, _LEAST_MORE_TRIALS)
+            self._try_each(members, _LEAST_MORE_TRIALS if self.split.panel else least)
             self._try_each(candidates.tuned(), 0)
         return self._blend(most_members)
+
+    def run_beside(self, first: Choice, most_members: int) -> Choice:
+        """For the other use of a dated table. It has no members if the first one's serve it too."""
+        leader = first.members[0][0]
+        tried, _ = self.runner.run(leader.member, Stopping(leader.n_rounds), self.budget, None)
+        scores, cost = tried.record.best_scores, tried.cost
+        same = Choice([], [], [], self.holdouts, scores, None, False, cost, self.defaults)
+        margin, is_forward = _CLEAR_GAIN * _scale(leader), self.split.is_forward
+        # No model can do better on later rows than the best one does inside the period.
+        if (
+            not self.split.effort
+            or tried.was_stopped
+            or (is_forward and cost < leader.cost + margin)
+        ):
+            return same
+        own = self.run(most_members)
+        if own.cost < cost + (_DOUBT * margin if is_forward else -margin):
+            return own
+        return same._replace(trials=own.trials, on_a_sample=own.on_a_sample)
 
     def _first(self, candidates: Candidates) -> Member:
         """Under a time limit, a few timed rounds set the rate and the number of folds."""
@@ -106,6 +147,24 @@ class Search:
         self.is_over = trial.was_stopped
         if trial is best_of(self.trials):
             self.best_model = self.problem.host.best_trial = model
+
+    def _doubt_trend(self) -> None:
+        """A change of level passes for a slight trend, which would then be followed for ever."""
+        if len(self.trials) > 1 and (own := self.trials[-1]).member.trend is not None:
+            level = best_of(self.trials[:-1])
+            is_slight = own.cost > level.cost - _TREND_GAIN * _scale(level)
+            self.trials[-1] = own._replace(is_ruled_out=is_slight)
+
+    def _try_without_time(self, member: Member) -> bool:
+        """A date that only adds noise does the most harm to later rows, which no fold can show."""
+        best, before = best_of(self.trials), self.trials[:]
+        self._try(member)
+        own, evaluators = self.trials[-1], self.runner.evaluators
+        scores = best.record.best_scores, own.record.best_scores
+        if weighing.is_clear(own.cost - best.cost, *scores, evaluators, _ERRORS_FOR_TIME):
+            return False
+        self.trials[:-1] = [each._replace(is_ruled_out=True) for each in before]
+        return True
 
     def _confirm(self, members: list[Member]) -> None:
         if not self.is_over:
@@ -146,19 +205,21 @@ class Search:
         return [each.changed(max_depth=depth) for each, depth in zip(members, depths, strict=True)]
 
     def _blend(self, most_members: int) -> Choice:
-        ranked = sorted(self.trials, key=lambda trial: trial.cost)
-        costs = ranked[0].record.history["validation_loss"]
-        # A loss may hold a constant, so its size is told by how far it fell as well.
-        scale = min(abs(ranked[0].cost), 3 * (costs[0] - min(costs)) or math.inf)
+        ranked = sorted((it for it in self.trials if not it.is_ruled_out), key=lambda it: it.cost)
         scores, evaluators = [trial.record.best_scores for trial in ranked], self.runner.evaluators
         if callable(self.problem.plan["scoring"]):  # It may predict any rows, but no blend exists.
             evaluators = [Evaluator(each.data, each.heads, None) for each in evaluators]
-        weights, blended = weighing.weigh(scores, evaluators, most_members, scale)
+        weights, blended, cost = weighing.weigh(scores, evaluators, most_members, _scale(ranked[0]))
         members = [(ranked[place], weight) for place, weight in weights.items()]
         holdouts = self.holdouts[: len(evaluators)]
-        return Choice(
-            members, self.trials, self.on_a_sample, holdouts, blended, self.best_model, self.is_over
-        )
+        found = members, self.trials, self.on_a_sample, holdouts, blended, self.best_model
+        return Choice(*found, self.is_over, cost, self.defaults)
+
+
+def _scale(trial: Trial) -> float:
+    """The size of its cost. A loss may hold a constant, so how far it fell counts as well."""
+    costs = trial.record.history["validation_loss"]
+    return min(abs(trial.cost), 3 * (costs[0] - min(costs)) or math.inf)
 
 
 def _like(first: Member, member: Member) -> Member:

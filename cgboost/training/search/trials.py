@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ class Trial(NamedTuple):
     was_stopped: bool  # by a callback, or by the clock
     n_splits: int  # in the first fold's model, up to the best round
     expense: Expense
+    is_ruled_out: bool = False  # It uses something that has not earned its place.
 
     @property
     def n_rounds(self) -> int:
@@ -35,7 +37,7 @@ class Trial(NamedTuple):
 
     @property
     def cost(self) -> float:
-        return self.expense.cost
+        return math.inf if self.is_ruled_out else self.expense.cost
 
     def summary(self) -> dict[str, Any]:
         figures = {name: past[self.n_rounds - 1] for name, past in self.record.history.items()}
@@ -54,7 +56,10 @@ class Trial(NamedTuple):
 
 
 class Trials:
-    def __init__(self, folds: list[Fold]) -> None:
+    """With `are_spells`, folds are periods, and one that surprised every model must not decide."""
+
+    def __init__(self, folds: list[Fold], are_spells: bool = False) -> None:
+        self.are_spells = are_spells
         self.folds, self.problem, self.can_score = folds, folds[0].problem, True
         self.evaluators: list[Evaluator] = []  # the last trial's
 
@@ -67,10 +72,15 @@ class Trials:
         validations = [each.validation for each in made if each.validation]
         self.evaluators, model = [each.evaluator for each in validations], made[0].model
         self._drop_impossible_scoring(validations)
+        for evaluator in self.evaluators:
+            evaluator.is_relative = self.are_spells
         start_loss = sum(each.booster.loss for each in made) / len(made)
         log, ready = FitLog(written([member], model.schema, problem.plan.has_trees)), budget.now()
         stage, was_stopped = run_stage(problem, made, stopping, budget, heading, log)
         record, gains, n_splits = stage.record, np.zeros(model.schema.n_columns), 0
+        if heading is None:  # Its count of rounds was given, so the last one stands.
+            record.best_cost = math.inf
+            record.keep_best({name: it[-1] for name, it in record.history.items()}, validations)
         n_run, n_best = len(record.steps), max(record.best_round, 1)
         if problem.plan.has_trees:
             forest = model.forest.first(n_best)

@@ -18,7 +18,7 @@ _N_FOLDS = 5
 _ENOUGH_HELD_ROWS = 4_000
 _MOST_HELD_ROWS = 100_000
 # The shares of the rows, in time order, between which each forward fold holds out.
-_FORWARD_SPANS: list[tuple[float, float]] = [(5 / 6, 1), (2 / 3, 5 / 6), (1 / 2, 2 / 3)]
+_FORWARD_SPANS: list[tuple[float, float]] = [(0.9, 1), (0.75, 0.9), (0.55, 0.75)]
 # Many series give enough rows in a short time, so their folds can look as far ahead as users do.
 _NEAR_SPANS = [(1 - (k + 1) / 16, 1 - k / 16) for k in range(5)]
 _LEAST_EARLY_SHARE = 0.25  # of a class's rows, that lie in the first two thirds unless it is late
@@ -67,12 +67,13 @@ def _rows(mask: Array) -> Rows:
     return np.flatnonzero(mask).astype(np.uint32)
 
 
-def automatic_folds(shuffle: Shuffle, n_rows: int, n_outputs: int) -> list[Holdout]:
+def automatic_folds(shuffle: Shuffle, n_rows: int, n_outputs: int, effort: float) -> list[Holdout]:
     """Five folds, but only as many of them as it takes to hold out enough rows."""
     if n_rows > _N_FOLDS * _MOST_HELD_ROWS:
         return shuffle.hold_out(_MOST_HELD_ROWS / n_rows)
     n_folds = min(_N_FOLDS, shuffle.n_units)
-    n_enough = _ENOUGH_HELD_ROWS / math.sqrt(n_outputs)  # each output's trees cost, and inform
+    # Each output's trees cost, and inform.
+    n_enough = _ENOUGH_HELD_ROWS * effort / math.sqrt(n_outputs)
     return shuffle.folds(n_folds, min(n_folds, math.ceil(n_enough * n_folds / n_rows)))
 
 

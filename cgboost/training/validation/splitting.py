@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cgboost.data import vectors
-from cgboost.data.dataset import Dataset
 from cgboost.data.messages import warn
 from cgboost.data.table import Table
-from cgboost.runtime.arrays import Array, Floats
+from cgboost.runtime.arrays import Array
+from cgboost.training import constraints
 from cgboost.training.host import Host
 from cgboost.training.plan import Plan, is_auto
 from cgboost.training.reading import Examples
 from cgboost.training.tasks import rules_of
 from cgboost.training.validation import copies, dependence, folds, panels, twins
-from cgboost.training.validation.folds import Holdout
+from cgboost.training.validation.folds import Holdout, Shuffle
 
 _ROWS_SAMPLED_FOR_COPIES = 20_000
 _LEAST_HELD_ROWS = 100
+_LEAST_DATED = 0.9  # of the rows
+# The less likely use of a dated table gets less work, unless the table is too small to matter.
+_ROWS_AT_FULL_EFFORT, _LEAST_OTHER_EFFORT = 1_500, 0.15
 
 
 class Split(NamedTuple):
@@ -31,6 +34,12 @@ class Split(NamedTuple):
     groups: Array | None = None  # those that the folds keep whole
     has_twins: bool = False  # whether those were found, as copies or near twins
     panel: panels.Panel | None = None
+    other: Split | None = None  # of a dated table: for later rows, or for those inside the period
+    effort: float = 1.0  # the share of the fit's that a search on these folds gets, if any
+
+    @property
+    def use(self) -> str:
+        return "later" if self.is_forward else "inside"
 
     @property
     def order(self) -> int | str | None:
@@ -54,11 +63,12 @@ def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
     return kept._replace(data=data, n_merged=len(originals) - len(rows))
 
 
-def without_strays(plan: Plan, host: Host, examples: Examples) -> Examples:
-    """A mistyped time would end the last fold, and set the level of every forecast."""
+def dated(plan: Plan, host: Host, examples: Examples) -> Examples:
+    """Without rows whose time is mistyped, since it would set the level of every forecast."""
     model, _, columns, *_ = examples
-    time, is_forward = dependence.time_column(plan, model.features, columns, host.peers)
-    if time is None or not is_forward:
+    time, is_ordered = dependence.time_column(plan, model.features, columns, host.peers)
+    examples = examples._replace(time=time, is_ordered=is_ordered)
+    if time is None or not (is_ordered or plan.has_periods or is_auto(plan["n_estimators"])):
         return examples
     are_strays = dependence.strays(columns.finite(time), host.peers)
     if not (n_strays := host.peers.sum(int(are_strays.sum()))):
@@ -70,46 +80,36 @@ def without_strays(plan: Plan, host: Host, examples: Examples) -> Examples:
     return examples.take(np.flatnonzero(~are_strays))
 
 
-def group_twins(plan: Plan, host: Host, examples: Examples) -> Examples | None:
+def group_twins(examples: Examples) -> Examples | None:
     """With near twins as groups. None if there are few, or if they recur in later rows anyway."""
     model, data, columns, *_ = examples
-    if (
-        columns.matrix.is_sparse
-        or dependence.time_column(plan, model.features, columns, host.peers)[1]
-    ):
+    if columns.matrix.is_sparse or examples.is_ordered:
         return None
-    groups = twins.find(model.features.plain.table(columns).values, data.y[0])
-    return (
-        None
-        if groups is None
-        else examples._replace(data=data._replace(groups=groups), has_twins=True)
-    )
+    if (groups := twins.find(model.features.plain.table(columns).values, data.y[0])) is None:
+        return None
+    return examples._replace(data=data._replace(groups=groups), has_twins=True)
 
 
-def _panel(plan: Plan, host: Host, examples: Examples, time: int) -> panels.Panel | None:
+def _panel(plan: Plan, host: Host, examples: Examples) -> panels.Panel | None:
     """Only where a series' level can be a raw score, for series that the model has met."""
     model, data, columns, *_ = examples
     if (
-        host.is_cluster
+        examples.time is None
+        or host.is_cluster
         or columns.matrix.is_sparse
-        or data.groups is not None
+        or (data.groups is not None and not examples.has_twins)
         or plan.parameters.get("derived_features") is None
         or not (rules_of(plan, model).has_intervals and model.link == "identity")
     ):
         return None
     inputs = model.features.plain.inputs  # Categories are the likelier names.
-    return panels.find(
-        columns.values,
-        time,
-        inputs[np.argsort(model.schema.n_levels[inputs] == 0, kind="stable")].tolist(),
-    )
+    ranked = inputs[np.argsort(model.schema.n_levels[inputs] == 0, kind="stable")]
+    return panels.find(columns.values, examples.time, ranked.tolist())
 
 
 def without_folds(plan: Plan, host: Host, examples: Examples, held: Table | None) -> Split:
     """`held` has the columns of X_val, which looks forward if it is later than most of X."""
-    time, is_forward = dependence.time_column(
-        plan, examples.model.features, examples.columns, host.peers
-    )
+    time, is_forward = examples.time, examples.is_ordered
     if time is not None and held is not None:
         first = -host.peers.max(-np.nanmin(held.finite(time), initial=np.inf))
         n_later = host.peers.sum(int((examples.columns.finite(time) > first).sum()))
@@ -117,16 +117,13 @@ def without_folds(plan: Plan, host: Host, examples: Examples, held: Table | None
     may_derive = is_auto(plan["n_estimators"]) or not is_auto(
         plan.parameters.get("derived_features")
     )
-    panel = (
-        _panel(plan, host, examples, time)
-        if time is not None and is_forward and may_derive
-        else None
-    )
+    panel = _panel(plan, host, examples) if is_forward and may_derive else None
     return Split([], "X_val", time, is_forward, panel=panel)
 
 
 def split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
     found = _split(plan, host, examples, key)
+    found = found._replace(other=_other_way(plan, host, examples, found, key))
     if examples.n_merged:
         found = found._replace(method=f"{found.method}, with copies merged")
     if is_auto(plan["merge_copies"]) and (examples.n_merged or found.has_twins):
@@ -151,40 +148,32 @@ def _warn_of_twins(n_merged: int, are_held_together: bool) -> None:
 
 
 def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
+    """The folds for the likelier use, which is to predict later rows if the rows are in order."""
     model, data, columns, given, is_kept, *_ = examples
     wanted, peers, classes = plan["validation"], host.peers, model.task.strata(data.y)
-    time, is_forward = dependence.time_column(plan, model.features, columns, peers)
+    time, is_named = examples.time, not is_auto(plan["time_column"])
     if folds.is_splitter(wanted):
         by_time = any(cls.__name__ == "TimeSeriesSplit" for cls in type(wanted).__mro__)
-        if is_forward := by_time and is_forward:
+        if is_forward := by_time and examples.is_ordered:
             assert time is not None
             made = folds.splitter_folds_by_time(wanted, columns.finite(time))
         else:
             made = folds.splitter_folds(wanted, given, is_kept)
         made = _required(folds.usable(made, classes, peers), wanted)
         made = made[::-1] if by_time else made  # a fit that can afford only one needs the latest
-        panel = _panel(plan, host, examples, time) if time is not None and is_forward else None
+        panel = _panel(plan, host, examples) if is_forward else None
         return Split(made, type(wanted).__name__, time, is_forward, by_time, panel=panel)
     # Groups were asked for, so they come before a time column that was only noticed.
-    if (
-        time is not None
-        and is_forward
-        and (data.groups is None or not is_auto(plan["time_column"]))
-    ):
-        may_shuffle = is_auto(plan["time_column"])
-        panel = _panel(plan, host, examples, time)
-        if made := forward(
-            host, data, classes, columns.finite(time), wanted, may_shuffle, bool(panel)
-        ):
-            name = model.schema.shown_names[time]
-            return Split(made, f"{_counted(made, 'forward')} by {name!r}", time, True, panel=panel)
+    if time is not None and examples.is_ordered and (data.groups is None or is_named):
+        if found := _forward(plan, host, examples, time, wanted):
+            return found
         if data.groups is not None:
             raise ValueError(
                 f"time_column has {model.schema.label(time)}, but groups stay whole, and too few "
                 "of them end before the others. To predict later rows of the same groups, leave "
                 "out groups and group_column; to predict new groups, set time_column=None"
             )
-        if not is_auto(plan["time_column"]):
+        if is_named:
             raise ValueError(
                 f"time_column has {model.schema.label(time)}, whose times leave no earlier rows to "
                 "learn from, or no later ones to validate on"
@@ -207,53 +196,78 @@ def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
             unit, has_twins = ("rows", False) if groups is None else ("copies", True)
         data = data._replace(groups=groups)
     has_runs = stretches is not None
-    made = shuffled(host, data, classes, model.task.n_outputs, key, wanted, unit, has_runs)
+    shuffle = host.shuffle(data, classes, key)
+    if isinstance(wanted, str):
+        made = _automatic(host, examples, shuffle, plan["effort"])
+    else:  # The user cannot know how many runs there are.
+        made = folds.dealt_folds(
+            shuffle, min(wanted, shuffle.n_units) if has_runs else wanted, unit
+        )
+        made = _required(folds.usable(made, classes, peers), wanted)
     method = _counted(made, "shuffled") + ("" if unit == "rows" else f" of whole {unit}")
     return Split(made, method, time, False, has_runs, data.groups, has_twins)
 
 
-def forward(
-    host: Host,
-    data: Dataset,
-    classes: Array | None,
-    times: Floats,
-    wanted: float | str,
-    may_shuffle: bool = False,
-    is_near: bool = False,
-) -> list[Holdout]:
-    """With `may_shuffle`, there are none if a class comes too late to leave enough rows."""
-    if data.groups is not None:  # a group stays whole, at the time of its last row
-        latest = np.full(int(data.groups.max()) + 1, np.nan)
+def _other_way(plan: Plan, host: Host, examples: Examples, first: Split, key: int) -> Split | None:
+    """Forward folds beside shuffled ones, or the reverse."""
+    model, data, columns, *_ = examples
+    if (time := first.time) is None or time not in model.features.plain.inputs or not first.folds:
+        return None
+    n_rows, n_dated = host.peers.sum(
+        np.array([columns.n_rows, (~np.isnan(columns.finite(time))).sum()])
+    )
+    effort = min(max(_ROWS_AT_FULL_EFFORT / n_rows, _LEAST_OTHER_EFFORT), 1.0)
+    if first.is_forward:
+        shuffle = host.shuffle(data, model.task.strata(data.y), key)
+        made = _automatic(host, examples, shuffle, effort * plan["effort"])
+        found = Split(made, _counted(made, "shuffled"), time, groups=data.groups) if made else None
+    elif n_dated < _LEAST_DATED * n_rows:  # It is the date of something that only some rows have.
+        return None
+    else:
+        found = _forward(plan, host, examples, time, "auto")
+    return found and found._replace(effort=effort * _may_differ(plan, examples, time))
+
+
+def _may_differ(plan: Plan, examples: Examples, time: int) -> bool:
+    """Whether each period may have trees of its own, whose roots split on the time."""
+    schema, limits = examples.model.schema, ("interaction_cst", "max_leaf_nodes")
+    if not plan.has_trees or schema.n_levels[time] or examples.columns.matrix.is_sparse:
+        return False
+    if rules_of(plan, examples.model).has_curves:  # One baseline could not suit both.
+        return False
+    signs = constraints.monotone_directions(plan["monotonic_cst"], schema, 2)
+    return (
+        all(is_auto(plan[name]) for name in ("validation", "blend", "max_depth"))
+        and all(plan[name] is None for name in limits)
+        and (signs is None or not signs[time])
+    )
+
+
+def _forward(plan: Plan, host: Host, examples: Examples, time: int, wanted: Any) -> Split | None:
+    """There are none if a class comes too late to leave enough rows, unless the user insists."""
+    model, data, columns, *_ = examples
+    times, classes = columns.finite(time), model.task.strata(data.y)
+    if data.groups is not None and not examples.has_twins:
+        latest = np.full(int(data.groups.max()) + 1, np.nan)  # A group goes with its last row.
         np.fmax.at(latest, data.groups, times)
         times = latest[data.groups]
     late = None if classes is None else folds.late_rows(times, classes, host.peers)
-    made = folds.forward_folds(
-        times, None if isinstance(wanted, str) else wanted, host.peers, late, is_near
-    )
+    panel, count = _panel(plan, host, examples), None if is_auto(wanted) else wanted
+    made = folds.forward_folds(times, count, host.peers, late, bool(panel))
     n_held = host.peers.sum(sum(len(fold.held) for fold in made))
-    if late is not None and may_shuffle and n_held < _LEAST_HELD_ROWS:
-        return []
+    if late is not None and is_auto(plan["time_column"]) and n_held < _LEAST_HELD_ROWS:
+        return None
     most = host.most_automatic_folds if is_auto(wanted) else None
-    return folds.usable(made, classes, host.peers)[:most]
+    if not (made := folds.usable(made, classes, host.peers)[:most]):
+        return None
+    method = f"{_counted(made, 'forward')} by {model.schema.shown_names[time]!r}"
+    return Split(made, method, time, True, panel=panel)
 
 
-def shuffled(
-    host: Host,
-    data: Dataset,
-    classes: Array | None,
-    n_outputs: int,
-    key: int,
-    wanted: float | str = "auto",
-    unit: str = "rows",
-    has_runs: bool = False,
-) -> list[Holdout]:
-    shuffle, peers = host.shuffle(data, classes, key), host.peers
-    if isinstance(wanted, str):
-        made = folds.automatic_folds(shuffle, peers.sum(data.table.n_rows), n_outputs)
-        return folds.usable(made, classes, peers)[: host.most_automatic_folds]
-    if has_runs:  # The user cannot know how many there are.
-        wanted = min(wanted, shuffle.n_units)
-    return _required(folds.usable(folds.dealt_folds(shuffle, wanted, unit), classes, peers), wanted)
+def _automatic(host: Host, examples: Examples, shuffle: Shuffle, effort: float) -> list[Holdout]:
+    task, n_rows = examples.model.task, host.peers.sum(examples.columns.n_rows)
+    made = folds.automatic_folds(shuffle, n_rows, task.n_outputs, effort)
+    return folds.usable(made, task.strata(examples.data.y), host.peers)[: host.most_automatic_folds]
 
 
 def _required(made: list[Holdout], wanted: object) -> list[Holdout]:

@@ -15,6 +15,7 @@ from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import shared_property
 from cgboost.training.problem import Problem
 from cgboost.training.validation.folds import Holdout
+from cgboost.training.validation.splitting import Split
 
 MOST_ROWS = 20_000  # These fix the coverage of an interval to about a third of a point.
 
@@ -35,20 +36,22 @@ class OutOfFold:
     data: Dataset  # the problem's, or X_val's, with the plain features
     rows: Array  # in that; `problem.positions` has the problem's rows' places in the user's X
     raw: Floats  # shaped (outputs, rows)
+    split: Split
 
     @classmethod
     def of_folds(
-        cls, problem: Problem, holdouts: list[Holdout], scores: list[Floats], groups: Array | None
+        cls, problem: Problem, holdouts: list[Holdout], scores: list[Floats], split: Split
     ) -> OutOfFold:
-        """`groups` are those that the folds kept whole, if they are not the user's."""
-        data = problem.data if groups is None else problem.data._replace(groups=groups)
+        data = problem.data if split.groups is None else problem.data._replace(groups=split.groups)
         rows, first = np.unique(np.concatenate([each.held for each in holdouts]), return_index=True)
-        return cls(problem, data, rows, np.hstack(scores)[:, first])
+        return cls(problem, data, rows, np.hstack(scores)[:, first], split)
 
     @classmethod
-    def of_table(cls, problem: Problem, data: Dataset, columns: Table, raw: Floats) -> OutOfFold:
+    def of_table(
+        cls, problem: Problem, data: Dataset, columns: Table, raw: Floats, split: Split
+    ) -> OutOfFold:
         data = data._replace(table=problem.model.features.plain.table(columns))
-        return cls(problem, data, np.arange(columns.n_rows), raw)
+        return cls(problem, data, np.arange(columns.n_rows), raw, split)
 
     @shared_property
     def sample(self) -> Errors:
@@ -62,3 +65,12 @@ def metrics(problem: Problem, errors: Errors) -> dict[str, Any]:
     loss = mean_loss(heads, np.ascontiguousarray(errors.raw))
     found = problem.rules.metrics(*errors, problem.pool)
     return {**found, "loss": loss, "rows": errors.held.table.n_rows}
+
+
+def by_use(problem: Problem, uses: list[tuple[Split, Errors]]) -> dict[str, Any]:
+    """The first use's figures, and then any other's under its name."""
+    found: dict[str, Any] = {}
+    for index, (split, errors) in enumerate(uses):
+        own = metrics(problem, errors) | {"method": split.method}
+        found |= {f"{split.use}_" * bool(index) + name: figure for name, figure in own.items()}
+    return found | ({} if uses[0][0].time is None else {"use": uses[0][0].use})
