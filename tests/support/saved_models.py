@@ -69,7 +69,8 @@ def _recipes():
         "periods": (
             regressor(**small, derived_features=["calendar", "series"], blend=periods),
             in_time.assign(
-                day=in_time["day"][np.arange(N_ROWS) // 4].to_numpy(), town=[*"wxyz"] * 60
+                day=in_time["day"][np.arange(N_ROWS) // 4].to_numpy(),
+                town=[f'"{i}" [é' for i in (17, 21, 12, 4)] * 60,
             ),
             y + np.arange(N_ROWS) / 9,
             {},
