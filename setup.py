@@ -17,6 +17,7 @@ VECTORISED = [
     "cgboost/features/_derive.pyx",
     "cgboost/runtime/_algebra.pyx",
 ]
+WIDE = VECTORISED[-2:]  # Only these gain from AVX-512.
 SOURCES = {path.replace(os.sep, "/") for path in glob("cgboost/**/*.pyx", recursive=True)}
 PLAIN = sorted(SOURCES - {*VECTORISED})
 
@@ -36,8 +37,11 @@ FLAGS = ["/O2", "/fp:precise"] if MSVC else [
     "-funroll-loops",
 ]  # fmt: skip
 AVX2 = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi2"]
+AVX512 = ["/arch:AVX512"] if MSVC else [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl"]
 if X86 and "arm64" in TARGET:  # one clang command compiles both halves of a universal binary
-    AVX2 = [word for flag in AVX2 for word in ("-Xarch_x86_64", flag)]
+    AVX2, AVX512 = (
+        [it for flag in own for it in ("-Xarch_x86_64", flag)] for own in (AVX2, AVX512)
+    )
 # This module spells out its vectors. Its other loops look up tables, and are slower vectorised.
 OWN_FLAGS = {} if MSVC else {
     "cgboost/model/predict/_masked.pyx": ["-fno-tree-vectorize", "-fno-tree-slp-vectorize"]
@@ -45,10 +49,10 @@ OWN_FLAGS = {} if MSVC else {
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 DEBUG_FLAGS = ["-Og", "-g1", "-fno-omit-frame-pointer", *SANITIZERS] if DEBUG else []
 
-BUILDS = {"baseline": [], "avx2": AVX2} if X86 else {"baseline": []}
+BUILDS = {"baseline": [], "avx2": AVX2, "avx512": AVX512} if X86 else {"baseline": []}
 # A sanitized build is slow to make, so it leaves out the kernels that would not be loaded.
 if DEBUG and (forced := os.environ.get("CGBOOST_ISA")):
-    BUILDS = {forced: BUILDS[forced]}
+    BUILDS = {name: BUILDS[name] for name in ["avx2"] * (forced == "avx512") + [forced]}
 
 
 def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extension]:
@@ -79,7 +83,9 @@ def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extens
 
 
 vectorised = [
-    module for name, flags in BUILDS.items() for module in extensions(VECTORISED, f"_{name}", flags)
+    module
+    for name, flags in BUILDS.items()
+    for module in extensions(WIDE if name == "avx512" else VECTORISED, f"_{name}", flags)
 ]
 setup(
     ext_modules=vectorised + extensions(PLAIN, "", []),  # the slowest to compile start first

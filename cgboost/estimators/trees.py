@@ -91,6 +91,16 @@ class TreeBoosting(Boosting, ABC):
         rows = rows_of_masker(background)
         return ShapExplainer(Explainer(model, rows, False, self.n_jobs, self.verbose))
 
+    def explain_words(self, X: Any) -> dict[str, Array]:
+        """How much each word of each text moved its row's raw score, as columns that pandas reads.
+
+        A word's `effect` is the score less what it would be without that word. The strongest come
+        first. With many outputs there is a column for each, such as `effect[spam]`.
+        """
+        from cgboost.explain.words import word_effects
+
+        return word_effects(self._model, X)
+
     def effects(self) -> Effects:
         """An additive model as rating tables, in a dict from each column's name to its table.
 

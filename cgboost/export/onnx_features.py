@@ -20,6 +20,7 @@ from cgboost.features.scores import Score
 from cgboost.features.series import Series
 from cgboost.features.statistics import Statistics
 from cgboost.features.text import LevelScore, WordScore
+from cgboost.features.tokens import TokenScore
 from cgboost.runtime.arrays import Floats
 
 
@@ -163,14 +164,18 @@ class _Builder:
 
     @build.register
     def _words(self, derived: WordScore) -> Value:
-        apply, [position] = self.graph.apply, derived.columns
-        texts = self.inputs.given[position]
-        if derived.separator is None:
-            blanks = self.graph.looked_up(texts, dict.fromkeys(BLANK_TEXTS, 1), object, 0)
-            is_blank = apply("Unsqueeze", apply("Equal", blanks, 1), [1])
-        else:
-            is_blank = apply("IsNaN", self._column(position))
-        return apply("Where", is_blank, 0.0, onnx_text.word_scores(self.graph, texts, derived))
+        [position] = derived.columns
+        scores = onnx_text.word_scores(self.graph, self.inputs.given[position], derived)
+        return self.graph.apply(
+            "Where", self.graph.apply("IsNaN", self._column(position)), 0.0, scores
+        )
+
+    @build.register
+    def _tokens(self, derived: TokenScore) -> Value:
+        apply, texts = self.graph.apply, self.inputs.given[derived.columns[0]]
+        blanks = self.graph.looked_up(texts, dict.fromkeys(BLANK_TEXTS, 1), object, 0)
+        is_blank = apply("Unsqueeze", apply("Equal", blanks, 1), [1])
+        return apply("Where", is_blank, 0.0, onnx_text.token_scores(self.graph, texts, derived))
 
 
 def _calendar_part(seconds: Value, part: str) -> Value:

@@ -10,7 +10,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
-from unicodedata import normalize
+from unicodedata import combining, normalize
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from cgboost.data.columns.column import Column
 from cgboost.data.columns.spelling import INVISIBLE, folded, tidy
 from cgboost.export.graph import Graph, Value
 from cgboost.features.text import WordScore
+from cgboost.features.tokens import TokenScore
 
 _FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 _SPACES = rf"[\s\x1c-\x1f{INVISIBLE}]"  # what `tidy` strips
@@ -55,39 +56,100 @@ def level_codes(graph: Graph, texts: str, code_of: Mapping[Any, int], column: Co
     return _looked_up_or(graph, texts, code_of, loosely)
 
 
+def token_scores(graph: Graph, texts: str, derived: TokenScore) -> Value:
+    apply, known, other = graph.apply, derived.known, derived.known.size
+    classes = {name: f"[{_ranges(each)}]" for name, each in words.CLASSES.items()}
+    pattern = f"{words.WORD.format(**classes)}|{_END_OF_TEXT}"
+    given = apply("Reshape", _tokenizer(graph, _as_one(graph, texts, " "), tokenexp=pattern), [-1])
+    given = apply("Slice", given, [0], [-1])
+    places = known.words | {_END_OF_TEXT: other + 1}
+    found = _looked_up_or(
+        graph, given, places, lambda it: _in_any_case(graph, it, known.words, other)
+    )
+    rows, n_words = _rows(graph, found, other + 1), len(known.words)
+    firsts = apply("Mul", apply("Slice", found, [0], [-1]), other + 2)
+    table = {
+        key // n_words * (other + 2) + key % n_words: place
+        for place, key in enumerate(known.pairs.tolist(), n_words)
+    }
+    pairs = graph.looked_up(
+        apply("Add", firsts, apply("Slice", found, [1], [_END])), table, np.int64, other
+    )
+    unknown = apply("Reshape", apply("NonZero", apply("Equal", found, other)), [-1])
+    runs = _runs(graph, apply("Gather", given, unknown), known.runs, other)
+    starts = apply("Mul", rows, other + 2)
+    keys = [
+        apply("Add", starts, found),
+        apply("Add", apply("Slice", starts, [0], [-1]), pairs),
+        apply(
+            "Reshape",
+            apply("Add", apply("Unsqueeze", apply("Gather", starts, unknown), [1]), runs),
+            [-1],
+        ),
+    ]
+    distinct = apply("Unique", apply("Concat", *keys, axis=0))
+    rows, tokens = (apply(operator, distinct, other + 2) for operator in ("Div", "Mod"))
+    return _scaled_sums(graph, texts, rows, tokens, derived.values)
+
+
+def _runs(graph: Graph, unknown: Value, places: Mapping[str, int], other: int) -> Value:
+    """A row for each word. A run that the word's end cuts short is one that it has anyway."""
+    apply, most = graph.apply, words.LETTERS_READ
+    texts = apply(
+        "Concat", unknown, _text("x" * most), axis=0
+    )  # It keeps the matrices wide enough.
+    starts = apply(
+        "Gather", _tokenizer(graph, texts, tokenexp=f"(?s)^.{{1,{4 * most}}}"), 0, axis=1
+    )
+    forms = _folded(graph, starts, {"x", *"".join(places)}, keeps_accents=False)
+    forms = apply("StringConcat", apply("StringConcat", _text("_"), forms), _text("_"))
+    letters = apply("Slice", _tokenizer(graph, forms, separators=[""]), [0, 0], [-1, most])
+    found = []
+    for length in words.RUN_LENGTHS:
+        pieces = [
+            apply("Slice", letters, [at], [most - length + 1 + at], [1]) for at in range(length)
+        ]
+        found.append(functools.reduce(functools.partial(apply, "StringConcat"), pieces))
+    return graph.looked_up(apply("Concat", *found, axis=1), places, object, other)
+
+
 def word_scores(graph: Graph, texts: str, derived: WordScore) -> Value:
-    """The tokenizer pads each text to the longest, so it gets the whole batch as one text."""
-    apply, n_known, separator = graph.apply, len(derived.vocabulary), derived.separator
-    places: dict[Any, int] = derived.places
-    ended = apply("StringConcat", texts, _text(_END_OF_TEXT.join([separator or " "] * 2)))
-    whole = _joined(graph, apply("Unsqueeze", apply("Concat", ended, _text("x"), axis=0), [0]))
-    end = {_END_OF_TEXT: n_known + 1}
-    if separator is None:
-        classes = {name: f"[{_ranges(each)}]" for name, each in words.CLASSES.items()}
-        tokens = _tokenizer(graph, whole, tokenexp=f"{words.WORD.format(**classes)}|{_END_OF_TEXT}")
-        found = _looked_up_or(
-            graph,
-            apply("Reshape", tokens, [-1]),
-            places | end,
-            lambda others: _in_any_case(graph, others, places, n_known),
-        )
-    else:
-        lowered = apply("StringNormalizer", whole, case_change_action="LOWER", locale="C")
-        tokens = _tokenizer(graph, lowered, separators=["".join(map(_escaped, separator))])
-        # A word is listed with each closing mark, and without one unless it ends in a mark itself.
-        forms = {word + mark: at for word, at in places.items() for mark in words.CLOSING_MARKS}
-        forms |= {word: at for word, at in places.items() if word[-1:] not in words.CLOSING_MARKS}
-        found = graph.looked_up(apply("Reshape", tokens, [-1]), forms | end, object, n_known)
-    found = apply("Slice", found, [0], [-1])  # The last word only kept the batch from being empty.
-    ends = apply("Cast", apply("Equal", found, n_known + 1), to=graph.INT64)
-    rows = apply("Unsqueeze", apply("CumSum", ends, 0, exclusive=1), [1])
-    # A last column of ones counts the known words.
-    table = np.pad(np.column_stack([derived.values, np.ones(n_known)]), ((0, 2), (0, 0)))
-    terms = apply("Gather", table, found)
-    shape = apply("Concat", apply("Shape", texts), [table.shape[1]], axis=0)
-    rows = apply("Expand", rows, apply("Shape", terms))
+    apply, n_known, places = graph.apply, len(derived.vocabulary), dict[Any, int](derived.places)
+    whole = _as_one(graph, texts, derived.separator)
+    lowered = apply("StringNormalizer", whole, case_change_action="LOWER", locale="C")
+    tokens = _tokenizer(graph, lowered, separators=["".join(map(_escaped, derived.separator))])
+    # A word is listed with each closing mark, and without one unless it ends in a mark itself.
+    forms = {word + mark: at for word, at in places.items() for mark in words.CLOSING_MARKS}
+    forms |= {word: at for word, at in places.items() if word[-1:] not in words.CLOSING_MARKS}
+    forms[_END_OF_TEXT] = n_known + 1
+    found = graph.looked_up(apply("Reshape", tokens, [-1]), forms, object, n_known)
+    found, values = (
+        apply("Slice", found, [0], [-1]),
+        np.column_stack([derived.values, np.ones(n_known)]),
+    )
+    return _scaled_sums(graph, texts, _rows(graph, found, n_known + 1), found, values)
+
+
+def _as_one(graph: Graph, texts: str, separator: str) -> Value:
+    """The tokenizer would pad each text to the longest. A last word keeps it from being empty."""
+    ended = graph.apply("StringConcat", texts, _text(_END_OF_TEXT.join([separator] * 2)))
+    return _joined(
+        graph, graph.apply("Unsqueeze", graph.apply("Concat", ended, _text("x"), axis=0), [0])
+    )
+
+
+def _rows(graph: Graph, found: Value, end: int) -> Value:
+    ends = graph.apply("Cast", graph.apply("Equal", found, end), to=graph.INT64)
+    return graph.apply("CumSum", ends, 0, exclusive=1)
+
+
+def _scaled_sums(graph: Graph, texts: str, rows: Value, tokens: Value, values: Any) -> Value:
+    """Each text's, over the root of that of the last column. Two more tokens have no values."""
+    apply, terms = graph.apply, graph.apply("Gather", np.pad(values, ((0, 2), (0, 0))), tokens)
+    shape = apply("Concat", apply("Shape", texts), [values.shape[1]], axis=0)
+    rows = apply("Expand", apply("Unsqueeze", rows, [1]), apply("Shape", terms))
     sums = apply("ScatterElements", apply("Expand", 0.0, shape), rows, terms, reduction="add")
-    lengths = apply("Max", apply("Slice", sums, [-1], [_END], [1]), 1.0)
+    lengths = apply("Max", apply("Slice", sums, [-1], [_END], [1]), 1e-9)
     return apply("Slice", sums, [0], [-1], [1]) / apply("Sqrt", lengths)
 
 
@@ -116,14 +178,24 @@ def _looked_up_or(
 def _in_any_case(graph: Graph, texts: Value, known: Mapping[str, int], other: int) -> Value:
     by_folded = {"".join(map(_folded_character, text)): code for text, code in known.items()}
     alphabet, longest = set("".join(by_folded)), max(map(len, by_folded), default=0)
-    table = {each: each for each in ["", *sorted(alphabet)]}
-    table |= {each: form for each, form in _other_forms().items() if alphabet.issuperset(form)}
     if longest <= _MOST_REPEATS:  # One long text would pad all the others, and cannot match.
         is_short = graph.apply("RegexFullMatch", texts, pattern=f"(?s).{{0,{longest}}}")
         texts = graph.apply("Where", is_short, texts, _text(_END_OF_TEXT))
+    return graph.looked_up(_folded(graph, texts, alphabet), by_folded, object, other)
+
+
+def _folded(graph: Graph, texts: Value, alphabet: set[str], keeps_accents: bool = True) -> Value:
+    """Decomposed and in lower case, with a stand-in for each character outside the alphabet."""
+    table = {each: each for each in ["", *sorted(alphabet)]}
+    forms = _other_forms()
+    if not keeps_accents:
+        forms = {it: it for it in map(chr, range(_LAST_FOLDED)) if combining(it)} | forms
+        forms = {each: words.without_accents(form) for each, form in forms.items()}
+    for each, form in forms.items():
+        if not form or not alphabet.isdisjoint(form):
+            table[each] = "".join(it if it in alphabet else _FOREIGN for it in form)
     characters = _tokenizer(graph, texts, separators=[""])
-    joined = _joined(graph, graph.looked_up(characters, table, object, _FOREIGN))
-    return graph.looked_up(joined, by_folded, object, other)
+    return _joined(graph, graph.looked_up(characters, table, object, _FOREIGN))
 
 
 def _folded_character(character: str) -> str:

@@ -18,6 +18,7 @@ from cgboost.features.scores import Score
 from cgboost.features.series import Series
 from cgboost.features.statistics import Statistics
 from cgboost.features.text import LevelScore, WordScore
+from cgboost.features.tokens import TokenScore
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
 
@@ -28,6 +29,7 @@ TYPES: tuple[type[Derived], ...] = (
     Series,
     Score,
     LevelScore,
+    TokenScore,
     WordScore,
 )
 

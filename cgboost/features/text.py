@@ -44,8 +44,9 @@ class TextScore(Derived):
         parted = self._parted(distinct, cells)
         scores = np.zeros((len(distinct) + 1, len(self.captions)))
         places = np.array([self.places.get(word, -1) for word in parted.words], np.int32)
-        values = np.ascontiguousarray(self.values)
-        scores[:-1] = loops.sums_by_text(places[parted.entries], parted.starts, values)
+        entries, values = places[parted.entries], np.ascontiguousarray(self.values)
+        counts = np.diff(np.append(0, np.cumsum(entries >= 0))[parted.starts])[:, None]
+        scores[:-1] = loops.sums_by_text(entries, parted.starts, values) / np.sqrt(counts.clip(1))
         return np.asarray(scores[codes].T)
 
     @abstractmethod
@@ -69,9 +70,12 @@ class LevelScore(TextScore):
 
 @dataclass(frozen=True, eq=False)
 class WordScore(TextScore):
-    """The sum of the values of a text's known words, over the root of their number."""
+    """The sum of the values of a text's known words, over the root of their number.
 
-    separator: str | None = None  # only in a model from format version 2, which has its own rule
+    Only a model from format version 2 has one.
+    """
+
+    separator: str
 
     name = "words"
 
@@ -79,11 +83,9 @@ class WordScore(TextScore):
         return None
 
     def step(self) -> loops.Step:
-        if self.separator == "" or not all(type(word) is str for word in self.vocabulary):
+        if not self.separator or not all(type(word) is str for word in self.vocabulary):
             raise ValueError("a word score needs words, and a separator that is not empty")
         return super().step()
 
     def _parted(self, distinct: list[Any], cells: Cells) -> Parted:
-        if self.separator is None and cells.parted is not None:
-            return cells.parted()
         return Parted.of(map(str, distinct), self.separator)

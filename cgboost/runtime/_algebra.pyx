@@ -20,6 +20,7 @@ cdef enum:
     TILE_COLUMNS = TILE_VECTORS * DOUBLE_LANES
     DEPTH = 128
     TASK_ROWS = 64
+    PANEL = 32  # rows of a factor at a time
 
 
 cdef class Product:
@@ -35,8 +36,13 @@ def product(left, right, Pool pool):
 
 def gram(matrix, Pool pool):
     """`matrix.T @ matrix`."""
-    upper = np.triu(multiply(matrix.T, matrix, True, pool))
-    return upper + np.triu(upper, 1).T
+    result = np.ascontiguousarray(multiply(matrix.T, matrix, True, pool))
+    cdef double[:, ::1] cells = result
+    cdef int64_t i, j
+    for i in range(cells.shape[0]):
+        for j in range(i):
+            cells[i, j] = cells[j, i]
+    return result
 
 
 cdef object multiply(left, right, bint is_symmetric, Pool pool):
@@ -112,31 +118,54 @@ cdef inline void add_tile(const double* left, const Doubles* right, int64_t dept
             (<Doubles*>(result + i * stride))[j] = sums[i][j]
 
 
-def solve(matrix, targets):
-    """Solves a positive definite system for each column of `targets`, by Cholesky's method.
+def whiten(matrix, targets, Pool pool):
+    """Cholesky's upper factor of a positive definite matrix, beside `targets` over its transpose.
 
     A direction that rounding has left without a positive pivot gets 0.
     """
-    cdef int64_t n = len(matrix), i, j, k
-    cdef double[:, ::1] rows = np.hstack([matrix, targets])
-    cdef int64_t width = rows.shape[1]
+    work, n = np.hstack([matrix, targets]), len(matrix)
+    for top in range(0, n, PANEL):
+        stop = min(top + PANEL, n)
+        if top:
+            work[top:stop, top:] -= multiply(work[:top, top:stop].T, work[:top, top:], False, pool)
+        factor_panel(work, top, stop)
+    return work
+
+
+cdef void factor_panel(double[:, ::1] rows, int64_t top, int64_t stop) noexcept:
+    cdef int64_t i, j, k, width = rows.shape[1]
     cdef double scale
     cdef double* pivot
     cdef double* row
     with nogil:
-        for k in range(n):
+        for k in range(top, stop):
             pivot = &rows[k, 0]
             scale = 1 / sqrt(pivot[k]) if pivot[k] > 0 else 0.0
             for j in range(k, width):
                 pivot[j] *= scale
-            for i in range(k + 1, n):
+            for i in range(k + 1, stop):
                 row, scale = &rows[i, 0], pivot[i]
                 for j in range(i, width):
                     row[j] -= scale * pivot[j]
-        for k in reversed(range(n)):
-            pivot = &rows[k, 0]
-            for j in range(n, width):
-                pivot[j] = pivot[j] / pivot[k] if pivot[k] > 0 else 0.0
-                for i in range(k):
-                    rows[i, j] -= rows[i, k] * pivot[j]
-    return np.array(rows[:, n:])
+
+
+def solve(matrix, targets, Pool pool):
+    """Solves a positive definite system for each column of `targets`."""
+    cdef int64_t n = len(matrix), i, j, k
+    work = whiten(matrix, targets, pool)
+    solution = np.array(work[:, n:].T, order="C")
+    cdef const double[:, ::1] rows = work
+    cdef double[:, ::1] columns = solution
+    cdef double rest
+    with nogil:
+        for j in range(columns.shape[0]):
+            for k in reversed(range(n)):
+                rest = columns[j, k]
+                for i in range(k + 1, n):
+                    rest -= rows[k, i] * columns[j, i]
+                columns[j, k] = rest / rows[k, k] if rows[k, k] > 0 else 0.0
+    return np.ascontiguousarray(solution.T)
+
+
+def inverse(matrix, Pool pool):
+    return gram(whiten(matrix, np.eye(len(matrix)), pool)[:, len(matrix):], pool)

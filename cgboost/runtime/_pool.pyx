@@ -21,7 +21,7 @@ from cgboost.runtime.primitives cimport (
     atomic_read,
     atomic_replace,
     atomic_swap,
-    cpu_has_avx2,
+    vector_level,
     microseconds,
     yield_core,
 )
@@ -43,7 +43,7 @@ cdef int out_of_memory() except -1 nogil:
 
 def instruction_sets():
     """Those that this CPU runs, from the narrowest to the widest."""
-    return ["baseline"] + ["avx2"] * bool(cpu_has_avx2())
+    return ["baseline"] + ["avx2", "avx512"][:vector_level()]
 
 
 cdef class Pool:

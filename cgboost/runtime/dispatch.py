@@ -6,6 +6,7 @@ from types import ModuleType
 
 from cgboost.runtime._pool import instruction_sets
 
+_WIDE = "_algebra", "_derive"  # The others have no build for AVX-512.
 SUPPORTED = instruction_sets()
 INSTRUCTION_SET = os.environ.get("CGBOOST_ISA") or SUPPORTED[-1]
 if INSTRUCTION_SET not in SUPPORTED:
@@ -13,4 +14,5 @@ if INSTRUCTION_SET not in SUPPORTED:
 
 
 def load_kernels(name: str) -> ModuleType:
-    return import_module(f"{name}_{INSTRUCTION_SET}")
+    is_narrower = INSTRUCTION_SET == "avx512" and not name.endswith(_WIDE)
+    return import_module(f"{name}_{'avx2' if is_narrower else INSTRUCTION_SET}")

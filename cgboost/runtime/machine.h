@@ -27,7 +27,8 @@ static inline int lowest_bit(uint64_t word) {
 }
 #ifdef _M_X64
 #define prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
-static inline int cpu_has_avx2(void) {
+/* 1 for AVX2, and 2 for AVX-512, which MSVC's vectors of one lane could not use. */
+static inline int vector_level(void) {
     int info[4];
     __cpuid(info, 1);
     if (!(info[2] & (1 << 27)) || (_xgetbv(0) & 6) != 6) return 0; /* the OS saves the registers */
@@ -36,7 +37,7 @@ static inline int cpu_has_avx2(void) {
 }
 #else
 #define prefetch(address) __prefetch(address)
-static inline int cpu_has_avx2(void) { return 0; }
+static inline int vector_level(void) { return 0; }
 #endif
 
 #else
@@ -55,9 +56,10 @@ static inline int atomic_replace(int64_t *word, int64_t expected, int64_t value)
 static inline void yield_core(void) { sched_yield(); }
 static inline int lowest_bit(uint64_t word) { return __builtin_ctzll(word); }
 #define prefetch(address) __builtin_prefetch(address)
-static inline int cpu_has_avx2(void) {
+static inline int vector_level(void) {
 #ifdef __x86_64__
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return 0;
+    return 1 + (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));
 #else
     return 0;
 #endif

@@ -14,7 +14,7 @@ cdef extern from "machine.h" nogil:
     void prefetch(const void* address)
     void ask_for_huge_pages(void* memory, size_t size)
     int lowest_bit(uint64_t word)
-    bint cpu_has_avx2()
+    int vector_level()
     int64_t microseconds()
 
 

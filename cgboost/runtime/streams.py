@@ -14,3 +14,4 @@ class Stream(IntEnum):
     JITTER = 5  # the noise that makes a count's errors continuous
     REFERENCE = 6  # the rows that a background is made from
     ORIGINS = 7  # how far ahead each row of a series is forecast
+    TRIALS = 8

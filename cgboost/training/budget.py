@@ -88,6 +88,7 @@ class Budget:
     n_folds: int = 1
     n_expected: int = _USUAL_TRIALS
     spent: list[Expense] = field(init=False, default_factory=list)
+    lesser: list[Expense] = field(init=False, default_factory=list)  # of members without trees
     free_rounds: int = field(init=False, default=0)  # of a trial that takes no other's place
 
     def __post_init__(self) -> None:
@@ -162,7 +163,7 @@ class Budget:
         most *= min(TRIAL_RATE / self.spent[0].rate, 20) * self.effort
         n_rounds = sum(each.n_run for each in self.spent) - self.free_rounds
         n_trials = len(self.spent) - bool(self.free_rounds)
-        most_trials = _MOST_TRIALS * max(self.effort, 1) ** 0.7
+        most_trials = _MOST_TRIALS * max(self.effort, 1) ** 0.9
         return max(n_rounds * self.n_folds * size.n_outputs / most, n_trials / most_trials)
 
     def trial_heading(self) -> Heading:
@@ -172,7 +173,7 @@ class Budget:
             spent = min(max(self._share_spent(), n_done * step / 2), n_done / max(3, n_done + 0.5))
             step, n_rounds = spent / n_done, sum(each.n_run for each in self.spent) // n_done
         low, high = (start + (stop - start) * min(each, 1) for each in (spent, spent + step))
-        return Heading(self.n_before + n_done + 1, low, high, n_rounds)
+        return Heading(self.n_before + n_done + len(self.lesser) + 1, low, high, n_rounds)
 
     def final_heading(self, n_rounds: int, follows_trials: bool, loss: float | None) -> Heading:
         return Heading(None, _SEARCH_SHARE * follows_trials, 1.0, n_rounds, loss)

@@ -73,6 +73,12 @@ class Problem:
         pairs = zip(self.losses, self.data.y, strict=False)
         return min(loss._hessian_scale(Targets(y, self.data.weights)) for loss, y in pairs)
 
+    @property
+    def has_link(self) -> bool:
+        """Whether it has one target, whose raw score is a logit or a log."""
+        is_plain = len(self.model.task.heads) == 1 and self.plan.has_builtin_loss
+        return is_plain and self.rules.has_means and self.model.link != "identity"
+
     def last_time(self, column: int) -> float:
         return float(self.host.peers.max(np.nanmax(self.columns.finite(column), initial=-np.inf)))
 

@@ -25,6 +25,7 @@ from cgboost.training.plan import Plan
 class Rules:
     first_depth, first_leaf = 6, 10  # of the first trial's trees
     has_classes = has_intervals = has_curves = False
+    has_means = False  # Each row's raw score stands for the mean of its own target.
     tries_lines = False  # along a trend or a score, unasked
     shares_features = False  # among its many targets
     needs_whole_groups = False  # to be measured, so that no sample of the rows will do
@@ -53,7 +54,7 @@ class Rules:
 
 
 class ClassRules(Rules):
-    has_classes = True
+    has_classes = has_means = True
 
     def metrics(self, held: Dataset, raw: Floats, pool: Pool) -> dict[str, float]:
         raw = raw * (2 if self.link == "half_logit" else 1)
@@ -67,7 +68,7 @@ class LabelRules(ClassRules):
 
 
 class RegressionRules(Rules):
-    tries_lines = True
+    tries_lines = has_means = True
 
     def __init__(self, plan: Plan, model: Model[Any]) -> None:
         super().__init__(plan, model)

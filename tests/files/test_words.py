@@ -195,9 +195,8 @@ def test_the_products_are_those_of_the_dense_matrix():
     counts = np.array(
         [np.bincount(row + 1, minlength=8)[1:] for row in np.split(entries, starts[1:-1])]
     )
-    matrix = counts / np.sqrt(np.maximum(counts.sum(axis=1, keepdims=True), 1))
     by_word, by_text = rng.normal(size=(7, 3)), rng.normal(size=(30, 3))
-    assert_allclose(loops.sums_by_text(entries, starts, by_word), matrix @ by_word)
-    assert_allclose(loops.sums_by_word(entries, starts, by_text, 7), matrix.T @ by_text)
+    assert_allclose(loops.sums_by_text(entries, starts, by_word), counts @ by_word)
+    assert_allclose(loops.sums_by_word(entries, starts, by_text, 7), counts.T @ by_text)
     with pytest.raises(ValueError, match="out of range"):
         loops.sums_by_text(entries, starts, by_word[:3])

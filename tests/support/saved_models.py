@@ -54,6 +54,7 @@ def _recipes():
     every = ["calendar", "arithmetic", "statistics", "linear", "kernel", "words"]
     in_time = X.assign(day=pd.date_range("2024-01-01", periods=N_ROWS))
     trend = {"derived_features": ["calendar", "trend"], "validation": 2}
+    grades = pd.Categorical([1.5, 2, np.inf] * 80)
     periods = [
         {"until": "day", "n_estimators": 2},
         {"after": "day", "trend": "day", "n_estimators": 1},
@@ -68,10 +69,7 @@ def _recipes():
         "forecast": (regressor(**short, **trend), in_time, y + np.arange(N_ROWS) / 9, {}),
         "periods": (
             regressor(**small, derived_features=["calendar", "series"], blend=periods),
-            in_time.assign(
-                day=in_time["day"][np.arange(N_ROWS) // 4].to_numpy(),
-                town=[f'"{i}" [é' for i in (17, 21, 12, 4)] * 60,
-            ),
+            in_time.assign(day=np.repeat(in_time["day"][:80].to_numpy(), 3), grade=grades),
             y + np.arange(N_ROWS) / 9,
             {},
         ),

@@ -220,8 +220,9 @@ def test_the_algebra_is_numpys():
         assert_allclose(scores.algebra.product(left, right, Pool(1)), left @ right, atol=1e-11)
         assert_allclose(gram := scores.algebra.gram(right, Pool(1)), right.T @ right, atol=1e-11)
         targets, gram = rng.normal(size=(m, 3)), gram + np.eye(m)
+        assert_allclose(scores.algebra.inverse(gram, Pool(1)), np.linalg.inv(gram), atol=1e-10)
         assert_allclose(
-            scores.algebra.solve(gram, targets), np.linalg.solve(gram, targets), atol=1e-10
+            scores.algebra.solve(gram, targets, Pool(1)), np.linalg.solve(gram, targets), atol=1e-10
         )
 
 

@@ -10,7 +10,7 @@ from sklearn.datasets import make_multilabel_classification
 from sklearn.model_selection import cross_val_predict, cross_val_score
 
 from cgboost import CGBoostClassifier, load
-from cgboost.training.fitting.learners import LearnerKind
+from cgboost.tree import kernels
 
 X, Y = make_multilabel_classification(2400, 10, n_classes=3, random_state=0)
 (X, X_NEW), (Y, Y_NEW) = np.split(X, [700]), np.split(Y, [700])
@@ -55,8 +55,8 @@ def test_a_default_fit_shares_scores_and_does_as_well_as_separate_ones():
 
 
 def test_the_columns_are_sorted_once_for_all_trials_of_all_labels(monkeypatch):
-    calls, presorted = [], LearnerKind._presorted
-    monkeypatch.setattr(LearnerKind, "_presorted", lambda self: calls.append(1) or presorted(self))
+    calls, presort = [], kernels.SortedTable
+    monkeypatch.setattr(kernels, "SortedTable", lambda *it: calls.append(1) or presort(*it))
     CGBoostClassifier(derived_features=None).fit(X[:150], Y[:150])
     assert len(calls) == 1
 

@@ -46,8 +46,9 @@ def rmse(model, rows):
 @pytest.mark.parametrize("is_shuffled", [False, True])
 def test_both_uses_are_served_and_reported(is_shuffled):
     model, timeless = fitted(is_shuffled), fitted(time_column=None)
+    level = fitted(time_column=None, derived_features=None)
     assert rmse(model, INSIDE) < 1.15 * rmse(timeless, INSIDE)
-    assert rmse(model, LATER) < 0.6 * rmse(timeless, LATER)
+    assert rmse(model, LATER) < 0.3 * rmse(level, LATER)
     figures = model.validation_metrics_
     assert figures["use"] == ("inside" if is_shuffled else "later")
     inside, later = (figures.get(f"{use}_rmse", figures["rmse"]) for use in ("inside", "later"))
@@ -120,7 +121,7 @@ def test_many_targets_and_classes_keep_their_periods_apart():
     assert_array_equal(model.predict_proba(NEW[9:10]), model.predict_proba(NEW)[9:10])
 
 
-@pytest.mark.parametrize("limit", [{"max_depth": 3}, {"monotonic_cst": {"day": 1}}], ids=str)
+@pytest.mark.parametrize("limit", [{"max_depth": 2}, {"monotonic_cst": {"day": 1}}], ids=str)
 def test_a_limit_on_the_trees_leaves_one_blend(limit):
     blend = CGBoostRegressor(effort=0.3, **limit).fit(X, Y).settings_["blend"] or []
     assert not any("after" in member for member in blend)
@@ -131,6 +132,27 @@ def test_a_late_step_is_not_given_to_the_months():
     rows = pd.DataFrame({"day": days, "x": rng.normal(size=1800)})
     y = 10.0 * (np.arange(1800) >= 1275) + rng.normal(size=1800)
     assert rmse(CGBoostRegressor().fit(rows[:1500], y[:1500]), (rows[1500:], y[1500:])) < 1.5
+
+
+@pytest.mark.parametrize("share", [0.02, 0.05, 0.09])
+def test_a_change_after_the_start_of_the_last_fold_is_kept(share):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"day": pd.date_range("2020", periods=2030), "x": rng.normal(size=2030)})
+    y = 2 * rows["x"] + 3 * (rows.index >= 2000 * (1 - share)) + rng.normal(size=2030)
+    model = CGBoostRegressor().fit(rows[:2000], y[:2000])
+    assert abs(np.mean(model.predict(rows[2000:]) - y[2000:])) < 1
+
+
+def test_a_given_depth_counts_the_root_on_the_time():
+    model = fitted(max_depth=4)
+    assert any("after" in member for member in model.settings_["blend"])
+    assert model.settings_["max_depth"] == 4
+    assert max(map(depth_of, model._model.forest.trees)) == 4
+
+
+def depth_of(tree, node=0):
+    left = tree.nodes["left"][node]
+    return 0 if left < 0 else 1 + max(depth_of(tree, left), depth_of(tree, left + 1))
 
 
 def test_a_signup_date_without_effect_is_not_used():

@@ -14,6 +14,7 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import accumulate, chain
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any, NamedTuple
+from unicodedata import combining, normalize
 
 import numpy as np
 
@@ -31,6 +32,7 @@ CLASSES = {
 WORD = "{spaced}{inner}*|{unspaced}{mark}*|{symbol}"
 # ONNX has no null string, and ONNX Runtime turns Python's nulls into the last three of these.
 BLANK_TEXTS = ("", "nan", "None", "<NA>")
+RUN_LENGTHS, LETTERS_READ = (3, 4), 22
 CLOSING_MARKS = ",.;:!?)"
 
 _WORD = WORD.format(**CLASSES)
@@ -61,6 +63,17 @@ def ordinary_words_of(text: str) -> list[str]:
     )
 
 
+def without_accents(decomposed: str) -> str:
+    return "".join(each for each in decomposed if not combining(each))
+
+
+def runs_of(word: str) -> dict[str, None]:
+    """Its distinct runs of a few letters. Accents are left out, and each end counts as a letter."""
+    word = word if word.isascii() else without_accents(normalize("NFKD", word))
+    form = f"_{word}_"[:LETTERS_READ]
+    return dict.fromkeys(form[i : i + n] for n in RUN_LENGTHS for i in range(len(form) - n + 1))
+
+
 def pieces_between(separator: str, text: str) -> list[str]:
     """The rule of format version 2: ASCII in lower case, without one closing mark."""
     pieces = text.translate(_ASCII_LOWER).split(separator)
@@ -75,6 +88,19 @@ class Parted(NamedTuple):
     entries: Array  # positions in `words`
     starts: Array
     are_ordinary: Array | None = None  # for each entry, as by `ordinary_words_of`
+    runs: Parted | None = None  # of each of `words`, if they are at hand
+
+    @property
+    def owners(self) -> Array:
+        """The text that each entry is in."""
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int64), np.diff(self.starts))
+
+    @classmethod
+    def of_letters(cls, words: Iterable[str]) -> Parted:
+        """Takes each word as a text, whose words are its runs of letters."""
+        places: dict[str, int] = {}
+        rows = [[places.setdefault(it, len(places)) for it in runs_of(word)] for word in words]
+        return cls(list(places), *_flat(rows))
 
     @classmethod
     def of(cls, texts: Iterable[str], separator: str | None = None) -> Parted:
@@ -100,15 +126,17 @@ class Parted(NamedTuple):
             return [2 * places.setdefault(word, len(places)) + (word in ordinary) for word in words]
 
         entries, starts = _flat(_by_chunks(texts, flagged))
-        return cls(list(places), entries >> 1, starts, (entries & 1).astype(bool))
+        return cls(
+            list(places), entries >> 1, starts, (entries & 1).astype(bool), cls.of_letters(places)
+        )
 
     def take(self, texts: Array) -> Parted:
         """Only these texts, of which -1 is an empty one."""
-        assert self.are_ordinary is not None
         lengths = np.append(np.diff(self.starts), 0)[texts]
         starts = np.append(0, np.cumsum(lengths))
         taken = np.repeat(self.starts[texts] - starts[:-1], lengths) + np.arange(starts[-1])
-        return Parted(self.words, self.entries[taken], starts, self.are_ordinary[taken])
+        are_ordinary = None if self.are_ordinary is None else self.are_ordinary[taken]
+        return Parted(self.words, self.entries[taken], starts, are_ordinary, self.runs)
 
 
 class _Chunks(dict[str, list[int]]):

@@ -21,6 +21,7 @@ _LEAST_GAMES = 16  # pairs of them, for a standard error that can be trusted
 # A row is exact at once if that takes so few scores, or so many times the least for an estimate.
 _FEW_SCORES, _TIMES_THE_LEAST = 2_048, 4
 _MOST_SCORES = 500_000  # An estimate stops here, and nothing dearer is made exact.
+_TOGETHER = 2  # A column's pairs come from the same games, so their errors tend to add up.
 _PAIR_TOLERANCE = 3  # times that of the values
 
 
@@ -53,7 +54,7 @@ class ColumnGame:
                 it.reshape(shape) for it in batch.solve(2, _PAIR_TOLERANCE * tolerance)
             )
             pairs[..., own, own] = values - pairs.sum(axis=3)
-            of_pairs[..., own, own] = variances + of_pairs.sum(axis=3)
+            of_pairs[..., own, own] = variances + _TOGETHER * of_pairs.sum(axis=3)
             values, variances = pairs, of_pairs
         return np.moveaxis(values, 1, -1), np.moveaxis(np.sqrt(variances), 1, -1)
 
@@ -94,6 +95,8 @@ class _Batch:
         sums[is_exact] = squares[is_exact] = 0
         self._play(Design.EVERY, n_axes, 0 * done, is_exact.astype(np.int64), sums, squares)
         n_games = n_others * np.where(is_exact, 1.0, 2.0 * done)[:, None, None]
+        # So few games may miss a rare order, so each estimate counts one with a usual spread too.
+        squares += (squares > 0) * squares.mean(axis=2, keepdims=True) * 2 / n_games
         return sums / n_games, squares / n_games**2
 
     def _play(

@@ -4,6 +4,9 @@ base     what a family must declare
 survey   what a family may know of a table, with the user's constraints applied
 rows     the rows and the target that features learn from
 scores   the ridge regression behind the linear and the kernel family, which `echoes` guards
+metric   the space in which a kernel measures distances
+descent  a linear model under the fit's own loss
+evidence which columns could be noise
 """
 
 NAMES = ("calendar", "arithmetic", "statistics", "linear", "kernel", "words", "series")

@@ -63,7 +63,8 @@ class ArithmeticSpec(Spec):
 
     def learn(self, learning: LearningRows) -> Learned:
         limits = [
-            learning.limits(i, learning.columns.finite(i)[learning.rows]) for i in self.columns
+            learning.limits(i, learning.columns.finite(i)[learning.rows], self.columns)
+            for i in self.columns
         ]
         return Learned(self._formula(np.array(limits)))
 

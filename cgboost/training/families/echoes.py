@@ -16,6 +16,7 @@ from cgboost.training.families.rows import LEAST_ROWS, algebra
 
 # These were set on the diamonds table, whose weight and three lengths echo each other.
 _LEAST_SHARED = 0.7  # a squared correlation
+_LEAST_ROWS_TO_GUARD = 300  # The band of fewer would cut into ordinary rows.
 _MOST_PENALTY = 0.1  # for a term that is repeated exactly, as a multiple of its own variance
 _TAIL, _MARGIN = 0.005, 0.25  # A band leaves out this share on each side, and is then widened.
 
@@ -35,7 +36,7 @@ def find(terms: Floats, are_numbers: Array, pool: Pool) -> Echoes:
     excess = np.maximum(shared.max(axis=1) - _LEAST_SHARED, 0) / (1 - _LEAST_SHARED)
     guarded = np.flatnonzero((shared > _LEAST_SHARED).sum(axis=1) >= 2)
     n_out = max(int(_TAIL * len(terms)), LEAST_ROWS - 1)
-    if not len(guarded) or len(terms) < 10 * n_out:
+    if not len(guarded) or len(terms) < _LEAST_ROWS_TO_GUARD:
         return Echoes(_MOST_PENALTY * excess, None)
     bands = np.array([[term, 1.0, 0.0, 0.0] * 2 for term in range(len(shared))])
     for term in guarded:

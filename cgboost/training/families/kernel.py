@@ -1,8 +1,4 @@
-"""A weighted sum of distances from some centres, for a target that is smooth in many columns.
-
-The space is stretched along the directions in which the target changes most: the average outer
-product of the score's own gradients (Radhakrishnan et al., 2024).
-"""
+"""A weighted sum of distances from some centres, for a target that is smooth in many columns."""
 
 from __future__ import annotations
 
@@ -15,97 +11,78 @@ import numpy as np
 from cgboost.features.derived import loops
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Floats
+from cgboost.training.families.metric import Metric, MetricSearch, covariance, distances
 from cgboost.training.families.rows import LEAST_ROWS, Learned, LearningRows, algebra
-from cgboost.training.families.scores import RidgeRows, ScoreSpec, deviations, fit_ridge
+from cgboost.training.families.scores import ScoreSpec, fit_ridge
 from cgboost.training.families.survey import Survey
 
-_PENALTIES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0)
-_N_AXES, _N_CENTRES = 16, 256
-_METRIC_ROWS, _METRIC_CENTRES, _METRIC_ROUNDS = 2_500, 63, 3
-_EARLIER_SHARE = 0.15  # of the last round's metric, which steadies the next
+# At a size of 1. Steps and batches grow more slowly than the size, and centres and rows with it.
+_N_STEPS, _BATCH, _N_CENTRES, _N_ROWS = 32, 384, 896, 10_000
+_N_RAMPS, _RAMPED_COLUMNS = 16, 16
+_PENALTIES = (0.03, 0.2, 1.0, 5.0)  # times the noise
+_ROWS_FOR_A_CENTRE, _POWER_STEPS = 3, 4
+_LEAST_SIZE, _LARGEST_SIZE = 0.05, 3.0
 
 
 @dataclass(frozen=True)
 class KernelSpec(ScoreSpec):
-    name, kinds, least_rows = "kernel", ("kernel",), 500  # Its axes would overfit fewer.
-    most_columns = most_indicators = 32
+    size: float = 0.25  # how much work it takes to learn, and to compute
+
+    name, kinds, least_rows = "kernel", ("kernel",), 150
+    most_columns, most_indicators = 128, 48
 
     @classmethod
     def propose(cls, survey: Survey) -> list[Self]:
         return cls.of_columns([i for i in survey.ranked if survey.gains[i] > 0], survey)
 
     def learn(self, learning: LearningRows) -> Learned:
-        terms, pool = self.terms(learning, _N_CENTRES), learning.pool
-        stretches = np.sqrt(np.sqrt(terms.importances))
-        axes = _learn_axes(terms.values / terms.sizes, stretches, terms.rows) / terms.sizes[:, None]
+        size, pool = min(max(self.size, _LEAST_SIZE), _LARGEST_SIZE), learning.pool
+        n_rows = round(_N_ROWS * math.sqrt(size))
+        terms = self.terms(learning, n_rows, ramps=(_RAMPED_COLUMNS, _N_RAMPS))
+        # The descent would magnify the last bits of the targets, which depend on their unit.
+        targets = terms.rows.targets.astype(np.float32).astype(np.float64)
+        rows = terms.rows._replace(targets=targets, blocks=terms.rows.blocks // 2)
+        values = (terms.values - terms.values.mean(axis=0)) / terms.sizes
+        search = MetricSearch(values, terms.owners, terms.importances, learning.key, pool)
+        n_steps, batch = (
+            round(_N_STEPS * math.sqrt(size)),
+            round(_BATCH * math.sqrt(math.sqrt(size))),
+        )
+        metric = search.run(rows.targets, rows.blocks == rows.blocks.min(), n_steps, batch)
+        axes = _axes(metric, values, pool) / terms.sizes[:, None]
         points = algebra.product(terms.values, axes, pool)
-        centres = _centres(points[: 16 * _N_CENTRES], _N_CENTRES, pool)
-        ridge = fit_ridge(_distances(points, centres, pool), terms.rows, _PENALTIES)
-        score = terms.score(axes, centres, ridge.coefficients)
-        return Learned(score, terms.positions, ridge.scores.T)
+        centres = _centres(points, round(_N_CENTRES * size), pool)
+        prior = covariance(distances(centres, centres, pool), 1e-7)
+        penalties = tuple(metric.noise * each for each in _PENALTIES)
+        ridge = fit_ridge(distances(points, centres, pool), rows, penalties, prior=prior)
+        return Learned(
+            terms.score(axes, centres, ridge.coefficients), terms.positions, ridge.scores.T
+        )
 
 
 FAMILY = KernelSpec
 
 
-def _learn_axes(terms: Floats, stretches: Floats, rows: RidgeRows) -> Floats:
-    """A projection of the terms, shaped (terms, axes), whose points have a total variance of 1."""
-    few, pool = slice(_METRIC_ROWS), rows.pool
-    terms, rows = (
-        terms[few],
-        RidgeRows(rows.targets[few], rows.weights[few], rows.blocks[few] // 2, pool),
-    )
-    axes, tried = np.diag(stretches), []
-    for _ in range(_METRIC_ROUNDS + 1):
-        points = algebra.product(terms, axes, pool)
-        size = math.sqrt(np.square(deviations(points)).sum()) or 1.0
-        axes, points = axes / size, points / size
-        centres = _centres(points, _METRIC_CENTRES, pool)
-        distances = _distances(points, centres, pool)
-        ridge = fit_ridge(distances, rows, _PENALTIES[1::2])
-        if axes.shape[1] <= _N_AXES:
-            tried.append((ridge.error, axes))
-        outer = np.zeros((axes.shape[1],) * 2)
-        for coefficients in ridge.coefficients.T[:8]:
-            pulls = coefficients / distances[:1000]
-            slopes = points[:1000] * pulls.sum(axis=1, keepdims=True)
-            outer += algebra.gram(slopes - algebra.product(pulls, centres, pool), pool)
-        metric = algebra.product(algebra.product(axes, outer, pool), axes.T, pool)
-        earlier = algebra.gram(axes.T, pool)
-        axes = _root(_unit_trace(metric) + _EARLIER_SHARE * _unit_trace(earlier))
-    return min(tried, key=lambda each: each[0])[1]
-
-
-def _unit_trace(matrix: Floats) -> Floats:
-    return np.asarray(matrix / (np.diag(matrix).sum() or 1.0))
-
-
-def _root(matrix: Floats) -> Floats:
-    """The largest few columns of a Cholesky factor with pivoting."""
-    axes = np.zeros((len(matrix), min(len(matrix), _N_AXES)))
-    for axis in axes.T:
-        pivot = np.diag(matrix).argmax()
-        if matrix[pivot, pivot] > 1e-12:
-            axis[:] = matrix[pivot] / math.sqrt(matrix[pivot, pivot])
-            matrix = matrix - axis[:, None] * axis
-    return axes
+def _axes(metric: Metric, terms: Floats, pool: Pool) -> Floats:
+    """Shaped (terms, axes): the few that keep most of the metric, by the power method."""
+    whole = metric.points(np.eye(terms.shape[1]), pool)
+    spread = algebra.gram(metric.points(terms[:2_000], pool), pool)
+    widest = np.argsort(-np.diag(spread), kind="stable")[: min(loops.MAX_WIDTH, terms.shape[1])]
+    basis = np.eye(len(spread))[widest]
+    spread += 1e-6 * np.diag(spread).max() * np.eye(len(spread))
+    for _ in range(_POWER_STEPS):
+        basis = algebra.product(basis, spread, pool)
+        basis = algebra.whiten(algebra.gram(basis.T, pool), basis, pool)[:, len(basis) :]
+    return algebra.product(whole, basis.T, pool)
 
 
 def _centres(points: Floats, most: int, pool: Pool) -> Floats:
     """One step of k-means. A centre of too few points is left out, so that no row is stored."""
-    seeds = points[: min(most, len(points) // 4 + 1)]
-    nearest = _distances(points, seeds, pool).argmin(axis=1)
+    seeds = points[: min(most, len(points) // _ROWS_FOR_A_CENTRE + 1)]
+    points = points[: 8 * len(seeds)]
+    nearest = distances(points, seeds, pool).argmin(axis=1)
     counts = np.bincount(nearest)
     sums = np.column_stack([np.bincount(nearest, axis) for axis in points.T])
     if not (is_kept := counts >= LEAST_ROWS).any():
         return np.zeros((1, points.shape[1]))
     return np.asarray(sums[is_kept] / counts[is_kept, None])
-
-
-def _distances(points: Floats, centres: Floats, pool: Pool) -> Floats:
-    ones = np.ones((max(len(points), len(centres)), 1))
-    own, theirs = (np.square(each).sum(axis=1, keepdims=True) for each in (points, centres))
-    left = np.hstack([points, own, ones[: len(points)]])
-    right = np.hstack([-2 * centres, ones[: len(centres)], theirs + loops.KERNEL_FLOOR])
-    squares = algebra.product(left, right.T, pool)
-    return np.asarray(np.sqrt(np.abs(squares, out=squares), out=squares))

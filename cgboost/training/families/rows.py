@@ -49,7 +49,7 @@ class LearningRows:
 
     def __init__(self, problem: Problem, rows: Rows | None, pool: Pool) -> None:
         model, data, self.columns = problem.model, problem.data, problem.columns
-        self.schema, self.key, self.pool, self.host = model.schema, problem.key, pool, problem.host
+        self.problem, self.schema, self.key, self.pool = problem, model.schema, problem.key, pool
         self.rows = np.arange(self.columns.n_rows, dtype=np.uint32) if rows is None else rows
         self.peers = data.weights.peers
         self.numbers = self.rows if data.numbers is None else data.numbers[self.rows]
@@ -58,7 +58,11 @@ class LearningRows:
         weights = np.ones(len(self.rows))
         if data.weights.values is not None:
             weights = data.weights.values[self.rows]
-        targets, self.labels = _targets(model, data, self.rows)
+        targets, self.labels, outputs = _targets(model, data, self.rows)
+        # The output behind each label, if a linear model should be fitted under the fit's own loss.
+        self.outputs = (
+            outputs if problem.has_link and len(outputs) == model.task.n_outputs else None
+        )
         offset = None if data.offset is None else data.offset[:, self.rows]
         targets, factor = problem.rules.to_learn(targets, offset, Weights.of(weights, self.peers))
         weights = weights * factor
@@ -70,12 +74,18 @@ class LearningRows:
     def captions(self, word: str, most: int = loops.MAX_WIDTH) -> tuple[str, ...]:
         return tuple(word + label for label in self.labels[:most])
 
-    def limits(self, column: int, values: Floats, margin: float = 0.0) -> list[float]:
-        """The range of these values, rounded outwards so as to show nobody's. Time has no limit."""
+    def limits(
+        self, column: int, values: Floats, beside: tuple[int, ...], margin: float = 0.0
+    ) -> list[float]:
+        """The range of these values, rounded outwards so as to show nobody's.
+
+        A time has no limit `beside` another, since the two move on together.
+        """
         values = values[np.isfinite(values)]
         ends = np.array([-values.min(initial=np.inf), values.max(initial=-np.inf)], np.float64)
         below, high = self.peers.max(ends).tolist()
-        if self.schema.columns[column].kind in DATE_KINDS or high < -below:
+        dates = {it for it in beside if self.schema.columns[it].kind in DATE_KINDS}
+        if (column in dates and len(dates) > 1) or high < -below:
             return [-math.inf, math.inf]
         span = high + below
         below, high = (each + margin * span if margin else each for each in (below, high))
@@ -84,11 +94,11 @@ class LearningRows:
     def blocks(self, order: int | str | None, n_blocks: int) -> list[Array]:
         """Places among `rows`. Rows that may depend on each other share a block."""
         if (order, n_blocks) not in self._blocks:
-            numbers = self._block_numbers(order, n_blocks)
+            numbers = self.block_numbers(order, n_blocks)
             self._blocks[order, n_blocks] = [np.flatnonzero(numbers == k) for k in range(n_blocks)]
         return self._blocks[order, n_blocks]
 
-    def _block_numbers(self, order: int | str | None, n_blocks: int) -> Array:
+    def block_numbers(self, order: int | str | None, n_blocks: int) -> Array:
         if order is None:
             units = self.numbers if self.groups is None else self.groups
             draws = words_at(derive_key(self.key, Stream.BLOCKS), units) >> 32
@@ -100,7 +110,7 @@ class LearningRows:
         is_sampled = words_at(self.key, self.numbers) % step == 0
         sample = np.sort(np.concatenate(self.peers.gather(times[is_sampled])))
         if not len(sample) or sample[0] == sample[-1]:
-            return self._block_numbers(None, n_blocks)
+            return self.block_numbers(None, n_blocks)
         edges = sample[np.arange(1, n_blocks) * len(sample) // n_blocks]
         return np.asarray(np.searchsorted(edges, times, side="right"))
 
@@ -116,14 +126,22 @@ def _rounded_up(value: float, span: float) -> float:
     return math.ceil(value / unit) * unit if span and 1e-300 < abs(value) < 1e300 else value
 
 
-def _targets(model: Model[Any], data: Dataset, rows: Rows) -> tuple[Floats, list[str]]:
-    """A row for each target, or for each class from the commonest down, and a label for each."""
+def _targets(model: Model[Any], data: Dataset, rows: Rows) -> tuple[Floats, list[str], Array]:
+    """Each target, or each class from the commonest down, with its label and its output."""
     y, task = data.y[: loops.MAX_WIDTH, rows], model.task
     if not task.heads[0].are_classes:
-        return y, [""] if len(y) == 1 else [f"[{index}]" for index in range(len(y))]
+        return (
+            y,
+            ([""] if len(y) == 1 else [f"[{index}]" for index in range(len(y))]),
+            np.arange(len(y)),
+        )
     counts = data.weights.peers.sum(np.bincount(y[0].astype(np.intp), minlength=task.n_outputs))
     commonest, names = np.argsort(-counts, kind="stable")[: loops.MAX_WIDTH], task.output_names
-    return (y == commonest[:, None]).astype(np.float64), [f"[{names[k]}]" for k in commonest]
+    return (
+        (y == commonest[:, None]).astype(np.float64),
+        [f"[{names[k]}]" for k in commonest],
+        commonest,
+    )
 
 
 def _standardised(targets: Floats, weights: Weights) -> Floats:

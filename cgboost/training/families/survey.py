@@ -15,9 +15,11 @@ from cgboost.features.features import Features
 from cgboost.model import dump
 from cgboost.model.forest import Forest
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Floats, Rows
+from cgboost.runtime._random import random_words
+from cgboost.runtime.arrays import Array, Floats, Rows
 from cgboost.runtime.peers import shared_property
 from cgboost.training import constraints
+from cgboost.training.families import evidence
 from cgboost.training.problem import Problem
 from cgboost.tree import kernels
 from cgboost.tree.settings import TreeSettings
@@ -25,6 +27,8 @@ from cgboost.tree.settings import TreeSettings
 # These describe a screening fit, which tells the features that matter from the rest.
 _MOST_ROWS, _N_TREES, _LEAST_ROUNDS, _DEPTH, _LEAF = 6_000, 40, 5, 5, 10
 _RECIPE = {"learning_rate": 0.25, "subsample": 0.7}
+_ROWS_TO_TELL, _MOST_TARGETS = 300, 8
+_N_DECOYS, _OVER_DECOYS = 4, 1.5  # columns of noise, and the multiple of their gain that is clear
 _PLAIN_COLUMNS = 24  # beside which derived features are screened
 
 
@@ -65,6 +69,26 @@ class Survey:
         features = self.problem.model.features.plain
         return features.by_column(self._screen(features))
 
+    def without_noise(self) -> None:
+        """From now on, no feature reads a column that lines and trees cannot tell from noise."""
+        data, features, key = self._data, self.problem.model.features.plain, self.problem.key
+        if (n_rows := data.table.n_rows) < _ROWS_TO_TELL:
+            return
+        values = features.table(data.table).values
+        targets = np.array(self.problem.rules.to_learn(data.y, data.offset, data.weights)[0])
+        if self.problem.model.task.heads[0].are_classes:
+            targets = 1.0 * (targets[0] == np.arange(min(self.n_outputs, _MOST_TARGETS))[:, None])
+        targets = targets[:_MOST_TARGETS] / (np.abs(targets).max() or 1.0)
+        targets -= targets.mean(axis=1, keepdims=True)
+        is_used = evidence.are_linked(values, features.n_levels, targets, self.pool)
+        if not is_used.all():
+            decoys = random_words(key, n_rows * _N_DECOYS).reshape(n_rows, -1) >> 40
+            gains = self._gains(
+                Table(np.hstack([values, decoys])), np.pad(features.n_levels, (0, _N_DECOYS))
+            )
+            is_used |= gains[:-_N_DECOYS] > _OVER_DECOYS * gains[-_N_DECOYS:].max()
+        self.is_free[features.inputs[~is_used]] = False
+
     @property
     def ranked(self) -> list[int]:
         """The columns that a feature may read, from the most important down."""
@@ -91,21 +115,23 @@ class Survey:
         return problem.host.sample(data, rows, np.empty((0, len(rows))), _MOST_ROWS, problem.key)[0]
 
     def _screen(self, features: Features) -> Floats:
-        problem, pool = self.problem, self.pool
-        data = self._data._replace(table=features.table(self._data.table, pool))
+        return self._gains(features.table(self._data.table, self.pool), features.n_levels)
+
+    def _gains(self, table: Table, n_levels: Array) -> Floats:
+        problem, pool, data = self.problem, self.pool, self._data._replace(table=table)
         recipe = problem.recipe(_RECIPE)._replace(method="newton")
         leaf = max(1, min(_LEAF, data.table.n_rows // 20))
-        share = round(min(2 / features.count**0.5, 1.0), 3)
+        share = round(min(2 / len(n_levels) ** 0.5, 1.0), 3)
         settings = TreeSettings(
             _DEPTH, None, leaf, l2_regularization=problem.row_hessian, max_features=share
         )
-        table = kernels.SortedTable(data.table.matrix, features.n_levels, pool)
+        columns = kernels.SortedTable(table.matrix, n_levels, pool)
         forest = Forest(np.zeros(self.n_outputs), problem.model.link, [])
-        learner = TreeLearner(table, settings, recipe, data.weights, pool)
+        learner = TreeLearner(columns, settings, recipe, data.weights, pool)
         booster = Booster(forest, learner, recipe, data, pool)
         for _ in range(max(_N_TREES // self.n_outputs, _LEAST_ROUNDS)):
             booster.advance()
-        return dump.gain_shares(forest, features.count)
+        return dump.gain_shares(forest, len(n_levels))
 
 
 def rounded(value: float) -> float:

@@ -1,110 +1,123 @@
-"""A ridge regression of the target on the words of a text."""
+"""A linear model of a text, in which a token weighs more the rarer it is."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from cgboost.data.columns.schema import Schema
 from cgboost.data.columns.words import ROWS_OF_A_CODE, Parted
 from cgboost.features.derived import loops
-from cgboost.features.text import WordScore
+from cgboost.features.tokens import TokenScore, Vocabulary, distinct, numbered, pairs_of
+from cgboost.runtime._elementary import log
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.budget import feature_timer
 from cgboost.training.families.base import Spec
+from cgboost.training.families.descent import RowLoss, minimise
 from cgboost.training.families.rows import Learned, LearningRows
 from cgboost.training.families.survey import Survey
 from cgboost.training.plan import is_auto
 
+# These were set on film reviews and on comments about videos.
 _N_BLOCKS = 5
-_MOST_WORDS = 30_000
-_LEAST_TEXTS = 5  # distinct ones that hold a word; a rarer word could be somebody's name
-_PENALTIES = (0.5, 2.0, 8.0, 32.0)
-_HASTY_PENALTY = 2.0  # if there is no time to choose
+_MOST_WORDS, _MOST_PAIRS, _MOST_RUNS = 30_000, 30_000, 20_000
+_LEAST_TEXTS = 5  # distinct ones that hold a word or a pair; a rarer one could be somebody's name
+_LEAST_RUNS = 10  # Each word of a text counts, so a run needs more.
+_RUN_WEIGHT = 0.5
+_PENALTIES = (8.0, 1.5, 0.3, 0.06, 0.012)  # times the loss's curvature
 _SHARE_TO_CHOOSE = 0.3  # of the feature's time
-_N_STEPS = 20
-
-_MayStep = Callable[[int], bool]  # given the steps so far; the first is always taken
+_N_STEPS, _STEPS_TO_CHOOSE = 16, 7
 
 
 class _Texts:
-    """A sparse matrix with a row for each distinct text, and an entry for each known word in it."""
+    """A sparse matrix with a row of length 1 for each learning row.
+
+    A known word stands for itself and for its runs, which keeps the entries few.
+    """
 
     def __init__(self, parted: Parted, codes: Array) -> None:
-        """`codes` has each training row's text, or -1 for a gap."""
+        """`codes` has each learning row's text, or -1 for a gap."""
         # In the order of the rows, so that no sum depends on how a library numbered the texts.
         used, first, places = np.unique(codes, return_index=True, return_inverse=True)
         order = np.argsort(first)
         self.codes, parted = np.argsort(order)[places], parted.take(used[order])
-        known = _vocabulary(parted)
-        self.vocabulary = [parted.words[word] for word in known]
-        numbers = np.full(len(parted.words), -1, np.int32)
-        numbers[known] = np.arange(len(known))
-        is_known = (entries := numbers[parted.entries]) >= 0
-        self.entries = entries[is_known]
-        self.starts = np.append(0, np.cumsum(is_known, dtype=np.int64))[parted.starts]
+        self.known, counts, self.runs = _vocabulary(parted)
+        self.rarities = (1 + log(np.maximum(len(used) / counts, 1)))[:, None]
+        self.rarities[self.known.size - len(self.known.runs) :] *= _RUN_WEIGHT
+        self.tokens, self.sizes = self.known.tokens(parted), self._with_runs(self.rarities**2)
+        self.lengths = np.sqrt(np.maximum(loops.sums_by_text(*self.tokens, self.sizes), 1e-9))
 
-    def times(self, values: Floats) -> Floats:
-        return loops.sums_by_text(self.entries, self.starts, values)
+    def _with_runs(self, values: Floats) -> Floats:
+        values[: len(self.known.words)] += loops.sums_by_text(*self.runs, values)
+        return values
+
+    def values(self, coefficients: Floats) -> Floats:
+        return self._with_runs(np.ascontiguousarray(self.rarities * coefficients))
+
+    def times(self, coefficients: Floats) -> Floats:
+        sums = loops.sums_by_text(*self.tokens, self.values(coefficients))
+        return np.asarray((sums / self.lengths)[self.codes].T)
 
     def transposed_times(self, values: Floats) -> Floats:
-        return loops.sums_by_word(self.entries, self.starts, values, len(self.vocabulary))
-
-    def ridge(
-        self, targets: Floats, weights: Floats, penalty: float, may_step: _MayStep
-    ) -> tuple[Floats, int]:
-        """By conjugate gradients, scaled by each word's frequency. It also counts the steps.
-
-        `targets` is shaped (targets, rows), and the solution (words, targets).
-        """
-        totals = np.bincount(self.codes, weights).astype(np.float64)[:, None]
-        pulls = np.column_stack([np.bincount(self.codes, weights * each) for each in targets])
-        roots = np.sqrt(np.maximum(np.diff(self.starts), 1))[:, None]
-        diagonal = self.transposed_times(totals / roots) + penalty
-        residual = self.transposed_times(pulls.astype(np.float64))
-        solution, direction = np.zeros_like(residual), residual / diagonal
-        size = first_size = (residual * direction).sum(axis=0)
-        n_steps = 0
-        while n_steps < _N_STEPS and (is_open := size > 1e-6 * first_size).any():
-            if n_steps and not may_step(n_steps):
-                break
-            image = self.transposed_times(totals * self.times(direction)) + penalty * direction
-            step = _quotients(size, (direction * image).sum(axis=0), is_open)
-            solution += step * direction
-            residual -= step * image
-            scaled = residual / diagonal
-            size, last_size = (residual * scaled).sum(axis=0), size
-            direction = scaled + _quotients(size, last_size, is_open) * direction
-            n_steps += 1
-        return solution, n_steps
+        by_text = np.column_stack([np.bincount(self.codes, each) for each in values])
+        sums = loops.sums_by_word(*self.tokens, by_text / self.lengths, self.known.size)
+        sums += loops.sums_by_word(*self.runs, sums[: len(self.known.words)], self.known.size)
+        return np.asarray(sums * self.rarities)
 
 
-def _quotients(above: Floats, below: Floats, is_wanted: Array) -> Floats:
-    return np.asarray(np.divide(above, below, out=np.zeros(len(above)), where=is_wanted))
-
-
-def _vocabulary(parted: Parted) -> list[int]:
-    """The commonest words that enough texts hold outside any identifier."""
-    n_words, lengths = max(len(parted.words), 1), np.diff(parted.starts)
-    pairs = np.repeat(np.arange(len(lengths), dtype=np.int64) * n_words, lengths) + parted.entries
-    pairs = np.sort(pairs[parted.are_ordinary])
-    counts = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % n_words).tolist()
-    common = [
+def _vocabulary(parted: Parted) -> tuple[Vocabulary, Array, tuple[Array, Array]]:
+    """The commonest tokens outside any identifier, their counts, and the known words' runs."""
+    assert parted.runs is not None
+    assert parted.are_ordinary is not None
+    texts, is_ordinary, runs, n_all = (
+        parted.owners,
+        parted.are_ordinary,
+        parted.runs,
+        len(parted.words),
+    )
+    held = distinct((texts * max(n_all, 1) + parted.entries)[is_ordinary]) % max(n_all, 1)
+    counts = np.bincount(held, minlength=n_all)
+    # Four digits may be a year, or a short ID.
+    words = [
         word
-        for word, count in enumerate(counts)
-        # Four digits may be a year, or a short ID.
-        if count >= _LEAST_TEXTS
-        and (count >= ROWS_OF_A_CODE or sum(map(str.isdigit, parted.words[word])) < 4)
+        for word in _commonest(counts, _LEAST_TEXTS, _MOST_WORDS, parted.words)
+        if counts[word] >= ROWS_OF_A_CODE or sum(map(str.isdigit, parted.words[word])) < 4
     ]
-    return sorted(common, key=lambda word: (-counts[word], parted.words[word]))[:_MOST_WORDS]
+    numbers = np.full(n_all, -1)
+    numbers[words] = np.arange(len(words))
+    keys, _ = pairs_of(np.where(is_ordinary, numbers[parted.entries], -1), texts, len(words))
+    pairs, of_pairs = np.unique(keys, return_counts=True)
+    kept = sorted(_commonest(of_pairs, _LEAST_TEXTS, _MOST_PAIRS, pairs))
+    of_runs = np.bincount(runs.entries, counts[runs.owners], len(runs.words))
+    of_runs = of_runs * [not any(map(str.isdigit, run)) for run in runs.words]
+    common = _commonest(of_runs, _LEAST_RUNS, _MOST_RUNS, runs.words)
+    known = Vocabulary(
+        [parted.words[it] for it in words], pairs[kept], [runs.words[it] for it in common]
+    )
+    own = runs.take(np.array(words, np.int64))
+    entries = numbered(runs.words, known.runs)[own.entries].astype(np.int32)
+    return (
+        known,
+        np.concatenate([counts[words], of_pairs[kept], of_runs[common]]),
+        (entries, own.starts),
+    )
+
+
+def _commonest(counts: Array, least: int, most: int, names: Any) -> list[int]:
+    places = np.flatnonzero(counts >= least).tolist()
+    ranked = sorted(
+        zip((-counts[places]).tolist(), (names[it] for it in places), places, strict=True)
+    )
+    return [place for *_, place in ranked[:most]]
 
 
 @dataclass(frozen=True)
 class WordSpec(Spec):
     name, kinds, is_additive = "words", ("words",), True
+    is_score = True
 
     @classmethod
     def propose(cls, survey: Survey) -> list[Self]:
@@ -133,35 +146,45 @@ FAMILY = WordSpec
 def _learn(spec: Spec, learning: LearningRows) -> Learned:
     cells = learning.columns.cells[spec.columns[0]]
     assert cells.parted is not None
-    parted, share_spent = cells.parted(), feature_timer(learning.host)
-    matrix, targets = _Texts(parted, cells.coded()[1][learning.rows]), learning.targets
-    blocks = learning.blocks(spec.order, _N_BLOCKS)
+    parted, share_spent = cells.parted(), feature_timer(learning.problem.host)
+    design = _Texts(parted, cells.coded()[1][learning.rows])
+    loss = RowLoss(learning, np.arange(len(learning.rows)))
+    blocks = learning.block_numbers(spec.order, _N_BLOCKS)
+    nothing = np.zeros((design.known.size, len(loss.start)))
 
-    def held_out(block: Array, targets: Floats, penalty: float, may_step: _MayStep) -> Floats:
-        weights = learning.weights.copy()
-        weights[block] = 0
-        solution, _ = matrix.ridge(targets, weights, penalty, may_step)
-        return np.asarray(matrix.times(solution)[matrix.codes[block]].T)
-
-    def error(penalty: float) -> float:
-        block = max(blocks, key=len)
-        misses = (
-            held_out(block, targets[:1], penalty, until(_SHARE_TO_CHOOSE))[0] - targets[0, block]
+    def fitted(
+        is_used: Array, penalty: float, may_step: Callable[[int], bool], start: Floats = nothing
+    ) -> tuple[Floats, Floats]:
+        return minimise(
+            design, loss.of_rows(is_used), start, lambda it: penalty * loss.curvature * it, may_step
         )
-        return float((learning.weights[block] * misses * misses).sum())
 
-    def until(share: float) -> _MayStep:
-        return lambda _: share_spent() < share
+    def may_choose(n_steps: int) -> bool:
+        return n_steps < _STEPS_TO_CHOOSE and share_spent() < _SHARE_TO_CHOOSE
 
-    errors = {each: error(each) for each in _PENALTIES if share_spent() < _SHARE_TO_CHOOSE}
-    penalty = (
-        min(errors, key=errors.__getitem__) if share_spent() < _SHARE_TO_CHOOSE else _HASTY_PENALTY
-    )
+    is_held, found, errors = blocks == np.bincount(blocks).argmax(), nothing, list[float]()
+    for penalty in _PENALTIES:  # Each starts from the last one's fit, until the error rises.
+        found, scores = fitted(~is_held, penalty, may_choose, found)
+        errors.append(loss.of_rows(is_held)(scores)[0])
+        if errors[-1] > min(errors) or not may_choose(0):
+            break
+    # Short of time to choose, it takes the middle one.
+    penalty = _PENALTIES[int(np.argmin(errors)) if may_choose(0) else len(_PENALTIES) // 2]
     # Under a time limit, the blocks take as many steps as the whole could in its share of the time.
-    end = (spent := share_spent()) + (1 - spent) / (_N_BLOCKS + 1)
-    values, n_steps = matrix.ridge(targets, learning.weights, penalty, until(end))
-    most_steps, scores = n_steps if share_spent() >= end else _N_STEPS, np.empty_like(targets)
-    for block in blocks:
-        scores[:, block] = held_out(block, targets, penalty, lambda n_done: n_done < most_steps)
-    derived = WordScore(spec.columns, learning.captions("words"), [*matrix.vocabulary], values)
-    return Learned(derived, learning.rows, scores)
+    end, taken = (spent := share_spent()) + (1 - spent) / (_N_BLOCKS + 1), [1]
+
+    def may_go_on(n_steps: int) -> bool:
+        taken.append(n_steps)
+        return n_steps < _N_STEPS and share_spent() < end
+
+    found, scores = fitted(blocks >= 0, penalty, may_go_on)
+    most = taken[-1] if share_spent() >= end else _N_STEPS
+    for is_held in blocks == np.unique(blocks)[:, None]:
+        scores[:, is_held] = fitted(~is_held, penalty, lambda n_steps: n_steps < most)[1][
+            :, is_held
+        ]
+    known, values = design.known, np.hstack([loss.in_order(design.values(found)), design.sizes])
+    tokens = [*known.words], known.pairs.astype(np.float64), [*known.runs]
+    values = values.astype(np.float32).astype(np.float64)  # Such numbers compress to half the size.
+    derived = TokenScore(spec.columns, learning.captions("words"), *tokens, values)
+    return Learned(derived, learning.rows, loss.in_order(scores.T).T)

@@ -6,6 +6,8 @@ import functools
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cgboost.boosting.recipe import bind
 from cgboost.boosting.validation import Evaluator
 from cgboost.data.dataset import Dataset
@@ -65,9 +67,11 @@ class Fold:
         if is_validated:
             X = problem.plan.scorer and rows_of(problem.X, problem.positions[rows])
             data, panel = problem.data.take(rows), None if problem.plan.scorer else problem.panel
-            if panel and (emphasis := panel.emphasis(problem.data.y[0])) is not None:
-                own = 1.0 if data.weights.values is None else data.weights.values
-                data = data._replace(weights=Weights.of(own * emphasis[rows]))
+            emphasis = None if panel is None else panel.emphasis(problem.data.y[0])
+            if emphasis is not None or holdout.emphasis != 1:
+                own = np.ones(len(rows)) if data.weights.values is None else data.weights.values
+                own = own * holdout.emphasis * (1.0 if emphasis is None else emphasis[rows])
+                data = data._replace(weights=Weights.of(own, data.weights.peers))
             fold.held = HeldRows(data, X, rows)
         return fold
 
@@ -100,7 +104,7 @@ class Fold:
                 if each.values is not None:
                     table.values.T[span, each.rows] = each.values
             data = data._replace(table=table)
-        return learner_kind(problem.plan, model, data, pool)
+        return learner_kind(problem.plan, model, data)
 
     def _learn(self, specs: tuple[Spec, ...], pool: Pool) -> list[Learned]:
         rows_in = functools.cache(lambda fold: LearningRows(fold.problem, fold.train, pool))

@@ -24,6 +24,7 @@ from cgboost.model.tasks import ClassTask
 from cgboost.runtime._elementary import exp
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Rows
+from cgboost.runtime.scheduler import Memo
 from cgboost.training import constraints
 from cgboost.training.plan import Plan
 from cgboost.training.tasks import rules_of
@@ -40,10 +41,11 @@ _FALLBACK_SHARE = 0.01  # of the mean target, where a log link meets a predictio
 
 
 class LearnerKind(ABC):
-    """Does once, on being made, whatever all the learners on a table can share."""
+    """Does once whatever all the learners on a table can share."""
 
-    def __init__(self, plan: Plan, model: Model[Any], data: Dataset, pool: Pool) -> None:
-        self.plan, self.model, self.data, self.pool = plan, model, data, pool
+    def __init__(self, plan: Plan, model: Model[Any], data: Dataset) -> None:
+        self.plan, self.model, self.data = plan, model, data
+        self._sorted: Memo[None, kernels.SortedTable] = Memo()
 
     @abstractmethod
     def empty_ensemble(self, rows: Rows | None) -> Ensemble[Any]:
@@ -62,26 +64,27 @@ class LearnerKind(ABC):
         twin.data = data._replace(table=self.data.table)
         return twin
 
-    def _presorted(self) -> kernels.SortedTable:
+    def _presorted(self, pool: Pool) -> kernels.SortedTable:
+        """It waits for a learner, since a member without trees needs none."""
         n_levels, peers = self.model.features.n_levels, self.data.weights.peers
-        return kernels.SortedTable(self.data.table.matrix, n_levels, self.pool, peers)
+        matrix = self.data.table.matrix
+        return self._sorted.get(None, lambda: kernels.SortedTable(matrix, n_levels, pool, peers))
 
 
-def learner_kind(plan: Plan, model: Model[Any], data: Dataset, pool: Pool) -> LearnerKind:
+def learner_kind(plan: Plan, model: Model[Any], data: Dataset) -> LearnerKind:
     kind = TreeKind if plan.has_trees else PredictorKind
-    return kind(plan, model, data, pool)
+    return kind(plan, model, data)
 
 
 class TreeKind(LearnerKind):
-    def __init__(self, plan: Plan, model: Model[Any], data: Dataset, pool: Pool) -> None:
-        super().__init__(plan, model, data, pool)
+    def __init__(self, plan: Plan, model: Model[Any], data: Dataset) -> None:
+        super().__init__(plan, model, data)
         # A derived feature reads no monotone column, and under groups it reads only one column.
         schema, inputs = model.schema, model.features.sources
         n_classes = model.task.n_outputs if model.task.heads[0].are_classes else 2
         monotone = constraints.monotone_directions(plan["monotonic_cst"], schema, n_classes)
         self.monotone = None if monotone is None else monotone[inputs]
         self.interactions = constraints.interaction_groups(plan["interaction_cst"], model.features)
-        self.table = self._presorted()
 
     def empty_ensemble(self, rows: Rows | None) -> Forest:
         return Forest(np.zeros(self.model.task.n_outputs), self.plan.link, [])
@@ -93,16 +96,16 @@ class TreeKind(LearnerKind):
         values = {**self.plan.parameters, **settings}
         shared = {name: values[name] for name in TreeSettings._fields if name in values}
         tree = TreeSettings(**shared, monotone=self.monotone, interactions=self.interactions)
-        return TreeLearner(self.table, tree, recipe, self.data.weights, pool, independent)
+        return TreeLearner(
+            self._presorted(pool), tree, recipe, self.data.weights, pool, independent
+        )
 
 
 class PredictorKind(LearnerKind):
-    def __init__(self, plan: Plan, model: Model[Any], data: Dataset, pool: Pool) -> None:
-        super().__init__(plan, model, data, pool)
+    def __init__(self, plan: Plan, model: Model[Any], data: Dataset) -> None:
+        super().__init__(plan, model, data)
         self.predictor: PredictorLearner | None = None
-        if plan["base_learner"] is None:
-            self.table = self._presorted()
-        else:
+        if plan["base_learner"] is not None:
             template = Template(plan["base_learner"], "base_learner")
             self.predictor = PredictorLearner(template, self._table_for(template, data))
 
@@ -111,7 +114,7 @@ class PredictorKind(LearnerKind):
     ) -> Learner[Any]:
         if self.predictor is not None:
             return self.predictor
-        return TreeLearner(self.table, _DEFAULT_TREE, recipe, self.data.weights, pool)
+        return TreeLearner(self._presorted(pool), _DEFAULT_TREE, recipe, self.data.weights, pool)
 
     def empty_ensemble(self, rows: Rows | None) -> Mixture:
         mixture = Mixture(np.zeros(self.model.task.n_outputs), self.plan.link, [])

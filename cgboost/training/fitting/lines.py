@@ -51,11 +51,17 @@ def check(member: Member, features: Features) -> None:
 
 
 def add(booster: Booster[Any], member: Member, features: Features, problem: Problem) -> None:
-    """Each output follows whichever of the line's features best predicts its gradient."""
+    """Each output follows its own score, or else the one that best predicts its gradient."""
     weights, model, scores = booster.weights, booster.model, booster.scores.copy()
     signs = constraints.monotone_directions(problem.plan["monotonic_cst"], features.schema, 2)
+    named: dict[int, Any] = {}  # each class's own score
     if isinstance(member.line, Spec):
-        span = features.spans[member.derived.index(member.line)][1]
+        derived, span = features.spans[member.derived.index(member.line)]
+        if problem.model.task.heads[0].are_classes:
+            places = {it[it.index("[") :]: at for at, it in enumerate(derived.captions, span.start)}
+            named = {
+                k: places.get(f"[{it}]") for k, it in enumerate(problem.model.task.output_names)
+            }
         values = {it: booster.table.finite(it) for it in range(span.start, span.stop)}
     else:
         feature = int(np.flatnonzero(features.inputs == member.line)[0])
@@ -65,18 +71,24 @@ def add(booster: Booster[Any], member: Member, features: Features, problem: Prob
     rate = min(booster.recipe.learning_rate, 1)
     for objective, outputs in booster.heads if scaled else ():
         chosen = [
-            max(scaled, key=lambda it: abs(_pull(own, scaled[it][0], weights)))
-            for own in objective.gradient
+            own
+            if (own := named.get(output)) in scaled
+            else max(scaled, key=lambda it: abs(_pull(gradient, scaled[it][0], weights)))
+            for output, gradient in enumerate(objective.gradient, outputs.start)
         ]
         units = np.array([scaled[feature][0] for feature in chosen])
         before = objective.evaluate(scores[outputs])
-        slopes, shifts = _descend(
-            objective, scores[outputs], units, weights, booster.recipe.fits_start
-        )
+        job = objective, scores[outputs], units, weights, booster.recipe.fits_start
+        if objective.has_curvature and objective.hessian is not None:
+            slopes, shifts = _newton(*job, problem.rules.has_classes)
+        else:
+            slopes, shifts = _descend(*job)
         if isinstance(member.line, Spec) and member.line.is_prediction:
             # A fitted intercept would suit the largest series, and swamp the smallest.
             _, centre, size = scaled[chosen[0]]
             slopes, shifts = np.full(len(chosen), size), centre - model.start[outputs]
+        if isinstance(member.line, Spec) and len(slopes) == 1 and slopes[0] < 0:
+            continue  # Held-out blocks make a score of noise look like the opposite of the target.
         if signs is not None and slopes[0] * signs[features.sources[chosen[0]]] < 0:
             continue
         scores[outputs] += slopes[:, None] * units + shifts[:, None]
@@ -102,23 +114,54 @@ def _descend(
     slopes, shifts = np.zeros((2, len(units)))
     for _ in range(_MOST_STEPS):
         objective.evaluate(moved := raw + slopes[:, None] * units + shifts[:, None])
-        middles = np.zeros(len(units))
-        if may_shift and objective.hessian is not None:  # Turning there keeps the intercept right.
-            pairs = zip(objective.hessian, units, strict=True)
-            middles = np.array(
-                [weights.mean(h * unit) / (weights.mean(h) or 1.0) for h, unit in pairs]
-            )
-        turned = units - middles[:, None]
-        steps = np.array(
-            [_pull(*pair, weights) for pair in zip(objective.gradient, turned, strict=True)]
-        )
-        steps *= (size := objective.best_step(moved, steps[:, None] * turned, weights))
+        pairs = zip(objective.gradient, units, strict=True)
+        steps = np.array([_pull(*pair, weights) for pair in pairs])
+        steps *= (size := objective.best_step(moved, steps[:, None] * units, weights))
         slopes += steps
         if may_shift:
             shifts = objective.best_start(raw + slopes[:, None] * units)
         if not size or np.abs(steps).max() <= _CLOSE_ENOUGH * np.abs(slopes).max():
             break
     return slopes, shifts
+
+
+def _newton(
+    objective: Objective,
+    raw: Floats,
+    units: Floats,
+    weights: Weights,
+    may_shift: bool,
+    has_classes: bool,
+) -> tuple[Floats, Floats]:
+    """Each step is halved until the loss falls."""
+    found, loss = np.zeros((2, len(units))), objective.evaluate(raw)
+    for _ in range(2 * _MOST_STEPS if not has_classes or loss * weights.total > 1 else 0):
+        step = np.zeros_like(found)
+        for k, unit in enumerate(units):
+            g, h = objective.gradient[k], np.asarray(objective.hessian)[k]
+            total = weights.mean(h) or math.inf
+            middle = (
+                weights.mean(h * unit) / total * may_shift
+            )  # A line that turns there keeps its level.
+            step[0, k] = -weights.mean(g * (unit - middle)) / (
+                weights.mean(h * np.square(unit - middle)) or math.inf
+            )
+            step[1, k] = -weights.mean(g) / total * may_shift - middle * step[0, k]
+        for _ in range(_MOST_STEPS):
+            slopes, shifts = found + step
+            if (
+                lower := objective.evaluate(raw + slopes[:, None] * units + shifts[:, None])
+            ) < loss:
+                break
+            step /= 2
+        else:
+            break
+        found, loss = found + step, lower
+        # Classes that a score parts cleanly would draw the slope on for ever.
+        is_parted = has_classes and loss * weights.total < 1
+        if is_parted or np.abs(step).max() <= _CLOSE_ENOUGH * np.abs(found).max():
+            break
+    return found[0], found[1]
 
 
 def _pull(gradient: Floats, unit: Floats, weights: Weights) -> float:

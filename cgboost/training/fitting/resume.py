@@ -55,7 +55,7 @@ def booster(problem: Problem, settings: Settings) -> tuple[Model[Any], Booster[A
     model = replace(problem.model, ensemble=past.first(len(past.rounds)))
     recipe, scores, features = problem.recipe(settings), memory.recall(past, data), model.features
     if not any(each.uses_target for each in features.derived):
-        learner = learner_kind(plan, model, data, pool).learner(settings, recipe, pool)
+        learner = learner_kind(plan, model, data).learner(settings, recipe, pool)
         return model, problem.host.booster(
             model.ensemble, learner, recipe, data, pool, None, scores
         )
@@ -69,7 +69,7 @@ def booster(problem: Problem, settings: Settings) -> tuple[Model[Any], Booster[A
         model = replace(model, features=whole, ensemble=forest)
     offset = past.scores(data.table, data.offset, pool) if scores is None else scores
     data = data._replace(table=part.table(problem.columns, pool), offset=offset)
-    table = learner_kind(plan, replace(model, features=part), data, pool)
+    table = learner_kind(plan, replace(model, features=part), data)
     added = Forest(np.zeros(past.n_outputs), past.link, [])
     learner = table.learner(settings, recipe, pool)
     more = problem.host.booster(added, learner, recipe._replace(fits_start=False), data, pool)

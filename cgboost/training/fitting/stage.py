@@ -160,7 +160,8 @@ def _boosters(jobs: list[tuple[Member, Fold]]) -> list[tuple[Model[Any], AnyBoos
         ensemble = table.empty_ensemble(fold.train)
         # Folds that take turns on one table share a learner, and its memory.
         key = table, repr(member.settings)
-        if are_parallel or (learner := learners.get(key)) is None:
+        learner: Any = None
+        if member.has_trees and (are_parallel or (learner := learners.get(key)) is None):
             learner = learners[key] = table.learner(member.settings, recipe, pool, are_parallel)
         booster = first.host.booster(ensemble, learner, recipe, table.data, pool, fold.train)
         if member.line is not None:

@@ -11,8 +11,10 @@ import numpy as np
 
 from cgboost.model.fitted import Settings
 from cgboost.runtime._pool import Pool
+from cgboost.runtime._random import derive_key, random_words
 from cgboost.runtime.arrays import Rows
 from cgboost.runtime.scheduler import Scheduler
+from cgboost.runtime.streams import Stream
 from cgboost.training.budget import Budget
 from cgboost.training.families.base import MOST_CLASSES, Spec, families
 from cgboost.training.families.rows import LEAST_ROWS
@@ -34,6 +36,7 @@ _FEW_ROWS = 300  # They bear too few trees to make up for poor draws.
 _CLEAR_GAIN = 0.05  # of the cost
 _AS_IT_IS = Entry()
 _MOST_IDLE_GAIN = 0.5
+_MOST_DRAWS, _BEST_DESIGNS = 1_000, 4
 _SOLVED = 0.01  # of the starting loss
 
 
@@ -47,6 +50,7 @@ class Candidates:
         self.needs_all_columns, self.is_timeless, self.n_labels = False, False, 0
         if self.shared and self.shared.whole.problem.rules.shares_features:
             self.n_labels = self.shared.whole.problem.size.n_outputs
+        self._surveyed: Survey | None = None
         self.always = self.wanted.always()
 
     def first(self, settings: Settings) -> Member:
@@ -98,10 +102,7 @@ class Candidates:
         if not self.problem.plan.has_trees:
             return
         plain, best = list(self.trials), best_of(self.trials)
-        base = best.member
-        survey = Survey(self.problem, self.split.order, folds[0].train, best.gains)
-        if self.is_timeless:
-            survey.is_free[self.split.time] = False
+        base, survey = best.member, self._survey(folds)
         proposed = functools.cache(lambda name: self._proposed(name, survey, folds))
         if shared := self._shared(folds[0].train):
             yield self._with(base, shared)
@@ -124,6 +125,27 @@ class Candidates:
                 yield self._with(level, specs, entry)
                 base = level if best_of(self.trials).member.trend is None else base
 
+    def _survey(self, folds: list[Fold]) -> Survey:
+        if self._surveyed is None:
+            self._surveyed = Survey(
+                self.problem, self.split.order, folds[0].train, best_of(self.trials).gains
+            )
+            if self.wanted.names:
+                self._surveyed.without_noise()
+            # With no forward folds, nothing has checked what a score of the time does later on.
+            if self.is_timeless or (self.split.time is not None and self.split.other is None):
+                self._surveyed.is_free[self.split.time] = False
+        return self._surveyed
+
+    def kernel(
+        self, folds: list[Fold], size: float, entry: Entry = portfolio.ALONE
+    ) -> Member | None:
+        if not self.problem.plan.has_trees or self.n_labels or self.split.panel:
+            return None
+        specs: list[Any] = self._proposed("kernel", self._survey(folds), folds)
+        base = next(trial.member for trial in self.trials if not trial.is_ruled_out)
+        return self._with(base, (replace(specs[0], size=size),), entry) if specs else None
+
     def _proposed(self, name: str, survey: Survey, folds: list[Fold]) -> list[Spec]:
         """The best of many would flatter itself on any rows that helped to choose it.
 
@@ -136,7 +158,9 @@ class Candidates:
             return self.wanted.specs(name, survey)
 
         def chosen_on(rows: Rows | None, pool: Pool) -> list[Spec]:
-            return self.wanted.specs(name, Survey(problem, survey.order, rows, survey.gains, pool))
+            own = Survey(problem, survey.order, rows, survey.gains, pool)
+            own.is_free = survey.is_free
+            return self.wanted.specs(name, own)
 
         trains: list[Any] = [fold.train for fold in folds]
         never_held = functools.reduce(np.intersect1d, trains)
@@ -159,6 +183,8 @@ class Candidates:
         return self.shared.specs
 
     def _with(self, base: Member, specs: tuple[Spec, ...], entry: Entry = _AS_IT_IS) -> Member:
+        if not entry.has_trees:
+            return Member(base.settings, specs[-1:], (), specs[-1], has_trees=False).changed()
         derived, plain = tuple(dict.fromkeys(base.derived + specs)), self.problem.model.features
         dropped = dict.fromkeys(
             [*base.dropped, *(i for it in specs for i in it.replaced(plain.schema))]
@@ -176,30 +202,50 @@ class Candidates:
         if entry.leaf != 1:
             leaf = int(settings["min_samples_leaf"] * entry.leaf)
             settings["min_samples_leaf"] = max(leaf, LEAST_ROWS)
-        # A score is in the target's units, and so in a raw score's only under the identity link.
         may_open = self.problem.rules.tries_lines and self.problem.model.link == "identity"
+        may_open |= self.problem.has_link and (n_outputs == 1 or entry.depth < 0)
         scores = [spec for spec in specs if spec.is_score]
-        opens = scores and (
-            not entry.has_trees or scores[-1].is_prediction or (may_open and base.trend is None)
-        )
+        opens = scores and (scores[-1].is_prediction or (may_open and base.trend is None))
         line, settings = scores[-1] if opens else base.trend, self.defaults.complete(settings)
-        return Member(settings, derived, tuple(dropped), line, entry.has_trees).changed()
+        return Member(settings, derived, tuple(dropped), line)
 
     def tuned(self) -> Iterator[Member]:
         """Change one setting of the best trial at a time, and repeat a change that helps."""
+
+        def forests() -> list[Trial]:
+            return [trial for trial in self.trials if trial.member.has_trees]
+
         for name, moves in portfolio.MOVES.items():
-            start = best_of(self.trials)
-            if name in self.defaults.given or not (
-                start.member.has_trees and start.member.settings.get(name)
-            ):
+            start = best_of(forests())
+            if name in self.defaults.given or not start.member.settings.get(name):
                 continue
             for move in moves:
                 best = start
                 for _ in range(_MOST_REPEATS):
-                    if best is not best_of(self.trials):
+                    if best is not best_of(forests()):
                         break
                     moved = best.member.changed(**{name: move(best.member.settings[name])})
                     if any(moved == trial.member for trial in self.trials):
                         break
                     yield moved
                     best = self.trials[-1]
+
+    def explored(self) -> Iterator[Member]:
+        """Without end: one of the best forests, with each setting drawn anew."""
+        for step in range(_MOST_DRAWS if self.problem.plan.has_trees else 0):
+            forests = sorted(
+                (it for it in self.trials if it.member.has_trees), key=lambda it: it.cost
+            )
+            key = derive_key(self.problem.key, Stream.TRIALS, step)
+            which, *draws = (random_words(key, 1 + len(portfolio.CHOICES)) >> 32).tolist()
+            # Each design takes its turn, since a blend gains most from unlike members.
+            designs = {it.member.design: it for it in reversed(forests) if not it.is_ruled_out}
+            best = sorted(designs.values(), key=lambda it: it.cost)[:_BEST_DESIGNS]
+            member = best[which % len(best)].member if best else forests[0].member
+            pairs = zip(portfolio.CHOICES.items(), draws, strict=True)
+            drawn = {
+                name: own[draw % len(own)](member.settings[name])
+                for (name, own), draw in pairs
+                if member.settings[name]
+            }
+            yield member._replace(settings=self.defaults.complete(member.settings | drawn))

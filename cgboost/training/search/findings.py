@@ -41,7 +41,7 @@ def search(whole: Fold, split: Split, budget: Budget) -> list[Finding]:
     is_apart = may_blend and plan.scorer is None and budget.may_search_apart(n_targets)
     n_searches, jobs = n_targets if is_apart else 1, [(whole, split)]
     if (other := split.other) and budget.may_search_apart(_SEARCHES_FOR_TWO_USES * n_searches):
-        effort = whole.problem.effort * (other.effort or _ONE_TRIAL)
+        effort = whole.problem.effort * (other.effort if other.may_differ else _ONE_TRIAL)
         jobs.append((Fold(replace(whole.problem, panel=other.panel, effort=effort)), other))
     efforts = [fold.problem.effort for fold, _ in jobs for _ in range(n_searches)]
     done, findings = list[Choice](), list[Finding]()
@@ -75,6 +75,8 @@ def members(findings: list[Finding], budget: Budget) -> tuple[list[Member], bool
             )
             role: dict[str, Any] = {"target": target} if n_targets > 1 else {}
             role |= {"time": split.time, "is_later": split.is_forward} if uses[1:] else {}
+            if uses[1:] and (depth := choice.defaults.given.get("max_depth")):
+                own = [member.changed(max_depth=depth - 1) for member in own]  # The root takes one.
             found += [member._replace(**role) for member in own]
             is_affordable &= fits
     return found, is_affordable

@@ -37,27 +37,42 @@ def any_feature(levels: Array) -> bool:
 PORTFOLIO = [
     Entry(("series",), has_trees=False, needs=any_feature),
     Entry(("series",), depth=-2, needs=any_feature),
+    Entry(("words",), has_trees=False),
+    Entry(("linear",), has_trees=False),
     Entry(
-        ("arithmetic", "linear", "kernel", "words", "statistics"),
+        ("arithmetic", "words", "linear", "statistics"),
         depth=3,
         leaf=0.5,
         retries_trend=True,
         only={"statistics": lambda levels: len(levels) == 1 and levels[0] > MANY_LEVELS},
     ),
     Entry(("statistics", "words"), needs=lambda levels: levels[0] > 0),
-    Entry(("linear", "words"), depth=-2),
+    Entry(("words", "linear"), depth=-2),
     Entry(("arithmetic",)),
-    Entry(("kernel", "statistics"), only={"statistics": lambda levels: len(levels) == 1}),
     Entry(depth=3, leaf=0.5),
 ]
 
+# A kernel alone gains much on a few tables and nothing on most, so a small one is screened first.
+# For each share of the cost that this gains in a blend, the size that is then worth a trial.
+ALONE, UNDER_TREES = Entry(has_trees=False), Entry(depth=-1)
+SCREENED_SIZE = 0.2
+KERNEL_SIZES = {0.012: 1.0, 0.003: 0.6}
+
 # Many labels first try these, learned once from all of them, so that each learns from the others.
-SHARED = ("linear", "kernel", "words")
+SHARED = ("kernel", "words", "linear")
 
 # Last, each of these settings of the best trial gets a change or, if that fails, its opposite.
 MOVES: dict[str, list[Callable[[Any], float]]] = {
-    "max_features": [lambda share: min(share * 2.5, 1.0), lambda share: share / 2.5],
-    "max_depth": [lambda depth: depth + 3, lambda depth: max(depth - 2, 2)],
+    "max_features": [
+        lambda share: min(share * 2.5, 1.0),
+        lambda share: round(share / 2.5, 6) or share,
+    ],
+    "max_depth": [lambda depth: min(depth + 3, 14), lambda depth: max(depth - 2, 2)],
     "l2_regularization": [lambda l2: l2 * 6, lambda l2: l2 / 6],
     "min_samples_leaf": [lambda rows: max(rows // 5, LEAST_ROWS), lambda rows: rows * 3],
 }
+
+# With more effort, trials go on with a draw from each of these.
+CHOICES: dict[str, list[Callable[[Any], float]]] = {
+    name: [lambda value: value, *moves] for name, moves in MOVES.items()
+} | {"subsample": [lambda _: 0.6, lambda _: 0.85, lambda _: 1.0]}

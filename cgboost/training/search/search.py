@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cgboost.boosting.loop import Stopping
-from cgboost.boosting.validation import Evaluator
+from cgboost.boosting.validation import Evaluator, cost_of, pooled
 from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import derive_key, words_at
 from cgboost.runtime.arrays import Floats
@@ -18,7 +19,7 @@ from cgboost.training.budget import TIMED_ROUNDS, Budget
 from cgboost.training.fitting.fold import Fold
 from cgboost.training.fitting.member import Member
 from cgboost.training.plan import is_auto
-from cgboost.training.search import weighing
+from cgboost.training.search import portfolio, weighing
 from cgboost.training.search.candidates import Candidates
 from cgboost.training.search.defaults import Defaults
 from cgboost.training.search.final import given_members
@@ -32,6 +33,9 @@ _CLEAR_GAIN = 0.02  # of the cost, for which the other use of a dated table gets
 _ERRORS_FOR_TIME = 2.0  # standard errors, that a date must gain to be used
 _TREND_GAIN = 0.04  # of the cost
 _DOUBT = 10  # times that, which a blend from shuffled folds must gain to serve later rows
+_EFFORT_FOR_A_KERNEL, _ROWS_TO_SCREEN, _MEMBERS_TO_SCREEN = 0.5, 2_000, 3
+_SCREENED_SHARES = 0.0, 0.1, 0.25, 0.5
+_ERRORS_FOR_FEATURES = 1.0
 _DEEPER, _DEEPEST = 2, 11  # for all the rows, than for a sample
 
 
@@ -86,14 +90,17 @@ class Search:
             first = first.changed(max_features=1.0) if candidates.needs_all_columns else first
             self._try_each(candidates.in_time(first), _LEAST_MORE_TRIALS)
             self._doubt_trend()
-            if self._may_try(len(self.trials) + 1) and (
+            if self._may_try(len(self.budget.spent) + 1) and (
                 member := candidates.timeless(self.trials[0])
             ):
                 candidates.is_timeless = self._try_without_time(member)
             least = min(int(self.problem.effort / _EFFORT_FOR_A_TRIAL), _LEAST_MORE_TRIALS)
             members = candidates.from_portfolio(self.runner.folds, self.budget)
             self._try_each(members, _LEAST_MORE_TRIALS if self.split.panel else least)
+            self._try_kernel(candidates)
             self._try_each(candidates.tuned(), 0)
+            if self.problem.effort > 1:
+                self._try_each(candidates.explored(), 0)
         return self._blend(most_members)
 
     def run_beside(self, first: Choice, most_members: int) -> Choice:
@@ -103,9 +110,9 @@ class Search:
         scores, cost = tried.record.best_scores, tried.cost
         same = Choice([], [], [], self.holdouts, scores, None, False, cost, self.defaults)
         margin, is_forward = _CLEAR_GAIN * _scale(leader), self.split.is_forward
-        # No model can do better on later rows than the best one does inside the period.
+        # If it does as well on later rows as inside the period, time matters too little to search.
         if (
-            not self.split.effort
+            not self.split.may_differ
             or tried.was_stopped
             or (is_forward and cost < leader.cost + margin)
         ):
@@ -134,7 +141,7 @@ class Search:
 
     def _try_each(self, members: Iterator[Member], least: int) -> None:
         # The budget is checked first, since making a member may cost a screening fit.
-        least += len(self.trials)
+        least += len(self.budget.spent)
         while self._may_try(least) and (member := next(members, None)):
             if all(member != trial.member for trial in self.trials):
                 self._try(member)
@@ -143,7 +150,9 @@ class Search:
         budget, stopping = self.budget, self.defaults.stopping(member.settings)
         trial, model = self.runner.run(member, stopping, budget, budget.trial_heading())
         self.trials.append(trial)
-        budget.spent.append(trial.expense)
+        (budget.spent if member.has_trees or not budget.spent else budget.lesser).append(
+            trial.expense
+        )
         self.is_over = trial.was_stopped
         if trial is best_of(self.trials):
             self.best_model = self.problem.host.best_trial = model
@@ -166,6 +175,33 @@ class Search:
         self.trials[:-1] = [each._replace(is_ruled_out=True) for each in before]
         return True
 
+    def _try_kernel(self, candidates: Candidates) -> None:
+        folds, effort = self.runner.folds, self.problem.effort
+        if effort < _EFFORT_FOR_A_KERNEL or not self._may_try(len(self.budget.spent) + 1):
+            return
+        if (small := candidates.kernel(folds, portfolio.SCREENED_SIZE)) is None:
+            return
+        n_held = sum(len(each.data.y[0]) for each in self.runner.evaluators[:1])
+        runner = Trials(folds[: 1 + (n_held < _ROWS_TO_SCREEN)], self.runner.are_spells)
+        tried, _ = runner.run(small, Stopping(1), self.budget, None)
+        best = self._blend(_MEMBERS_TO_SCREEN).scores[: len(runner.folds)]
+        pairs = list(zip(best, tried.record.best_scores, strict=True))
+        alone, *mixed = (
+            cost_of(
+                pooled(runner.evaluators, [one + share * (other - one) for one, other in pairs])
+            )
+            for share in _SCREENED_SHARES
+        )
+        gain = (alone - min(mixed)) / (_scale(self.trials[0]) or math.inf) * effort
+        size = next((it for least, it in portfolio.KERNEL_SIZES.items() if gain > least), 0.0)
+        size = round(size * math.sqrt(effort), 2)
+        if size and (member := candidates.kernel(folds, size)):
+            self._try(member)
+            if self._may_try(len(self.budget.spent) + 1) and (
+                member := candidates.kernel(folds, size, portfolio.UNDER_TREES)
+            ):
+                self._try(member)
+
     def _confirm(self, members: list[Member]) -> None:
         if not self.is_over:
             self.budget.n_expected = len(members)
@@ -183,7 +219,11 @@ class Search:
             return []
         sample, places = self.whole.of_rows(rows), (np.cumsum(is_taken) - 1).astype(np.uint32)
         holdouts = [
-            Holdout(*(places[side[is_taken[side]]] for side in (each.train, each.held)))
+            replace(
+                each,
+                train=places[each.train[is_taken[each.train]]],
+                held=places[each.held[is_taken[each.held]]],
+            )
             for each in self.holdouts[: len(self.runner.folds)]
         ]
         holdouts = usable(holdouts, problem.model.task.strata(sample.problem.data.y))
@@ -205,12 +245,34 @@ class Search:
         return [each.changed(max_depth=depth) for each, depth in zip(members, depths, strict=True)]
 
     def _blend(self, most_members: int) -> Choice:
+        """Derived features are kept only if they gain more than chance would."""
         ranked = sorted((it for it in self.trials if not it.is_ruled_out), key=lambda it: it.cost)
-        scores, evaluators = [trial.record.best_scores for trial in ranked], self.runner.evaluators
+        if ranked[0].member.trend is not None:  # A level member would fall further behind each day.
+            ranked = [trial for trial in ranked if trial.member.trend is not None]
+        evaluators, scale = (
+            self.runner.evaluators,
+            _scale(min(ranked, key=lambda it: not it.member.has_trees)),
+        )
         if callable(self.problem.plan["scoring"]):  # It may predict any rows, but no blend exists.
             evaluators = [Evaluator(each.data, each.heads, None) for each in evaluators]
-        weights, blended, cost = weighing.weigh(scores, evaluators, most_members, _scale(ranked[0]))
-        members = [(ranked[place], weight) for place, weight in weights.items()]
+
+        def weighed(trials: list[Trial]) -> tuple[list[tuple[Trial, float]], list[Floats], float]:
+            scores = [trial.record.best_scores for trial in trials]
+            most = most_members + (
+                most_members > 1 and not all(it.member.has_trees for it in trials)
+            )
+            weights, blended, cost = weighing.weigh(scores, evaluators, most, scale)
+            return [(trials[place], weight) for place, weight in weights.items()], blended, cost
+
+        members, blended, cost = weighed(ranked)
+        always = {*self.trials[0].member.derived}
+        plain = [it for it in ranked if {*it.member.derived} <= always]
+        if plain and any(not {*it.member.derived} <= always for it, _ in members):
+            simpler = weighed(plain)
+            if not weighing.is_clear(
+                simpler[2] - cost, blended, simpler[1], evaluators, _ERRORS_FOR_FEATURES
+            ):
+                members, blended, cost = simpler
         holdouts = self.holdouts[: len(evaluators)]
         found = members, self.trials, self.on_a_sample, holdouts, blended, self.best_model
         return Choice(*found, self.is_over, cost, self.defaults)

@@ -11,7 +11,7 @@ from cgboost.boosting.booster import mean_loss
 from cgboost.boosting.validation import Evaluator, cost_of, pooled
 from cgboost.runtime.arrays import Floats
 
-_N_PICKS = 6
+_PICKS_FOR_A_MEMBER = 2
 _LEAST_GAIN = 0.001  # of the cost, for which another forest is worth its size
 
 
@@ -25,7 +25,12 @@ def weigh(
     """
     picks, sums = [0], scores[0]
     best = cost_of(pooled(evaluators, sums)), [0], sums
-    for count in range(2, _N_PICKS + 1 if len(scores) > 1 and most_members > 1 else 0):
+    for count in range(
+        2,
+        _PICKS_FOR_A_MEMBER * max(most_members, 3) + 1
+        if len(scores) > 1 and most_members > 1
+        else 0,
+    ):
         options = []
         for pick in range(len(scores)) if len({*picks}) < most_members else sorted({*picks}):
             means = [(total + each) / count for total, each in zip(sums, scores[pick], strict=True)]

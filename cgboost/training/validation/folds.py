@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,9 @@ _MOST_HELD_ROWS = 100_000
 _FORWARD_SPANS: list[tuple[float, float]] = [(0.9, 1), (0.75, 0.9), (0.55, 0.75)]
 # Many series give enough rows in a short time, so their folds can look as far ahead as users do.
 _NEAR_SPANS = [(1 - (k + 1) / 16, 1 - k / 16) for k in range(5)]
+_LATE_SHARES, _LEAST_CHANGED_ROWS = (0.08, 0.04, 0.02, 0.01), 10
+_CHANGED_WEIGHT = 0.3  # The changed rows count as this share of the table.
+_CLEAR_CHANGE = 4.0  # times the usual one
 _LEAST_EARLY_SHARE = 0.25  # of a class's rows, that lie in the first two thirds unless it is late
 _LEAST_LATE_ROWS, _LEAST_LATE_SHARE = 4, 1 / 600  # The share is a hundredth of the latest fold.
 
@@ -31,6 +34,7 @@ class Holdout:
 
     train: Rows
     held: Rows
+    emphasis: float = 1.0  # on the held rows, when models are compared
 
 
 class Shuffle:
@@ -127,6 +131,27 @@ def late_rows(times: Floats, classes: Array, peers: Peers) -> Array | None:
     return None
 
 
+def late_change(times: Floats, y: Floats, peers: Peers) -> float:
+    """The share of the rows since a change of level that no fold would learn from, or 0.
+
+    The change must be far larger than any that the table has seen over so short a time.
+    """
+    step = peers.sum(len(times)) // _MOST_HELD_ROWS + 1
+    times, y = (np.concatenate(peers.gather(it[~np.isnan(times)][::step])) for it in (times, y))
+    y = y[np.lexsort((y, times))][::-1] / (np.abs(y).max(initial=0) or 1.0)
+    found = [(_CLEAR_CHANGE, 0.0)]
+    for share in _LATE_SHARES:
+        if (size := int(share * len(y))) >= _LEAST_CHANGED_ROWS:
+            means = y[: len(y) // size * size].reshape(-1, size).mean(axis=1)
+            # The change may lie inside the second stretch, so each is compared with the third.
+            changes = np.abs(means[2:] - means[:-2])
+            if changes[0] > changes[2:].max():
+                found.append(
+                    (changes[0] / (math.sqrt(np.square(changes[2:]).mean()) + 1e-9), share)
+                )
+    return max(found)[1]
+
+
 def hide_a_class(runs: Array, classes: Array | None, peers: Peers) -> bool:
     """Whether most of some class is in one run, so that the fold which holds it out learns none."""
     if classes is None:
@@ -144,11 +169,13 @@ def forward_folds(
     peers: Peers,
     late: Array | None = None,
     is_near: bool = False,
+    changed: float = 0.0,
 ) -> list[Holdout]:
     """Each learns from the rows before some time. `wanted` is a share, a count or None.
 
     The last fold is first, since a fit that can afford only one should look at the latest rows.
     If some rows are `late`, the shares are of those, so that every fold learns their classes.
+    If the level has `changed` for a last share of the rows, one more fold learns from half of it.
     """
     n_rows = peers.sum(len(times))
     if not len(sample := _sorted_sample(times if late is None else times[late], peers)):
@@ -156,16 +183,21 @@ def forward_folds(
     if wanted is None:
         spans = _FORWARD_SPANS[: 1 if n_rows > 5 * _MOST_HELD_ROWS else 2 if n_rows > 60_000 else 3]
         spans = _NEAR_SPANS[: 2 * len(spans) - 1] if is_near else spans
+        if changed:
+            spans = [(1 - changed / 2, 1), (spans[0][0], 1 - changed / 2), *spans[1:]]
     elif wanted < 1:
         spans = [(1 - wanted, 1)]
     else:
         spans = [(k / (wanted + 1), (k + 1) / (wanted + 1)) for k in range(int(wanted), 0, -1)]
     ends = np.append(sample, np.inf)
     cuts = dict.fromkeys(tuple(ends[int(share * len(sample))] for share in span) for span in spans)
-    return [
+    made = [
         Holdout(_rows(~(times >= start)), _rows((times >= start) & (times < stop)))
         for start, stop in cuts
     ]
+    if changed and wanted is None:  # Its few rows are the only ones like those to come.
+        made[0] = replace(made[0], emphasis=_CHANGED_WEIGHT / changed)
+    return made
 
 
 def _from_splits(splits: Iterable[tuple[Any, Any]], is_kept: Array) -> list[Holdout]:
@@ -187,4 +219,4 @@ def usable(folds: list[Holdout], classes: Array | None, peers: Peers = ALONE) ->
 
 def _learnable(fold: Holdout, classes: Array, peers: Peers) -> Holdout:
     learned = peers.combine(np.unique(classes[fold.train]), np.union1d)
-    return Holdout(fold.train, fold.held[np.isin(classes[fold.held], learned)])
+    return replace(fold, held=fold.held[np.isin(classes[fold.held], learned)])

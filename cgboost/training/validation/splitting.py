@@ -20,6 +20,7 @@ from cgboost.training.validation.folds import Holdout, Shuffle
 
 _ROWS_SAMPLED_FOR_COPIES = 20_000
 _LEAST_HELD_ROWS = 100
+_LEAST_OWN_DEPTH = 2  # that is left below a root on the time
 _LEAST_DATED = 0.9  # of the rows
 # The less likely use of a dated table gets less work, unless the table is too small to matter.
 _ROWS_AT_FULL_EFFORT, _LEAST_OTHER_EFFORT = 1_500, 0.15
@@ -35,7 +36,8 @@ class Split(NamedTuple):
     has_twins: bool = False  # whether those were found, as copies or near twins
     panel: panels.Panel | None = None
     other: Split | None = None  # of a dated table: for later rows, or for those inside the period
-    effort: float = 1.0  # the share of the fit's that a search on these folds gets, if any
+    effort: float = 1.0  # the share of the fit's that a search on these folds gets
+    may_differ: bool = True  # If not, it only measures the model that the other folds chose.
 
     @property
     def use(self) -> str:
@@ -225,7 +227,7 @@ def _other_way(plan: Plan, host: Host, examples: Examples, first: Split, key: in
         return None
     else:
         found = _forward(plan, host, examples, time, "auto")
-    return found and found._replace(effort=effort * _may_differ(plan, examples, time))
+    return found and found._replace(effort=effort, may_differ=_may_differ(plan, examples, time))
 
 
 def _may_differ(plan: Plan, examples: Examples, time: int) -> bool:
@@ -237,7 +239,8 @@ def _may_differ(plan: Plan, examples: Examples, time: int) -> bool:
         return False
     signs = constraints.monotone_directions(plan["monotonic_cst"], schema, 2)
     return (
-        all(is_auto(plan[name]) for name in ("validation", "blend", "max_depth"))
+        all(is_auto(plan[name]) for name in ("validation", "blend"))
+        and (is_auto(depth := plan["max_depth"]) or depth is None or depth > _LEAST_OWN_DEPTH)
         and all(plan[name] is None for name in limits)
         and (signs is None or not signs[time])
     )
@@ -253,7 +256,8 @@ def _forward(plan: Plan, host: Host, examples: Examples, time: int, wanted: Any)
         times = latest[data.groups]
     late = None if classes is None else folds.late_rows(times, classes, host.peers)
     panel, count = _panel(plan, host, examples), None if is_auto(wanted) else wanted
-    made = folds.forward_folds(times, count, host.peers, late, bool(panel))
+    changed = 0.0 if late is not None else folds.late_change(times, data.y[0], host.peers)
+    made = folds.forward_folds(times, count, host.peers, late, bool(panel), changed)
     n_held = host.peers.sum(sum(len(fold.held) for fold in made))
     if late is not None and is_auto(plan["time_column"]) and n_held < _LEAST_HELD_ROWS:
         return None
