@@ -41,6 +41,19 @@ def test_arrays_load_no_other_library():
     assert not loaded & {"sklearn", "scipy", "pandas", "narwhals", "polars", "pyarrow"}
 
 
+def test_an_estimator_loads_only_its_parameters_and_losses():
+    code = "import sys; from cgboost import CGBoostRegressor; print(*sys.modules)"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    ours = {it.removeprefix("cgboost.") for it in run.stdout.split() if it.startswith("cgboost.")}
+    assert {it for it in ours if not it.startswith(("losses", "runtime"))} == {
+        "_version", "data", "data.messages", "explain", "model", "model.links", "training",
+        "training.families", "training.plan", "estimators", "estimators.base",
+        "estimators.classification", "estimators.display", "estimators.keywords",
+        "estimators.parameters", "estimators.protocol", "estimators.regression",
+        "estimators.routing", "estimators.supervised", "estimators.trees",
+    }  # fmt: skip
+
+
 @pytest.mark.parametrize("name", cgboost.__all__)
 def test_public_name_loads(name):
     assert getattr(cgboost, name).__name__.rpartition(".")[2] == name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import warnings
 from collections import Counter
@@ -62,3 +63,13 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 def sklearn_exception(name: str, otherwise: type[Exception]) -> Any:
     """scikit-learn's class if it is loaded, as it must be for anyone to catch or filter by it."""
     return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
+
+
+def plain_number(value: float, n_digits: int = 3) -> str:
+    """As a person would write it, to so many significant digits. Extremes keep an exponent."""
+    if not 1e-7 <= abs(value) < 1e15:
+        return f"{value + 0.0:.{n_digits}g}".replace("-", "\N{MINUS SIGN}")
+    rounded = float(f"{value:.{n_digits}g}")
+    decimals = max(n_digits - 1 - math.floor(math.log10(abs(rounded))), 0)
+    text = f"{rounded:,.{decimals}f}"
+    return (text.rstrip("0").rstrip(".") if decimals else text).replace("-", "\N{MINUS SIGN}")

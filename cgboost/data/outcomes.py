@@ -14,6 +14,10 @@ from cgboost.data import vectors
 from cgboost.data.messages import row_label
 from cgboost.runtime.arrays import Array, Floats
 
+ONLY_RIGHT = (
+    "only right censoring is supported, and not late entry (left truncation) or interval censoring"
+)
+
 
 def paired(X: Any, y: Any, event: Any, suffix: str = "") -> Any:
     """The arguments as one `y` that holds both the times and the events."""
@@ -76,6 +80,13 @@ def _events_and_times(y: Array, name: str) -> tuple[Array, Array]:
     if set(y.dtype.names or ()) == {"event", "time"}:
         return y["event"].reshape(-1), y["time"].reshape(-1)
     columns = [y[field].reshape(-1) for field in y.dtype.names or ()] or [*vectors.as_columns(y).T]
+    if len(columns) > 2:
+        raise ValueError(
+            f"{name} has {len(columns)} columns, but needs only the time and the event; "
+            f"{ONLY_RIGHT}"
+        )
+    if len(columns) == 2 and any(it.dtype.kind == "f" and np.isinf(it).any() for it in columns):
+        raise ValueError(f"{name} has an infinite time, as a pair of bounds would; {ONLY_RIGHT}")
     if len(columns) != 2:
         event_name = "event" + name.removeprefix("y")
         raise ValueError(
@@ -91,6 +102,8 @@ def _events_and_times(y: Array, name: str) -> tuple[Array, Array]:
             f"one column of {name} must be the event, with only 0 and 1, and the other the time, "
             f"but {'both' if are_events[0] else 'neither'} of them could be the event; pass the "
             "times alone, with event= beside them"
+            + f". Note that {ONLY_RIGHT}"
+            * (not are_events[0])
         )
     return columns[are_events[1]], columns[are_events[0]]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 import time
 from abc import ABC, abstractmethod
@@ -24,7 +25,6 @@ from cgboost.estimators.parameters import (
     is_list,
 )
 from cgboost.estimators.protocol import Estimator, NotFittedError
-from cgboost.model.fitted import FitLog, Fitted, Model, Settings
 from cgboost.training.plan import Given, Plan, is_auto
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from cgboost.boosting.progress import Callback
     from cgboost.data.dataset import Dataset
     from cgboost.losses.base import Loss
+    from cgboost.model.fitted import Fitted, Model, Settings
     from cgboost.model.tasks import Task
     from cgboost.runtime.arrays import Array, Floats
     from cgboost.training.host import Host
@@ -45,7 +46,7 @@ _SO_FAR: ContextVar[tuple[object, Callable[[], Fitted | None]] | None] = Context
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
 class Boosting(Estimator, ABC):
-    """Training, files and exports are imported where they are used, to keep serving light."""
+    """All but the parameters is imported where it is used, to keep the import light."""
 
     n_estimators: int | str = "auto"
     learning_rate: float | str = "auto"
@@ -71,7 +72,6 @@ class Boosting(Estimator, ABC):
     trial_callbacks: Callback | list[Callback] | None = None
     shift: Any = "auto"
 
-    _task_type: ClassVar[type[Task]]
     _groups_name: ClassVar[str] = "groups"
     _own_scorers: ClassVar[tuple[str, ...]] = ()
 
@@ -81,8 +81,12 @@ class Boosting(Estimator, ABC):
     def _losses(self) -> list[Loss]:
         """One for each quantile level, or else just one."""
 
+    @classmethod
+    @abstractmethod
+    def _task_type(cls) -> type[Task]: ...
+
     def _task(self) -> Task:
-        return self._task_type()
+        return self._task_type()()
 
     def _rules(self) -> dict[str, Rule]:
         return RULES
@@ -167,6 +171,8 @@ class Boosting(Estimator, ABC):
         self, model: Model[Any], X: Any, data: Dataset, scores: Floats, **keywords: Any
     ) -> float:
         """`scoring` gets a copy of the estimator, which answers for X from the scores at hand."""
+        from cgboost.model.fitted import FitLog, Fitted
+
         scoring = self.scoring
         if isinstance(scoring, str):
             from sklearn.metrics import get_scorer
@@ -258,6 +264,27 @@ class Boosting(Estimator, ABC):
     def validation_metrics_(self) -> dict[str, Any]:
         """How the model did on held-out rows, and how they were held out. Empty if none were."""
         return dict(self._result.log.metrics)
+
+    @property
+    def validation_errors_(self) -> dict[str, float]:
+        """The standard error of each figure in `validation_metrics_`, under the same keys."""
+        return dict(self._result.log.errors)
+
+    @property
+    def validation_predictions_(self) -> Floats:
+        """For each row given to `fit`, the prediction of models that did not learn from it.
+
+        A classifier gives probabilities. A row that was never held out gets NaN.
+        """
+        model, log = self._result
+        if log.held_out is None:
+            raise AttributeError(
+                "validation_predictions_ is kept only in memory, by a finished fit on one machine"
+            )
+        return log.held_out.of_all_rows(functools.partial(self._expected, model))
+
+    def _expected(self, model: Model[Any], raw: Floats) -> Floats:
+        return model.predictions(raw)
 
     @property
     def step_sizes_(self) -> Floats:

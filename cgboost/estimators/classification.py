@@ -6,18 +6,20 @@ import copy
 from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from cgboost.data import vectors
 from cgboost.estimators.parameters import Rule, built_in_losses
 from cgboost.estimators.routing import Request
 from cgboost.estimators.supervised import Supervised
 from cgboost.losses import BUILT_IN, Loss
-from cgboost.model.fitted import Model
-from cgboost.model.tasks import ClassTask, LabelTask
-from cgboost.runtime.arrays import Array, Floats
+from cgboost.model import links
+
+if TYPE_CHECKING:
+    from cgboost.model.fitted import Model
+    from cgboost.model.tasks import ClassTask
+    from cgboost.runtime.arrays import Array, Floats
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
@@ -27,7 +29,6 @@ class Classification(Supervised, ABC):
     loss: str | Loss = "log_loss"
     class_weight: Any = None
 
-    _task_type = ClassTask
     _estimator_type: ClassVar[str] = "classifier"  # what scikit-learn read before its 1.6
 
     def __sklearn_tags__(self) -> Any:
@@ -53,8 +54,14 @@ class Classification(Supervised, ABC):
         """As `set_fit_request`, for `decision_function`."""
         return self._request("decision_function", requests)
 
+    @classmethod
+    def _task_type(cls) -> type[ClassTask]:
+        from cgboost.model.tasks import ClassTask
+
+        return ClassTask
+
     def _rules(self) -> dict[str, Rule]:
-        return super()._rules() | {"loss": built_in_losses(ClassTask.links)}
+        return super()._rules() | {"loss": built_in_losses(links.CLASS_LINKS)}
 
     def _losses(self) -> list[Loss]:
         loss = BUILT_IN[self.loss]() if isinstance(self.loss, str) else self.loss
@@ -66,8 +73,13 @@ class Classification(Supervised, ABC):
     @property
     def classes_(self) -> Array:
         """The classes, in ascending order. With many labels, a row of 0 and 1 for each."""
+        from cgboost.model.tasks import LabelTask
+
         task: ClassTask = self._model.task
         return np.tile(task.classes, (task.n_outputs, 1) if isinstance(task, LabelTask) else 1)
+
+    def _expected(self, model: Model[Any], raw: Floats) -> Floats:
+        return np.exp(_logs(model, raw))
 
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """The likeliest class of each row. With many labels, 0 or 1 for each."""
@@ -111,6 +123,8 @@ class Classification(Supervised, ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Accuracy. With many labels, a row counts only if all of its labels are right."""
+        from cgboost.data import vectors
+
         vectors.check_aligned(X, {"y": y, "sample_weight": sample_weight})
         task: ClassTask = self._model.task
         return task.score(self.predict(X, offset=offset), y, sample_weight)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
+_OTHER_CENSORING = "entry", "start", "lower_bound", "upper_bound", "label_lower_bound"
 
 
 def advising(fit: Fit) -> Fit:
@@ -49,6 +50,10 @@ def _advice(name: str, places: dict[str, str]) -> str:
 
     if name in places:
         return f"pass it{places[name]}"
+    if "event" in places and name.removesuffix("_col") in _OTHER_CENSORING:
+        from cgboost.data.outcomes import ONLY_RIGHT
+
+        return ONLY_RIGHT
     rows = [row for row in PARAMETERS if name == row.ours or row.libraries_with(name)]
     if usable := [row for row in rows if not row.ours or row.ours in places]:
         return "; ".join(row.advice(name, places.get(row.ours, "")) for row in usable)

@@ -54,7 +54,9 @@ class Estimator(Routing):
         return display.as_text(self)
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        from cgboost.estimators.page import as_html
+
+        return as_html(self)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags

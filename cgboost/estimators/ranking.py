@@ -33,7 +33,6 @@ class CGBoostRanker(TreeBoosting):
     loss: str | Loss = "lambdarank"
     ndcg_at: int = 10
 
-    _task_type = RankingTask
     _groups_name: ClassVar[str] = "qid"
     _own_scorers: ClassVar[tuple[str, ...]] = ("ndcg",)
 
@@ -121,6 +120,10 @@ class CGBoostRanker(TreeBoosting):
         if callable(self.scoring) and "qid" in inspect.signature(self.scoring).parameters:
             keywords["qid"] = data.groups
         return super()._call_scoring(model, X, data, scores, **keywords)
+
+    @classmethod
+    def _task_type(cls) -> type[RankingTask]:
+        return RankingTask
 
     def _rules(self) -> dict[str, Rule]:
         return super()._rules() | {"loss": one_of("lambdarank", "pairwise") | LOSS}

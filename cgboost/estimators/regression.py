@@ -5,16 +5,18 @@ from __future__ import annotations
 from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from cgboost.data import vectors
 from cgboost.estimators.parameters import LEVEL, Rule, built_in_losses, check_parameters, is_list
 from cgboost.estimators.supervised import Supervised
 from cgboost.losses import BUILT_IN, Loss, Quantile
-from cgboost.model.fitted import Fitted
-from cgboost.model.tasks import RegressionTask
-from cgboost.runtime.arrays import Floats
+from cgboost.model import links
 from cgboost.training.plan import Given
+
+if TYPE_CHECKING:
+    from cgboost.model.fitted import Fitted
+    from cgboost.model.tasks import RegressionTask
+    from cgboost.runtime.arrays import Floats
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
@@ -26,7 +28,6 @@ class Regression(Supervised, ABC):
     huber_quantile: float = 0.9
     tweedie_power: float = 1.5
 
-    _task_type = RegressionTask
     _estimator_type: ClassVar[str] = "regressor"  # what scikit-learn read before its 1.6
 
     def __sklearn_tags__(self) -> Any:
@@ -39,8 +40,14 @@ class Regression(Supervised, ABC):
         tags.target_tags.positive_only = built_in is not None and built_in.link != "identity"
         return tags
 
+    @classmethod
+    def _task_type(cls) -> type[RegressionTask]:
+        from cgboost.model.tasks import RegressionTask
+
+        return RegressionTask
+
     def _rules(self) -> dict[str, Rule]:
-        return super()._rules() | {"loss": built_in_losses(RegressionTask.links)}
+        return super()._rules() | {"loss": built_in_losses(links.REGRESSION_LINKS)}
 
     def _check_parameters(self, train: Given, held_out: Given) -> None:
         super()._check_parameters(train, held_out)
@@ -56,7 +63,7 @@ class Regression(Supervised, ABC):
 
     def _task(self) -> RegressionTask:
         has_levels = self.loss == "quantile" and is_list(self.quantile)
-        return RegressionTask(tuple(map(float, self.quantile)) if has_levels else None)
+        return self._task_type()(tuple(map(float, self.quantile)) if has_levels else None)
 
     def _losses(self) -> list[Loss]:
         if (levels := self._task().levels) is not None:
@@ -77,6 +84,8 @@ class Regression(Supervised, ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², averaged over targets. With many quantile levels, that of the most central."""
+        from cgboost.data import vectors
+
         vectors.check_aligned(X, {"y": y, "sample_weight": sample_weight})
         task: RegressionTask = self._model.task
         return task.score(self.predict(X, offset=offset), y, sample_weight)
@@ -85,6 +94,7 @@ class Regression(Supervised, ABC):
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None
     ) -> Self:
         """Base `predict_interval` on these rows, which the model must not have learned from."""
+        from cgboost.model.fitted import Fitted
         from cgboost.training.run import calibrated
 
         model, log = self._of_one_target("calibrate")

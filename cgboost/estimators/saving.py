@@ -126,7 +126,7 @@ def _restore(estimator: Any, fields: Fields, reader: Reader) -> None:
         )
     if (results := fields.optional_part("fitted")) is not None:
         owner, is_generic = type(estimator).__name__, hasattr(estimator, "base_learner")
-        estimator._keep(fitted.read(results, reader, owner, estimator._task_type, is_generic))
+        estimator._keep(fitted.read(results, reader, owner, estimator._task_type(), is_generic))
         settings = estimator._fitted.log.settings
         check_parameters(settings, estimator._rules())
         chosen = (name for name, parameter in PARAMETERS.items() if parameter.is_chosen)

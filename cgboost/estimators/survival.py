@@ -18,8 +18,8 @@ from cgboost.estimators.trees import TreeBoosting
 from cgboost.losses.base import Loss
 from cgboost.losses.survival import SURVIVAL_LOSSES
 from cgboost.model.fitted import Fitted, Model
-from cgboost.model.survival import Baseline, LogLogistic, SurvivalTask, concordance
-from cgboost.runtime.arrays import Floats
+from cgboost.model.survival import Baseline, Curve, LogLogistic, SurvivalTask, concordance
+from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.plan import Given, is_auto
 
 
@@ -32,7 +32,6 @@ class CGBoostSurvival(TreeBoosting):
     loss: str = "cox"
     aft_scale: float | str = "auto"
 
-    _task_type = SurvivalTask
     _own_scorers: ClassVar[tuple[str, ...]] = ("concordance",)
 
     @advising
@@ -84,14 +83,31 @@ class CGBoostSurvival(TreeBoosting):
         model = self._model
         return map(model.predictions, model.staged_raw(X, offset))
 
-    def predict_survival(self, X: Any, times: Any, *, offset: Any = None) -> Floats:
-        """Each row's probability of no event up to and at each time, shaped (rows, times)."""
-        model, times = self._model, np.atleast_1d(times)
-        if times.ndim > 1:
-            raise ValueError(f"times must be a list of times, but its shape is {times.shape}")
-        if (times := vectors.as_numbers(times, "times")).min(initial=0) < 0:
-            raise ValueError(f"times must be 0 or more, but has {times.min():g}")
-        return _baseline_of(model).survival(model.predict(X, offset, self.n_jobs), times)
+    def predict_survival(
+        self, X: Any, times: Any, conditional_after: Any = None, *, offset: Any = None
+    ) -> Floats:
+        """Each row's probability of no event up to and at each time, shaped (rows, times).
+
+        `conditional_after` is how long each row, or every row, has lasted already. The times then
+        count from there.
+        """
+        model, times = self._model, _times(times, "times")
+        baseline, risks = _baseline_of(model), model.predict(X, offset, self.n_jobs)
+        if conditional_after is None:
+            return baseline.survival(risks, times)
+        vectors.check_aligned(X, {"conditional_after": conditional_after})
+        if len(lasted := _times(conditional_after, "conditional_after")) not in (1, len(risks)):
+            raise ValueError(
+                f"conditional_after has {len(lasted)} entries, but X has {len(risks)} rows"
+            )
+        so_far = baseline.hazards(risks, lasted[:, None])
+        return np.exp(np.minimum(so_far - baseline.hazards(risks, lasted[:, None] + times), 0))
+
+    def predict_survival_function(self, X: Any, *, offset: Any = None) -> Array:
+        """For each row, a function from times to survival, as scikit-survival's scorers expect."""
+        model = self._model
+        baseline, risks = _baseline_of(model), model.predict(X, offset, self.n_jobs)
+        return np.array([Curve(baseline, risk) for risk in risks.tolist()], object)
 
     def predict_median(self, X: Any, *, offset: Any = None) -> Floats:
         """The time at which each row's survival falls to a half, or infinity if it never does."""
@@ -133,6 +149,10 @@ class CGBoostSurvival(TreeBoosting):
             return _concordance(data.y[0], scores[0], data.weights.values)
         return super()._call_scoring(model, X, data, scores, **keywords)
 
+    @classmethod
+    def _task_type(cls) -> type[SurvivalTask]:
+        return SurvivalTask
+
     def _rules(self) -> dict[str, Rule]:
         rules = super()._rules()
         scoring = NONE | one_of(*self._own_scorers) | CALLABLE
@@ -150,6 +170,14 @@ class CGBoostSurvival(TreeBoosting):
 
     def _losses(self) -> list[Loss]:
         return [SURVIVAL_LOSSES[self.loss]()]
+
+
+def _times(given: Any, name: str) -> Floats:
+    if (times := np.atleast_1d(given)).ndim > 1:
+        raise ValueError(f"{name} must be a list of times, but its shape is {times.shape}")
+    if (numbers := vectors.as_numbers(times, name)).min(initial=0) < 0:
+        raise ValueError(f"{name} must be 0 or more, but has {numbers.min():g}")
+    return numbers
 
 
 def _baseline_of(model: Model[Any]) -> Baseline:

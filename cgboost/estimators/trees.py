@@ -14,13 +14,12 @@ from cgboost.estimators.classification import Classification
 from cgboost.estimators.parameters import documented
 from cgboost.estimators.protocol import published
 from cgboost.estimators.regression import Regression
-from cgboost.explain.shap.explainer import TOLERANCE, Explainer, importances
-from cgboost.model import dump
-from cgboost.model.explanation import Explanation
-from cgboost.runtime.arrays import Array, Floats
+from cgboost.explain import TOLERANCE
 
 if TYPE_CHECKING:
+    from cgboost.model.explanation import Explanation
     from cgboost.model.rating import Effects
+    from cgboost.runtime.arrays import Array, Floats
 
 
 @dataclass(kw_only=True, repr=False, eq=False, init=False)
@@ -52,6 +51,8 @@ class TreeBoosting(Boosting, ABC):
 
         With derived features, it is its share of the raw score's change when it is shuffled.
         """
+        from cgboost.explain.shap.explainer import importances
+
         return importances(self._model)
 
     def explain(
@@ -71,6 +72,8 @@ class TreeBoosting(Boosting, ABC):
         place of the training rows. If derived features combine columns, values may be estimated,
         until a row's `standard_errors` add up to `tolerance` times the sizes of its values.
         """
+        from cgboost.explain.shap.explainer import Explainer
+
         for name, flag in ("derived", derived), ("interactions", interactions):
             if not isinstance(flag, bool | np.bool_):
                 raise TypeError(f"{name} must be True or False, not {flag!r}")
@@ -86,6 +89,7 @@ class TreeBoosting(Boosting, ABC):
     def shap_explainer(self, background: Any = None) -> Any:
         """A `shap.Explainer` of this fit, to use in place of `shap.TreeExplainer(model)`."""
         model = self._model
+        from cgboost.explain.shap.explainer import Explainer
         from cgboost.explain.shap.shap_explainer import ShapExplainer, rows_of_masker
 
         rows = rows_of_masker(background)
@@ -100,6 +104,16 @@ class TreeBoosting(Boosting, ABC):
         from cgboost.explain.words import word_effects
 
         return word_effects(self._model, X)
+
+    def drift(self, X: Any) -> dict[str, Array]:
+        """How each column of X differs from the training rows', as columns that pandas can read.
+
+        It has `column`, `importance`, the shares that are `missing`, `unseen` and `out_of_range`
+        beside those `_in_fit`, a population stability index `psi`, and `is_drifted`.
+        """
+        from cgboost.explain.drift import drift
+
+        return drift(self._model, X)
 
     def effects(self) -> Effects:
         """An additive model as rating tables, in a dict from each column's name to its table.
@@ -121,6 +135,8 @@ class TreeBoosting(Boosting, ABC):
     def dump(self) -> dict[str, Array]:
         """Every node and line, as a dict of columns that `pandas.DataFrame` accepts."""
         model = self._model
+        from cgboost.model import dump
+
         return dump.node_columns(model.forest, model.features)
 
 

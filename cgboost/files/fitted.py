@@ -13,10 +13,13 @@ from cgboost.files import columns, ensembles, features, tasks
 from cgboost.files.fields import Fields, flat_floats
 from cgboost.files.values import Reader, Writer
 from cgboost.model.fitted import FitLog, Fitted, Model
+from cgboost.model.forest import Forest
 from cgboost.model.mixture import Mixture
 from cgboost.model.offsets import Offsets, is_quantity
+from cgboost.model.profile import N_BINS, N_COUNTS, N_MARKS, Profile
 from cgboost.model.reference import Reference
 from cgboost.model.tasks import Task
+from cgboost.model.terms import cells_of
 
 
 def write(fitted: Fitted, writer: Writer) -> dict[str, Any]:
@@ -28,9 +31,13 @@ def write(fitted: Fitted, writer: Writer) -> dict[str, Any]:
         **tasks.write(model, writer),
         "reference": model.reference
         and {name: flat_floats(each) for name, each in model.reference._asdict().items()},
+        "profile": model.profile
+        and {name: flat_floats(each) for name, each in model.profile._asdict().items()},
+        "tallies": None if model.tallies is None else flat_floats(model.tallies),
         "settings": writer.each(log.settings),
         "trials": list(map(writer.each, log.trials)),
         "metrics": writer.each(log.metrics),
+        "errors": writer.each(log.errors),
         "history": {name: flat_floats(past) for name, past in log.history.items()},
         "step_sizes": flat_floats(log.step_sizes),
         "model": ensembles.write_mixture(model.ensemble, writer)
@@ -56,6 +63,11 @@ def read(fields: Fields, reader: Reader, owner: str, kind: type[Task], is_generi
     log = _read_log(fields, reader, len(ensemble.rounds), len(task.heads))
     if fields.content.get("reference") is not None:
         extras["reference"] = _read_reference(fields.part("reference"), seen)
+    if fields.content.get("profile") is not None:
+        extras["profile"] = _read_profile(fields.part("profile"), schema.n_columns)
+    if fields.content.get("tallies") is not None and isinstance(ensemble, Forest):
+        size = sum(each.size for each in cells_of(seen, ensemble)) if ensemble.rounds else None
+        extras["tallies"] = fields.finite_floats("tallies", None if reader.skips_trees else size)
     return Fitted(Model(owner, seen, offsets, task, ensemble, **extras), log)
 
 
@@ -67,6 +79,14 @@ def _read_reference(fields: Fields, seen: Features) -> Reference:
     codes, counts = np.nan_to_num(rows[:, np.flatnonzero(n_levels)]), n_levels[n_levels > 0]
     fields.require("background", ((codes >= -1) & (codes < counts)).all(), "hold the levels' codes")
     return Reference(rows, fields.finite_floats("importances", len(n_levels)))
+
+
+def _read_profile(fields: Fields, n_columns: int) -> Profile:
+    marks = fields.floats("marks", n_columns * N_MARKS).reshape(n_columns, -1)
+    counts = fields.finite_floats("counts", n_columns * N_COUNTS).reshape(n_columns, -1)
+    are_counts = (counts >= 0).all() and counts[:, : N_BINS + 1].sum(axis=1).all()
+    fields.require("counts", are_counts, "count some rows")
+    return Profile(marks, counts)
 
 
 def _read_offsets(fields: Fields, schema: Schema) -> Offsets:
@@ -93,10 +113,13 @@ def _read_log(fields: Fields, reader: Reader, n_rounds: int, n_heads: int) -> Fi
             else ((float, int), "be a number")
         )
         fields.part("metrics").require(name, isinstance(figure, types), need)
+    errors = reader.each(fields.part("errors")) if "errors" in fields.content else {}
+    fields.require("errors", all(type(it) is float for it in errors.values()), "hold floats")
     return FitLog(
         reader.each(fields.part("settings")),
         list(map(reader.each, fields.parts("trials"))),
         {name: history.floats(name) for name in history.content},
         fields.floats("step_sizes", n_rounds * n_heads).reshape(n_rounds, n_heads),
         metrics,
+        errors,
     )

@@ -120,10 +120,17 @@ def _read_errors(
 
 def _read_baseline(fields: Fields, loss: str) -> Baseline:
     if loss == "aft":
-        scale, last_time = (fields.finite_floats(name, 1).item() for name in LogLogistic._fields)
+        scale, last_time = (
+            fields.finite_floats(name, 1).item() for name in LogLogistic._fields[:2]
+        )
         fields.require("scale", scale >= 1e-100, "be positive")
         fields.require("last_time", last_time > 0, "be positive")
-        return LogLogistic(scale, last_time)
+        if "knots" not in fields.content:
+            return LogLogistic(scale, last_time)
+        knots = fields.finite_floats("knots")
+        warped = fields.finite_floats("warped", len(knots))
+        fields.require("knots", (np.diff([knots, warped]) > 0).all(), "rise, as must warped")
+        return LogLogistic(scale, last_time, tuple(knots.tolist()), tuple(warped.tolist()))
     times = fields.finite_floats("times")
     is_sorted = len(times) and times[0] >= 0 and np.all(times[1:] > times[:-1])
     fields.require("times", is_sorted, "hold one or more times, in ascending order")

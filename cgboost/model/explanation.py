@@ -34,6 +34,8 @@ class Explanation:
         The part of `base_values` that is the rows' offsets, with the log of any exposure.
     offset_names : tuple of str
         The columns that the offsets came from, if they were not passed as an argument.
+    are_classes : bool
+        Whether the outputs are those of classes, which share one probability.
     """
 
     values: Floats
@@ -45,6 +47,7 @@ class Explanation:
     offsets: Floats | None = None
     offset_names: tuple[str, ...] = ()
     standard_errors: Any = None
+    are_classes: bool = False
 
     def __post_init__(self) -> None:
         if self.standard_errors is None:  # Zeros that take no memory.

@@ -6,7 +6,7 @@ wholly from one fit, even while another thread fits again.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -21,6 +21,7 @@ from cgboost.model.calibration import Calibration, Forecast
 from cgboost.model.ensemble import Ensemble
 from cgboost.model.forest import Forest
 from cgboost.model.offsets import Offsets
+from cgboost.model.profile import Profile
 from cgboost.model.reference import Reference
 from cgboost.model.survival import Baseline
 from cgboost.model.tasks import Task
@@ -48,6 +49,8 @@ class Model(Generic[AnyTask]):
     forecast: Forecast | None = None  # replaces `calibration` for rows after the training period
     baseline: Baseline | None = None  # of a survival model
     reference: Reference | None = None  # if it has derived features
+    profile: Profile | None = None  # of the training rows
+    tallies: Floats | None = None  # if it is additive, the weight in each cell of `terms.cells_of`
     known: tuple[Any, Floats] | None = None  # for a scorer: a table whose raw scores are at hand
 
     @property
@@ -170,6 +173,22 @@ class Model(Generic[AnyTask]):
         return leaves.reshape(table.n_rows, len(forest.rounds), forest.n_outputs)
 
 
+class HeldScores(NamedTuple):
+    """The raw scores that rows of X got from models that did not learn from them."""
+
+    n_rows: int  # of X
+    positions: Array
+    raw: Floats  # shaped (positions, outputs)
+    stand_ins: Array | None  # for each row, the one that it was merged into
+    fit: Floats  # each tenth's mean prediction and mean target, if there is one output
+
+    def of_all_rows(self, response: Callable[[Floats], Floats]) -> Floats:
+        values = response(self.raw)
+        found = np.full((self.n_rows, *values.shape[1:]), np.nan)
+        found[self.positions] = values
+        return found if self.stand_ins is None else found[self.stand_ins]
+
+
 @dataclass(frozen=True, eq=False)
 class FitLog:
     """How the model came about. No prediction needs it, but a warm start does."""
@@ -179,6 +198,8 @@ class FitLog:
     history: dict[str, Floats] = field(default_factory=dict)
     step_sizes: Floats = field(default_factory=lambda: np.empty((0, 1)))  # (rounds, heads)
     metrics: dict[str, Any] = field(default_factory=dict)  # on held-out rows
+    errors: dict[str, float] = field(default_factory=dict)  # the standard errors of those
+    held_out: HeldScores | None = None  # It is the user's data, so no file or pickle has it.
 
 
 class Fitted(NamedTuple):

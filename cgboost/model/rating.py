@@ -28,6 +28,7 @@ class EffectTable(dict[str, Array]):
     - `level` takes their place in a table of categories.
     - `effect` is what the row adds to the raw score.
     - `factor`, under a log link, is what it multiplies the prediction by.
+    - `weight` is that of its training rows. With an offset under a log link, it is `exposure`.
 
     With many outputs, each has its own fields, such as `effect[setosa]`.
     """
@@ -102,7 +103,10 @@ class Effects(dict[str, EffectTable]):
             {"column": name, "label": text, "kind": kind} for kind, name, text in self._given()
         ]
         rows += [row | {"column": name} for name, table in self.items() for row in _rows(table)]
-        frame = pd.DataFrame(rows, columns=["column", *_KEYS, *_figures(base)], dtype=object)
+        figures = dict.fromkeys(
+            name for table in [base, *self.values()] for name in _figures(table)
+        )
+        frame = pd.DataFrame(rows, columns=["column", *_KEYS, *figures], dtype=object)
         # Levels stay objects, since a large integer would lose digits as a float.
         return frame.assign(**frame.drop(columns="level").infer_objects())
 
@@ -175,7 +179,8 @@ def _grid(table: EffectTable, title: str, is_whole: bool) -> str:
     width = max(map(len, labels))
     columns = [[label.ljust(width) for label in labels]]
     for field in fields:
-        style = "+" * field.startswith("effect") + _precision(table[field])
+        style = "+" * field.startswith("effect") + _precision(np.nan_to_num(table[field]))
+        style = ",.1f" if field in ("weight", "exposure") else style
         cells = [field, *(format(value, style) for value in table[field][rows])]
         width = max(map(len, cells))
         columns.append([cell.rjust(width) for cell in cells])

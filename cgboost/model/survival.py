@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from cgboost.model import links
 from cgboost.model._concordance import count_pairs
 from cgboost.model.tasks import Head, Task
 from cgboost.runtime.arrays import Array, Floats
+
+_N_POINTS = 200
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,14 @@ class StepHazard(NamedTuple):
     def last_time(self) -> float:
         return float(self.times[-1])
 
-    def survival(self, risks: Floats, times: Floats) -> Floats:
+    def hazards(self, risks: Floats, times: Floats) -> Floats:
+        """Cumulative ones, shaped (rows, times). Each row may have times of its own."""
         steps = np.searchsorted(self.times, times, side="right")
         logs = np.where(steps > 0, self.log_hazards[steps - 1], -np.inf)
-        return np.exp(-links.response(risks[:, None] + logs, "log"))
+        return links.response(risks[:, None] + logs, "log")
+
+    def survival(self, risks: Floats, times: Floats) -> Floats:
+        return np.exp(-self.hazards(risks, times))
 
     def medians(self, risks: Floats) -> Floats:
         steps = np.searchsorted(self.log_hazards, math.log(math.log(2)) - risks)
@@ -78,13 +84,49 @@ class LogLogistic(NamedTuple):
 
     scale: float
     last_time: float  # of an event in the fit
+    # At these logs of times, the curves are those of other times, so that their mean is the data's.
+    knots: tuple[float, ...] = ()
+    warped: tuple[float, ...] = ()
+
+    def _logits(self, risks: Floats, times: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            logs = _through(np.log(times), self.knots, self.warped)
+        return np.asarray((-risks[:, None] - logs) / self.scale)
+
+    def hazards(self, risks: Floats, times: Floats) -> Floats:
+        return np.asarray(np.logaddexp(0, -self._logits(risks, times)))
 
     def survival(self, risks: Floats, times: Floats) -> Floats:
-        with np.errstate(divide="ignore"):
-            return links.response((-risks[:, None] - np.log(times)) / self.scale, "logit")
+        return links.response(self._logits(risks, times), "logit")
 
     def medians(self, risks: Floats) -> Floats:
-        return links.response(-risks, "log")
+        return links.response(_through(-risks, self.warped, self.knots), "log")
+
+
+def _through(values: Floats, knots: tuple[float, ...], heights: tuple[float, ...]) -> Floats:
+    """A broken line, with a slope of 1 beyond its ends."""
+    return values + np.interp(values, knots, np.subtract(heights, knots)) if knots else values
+
+
+class Curve:
+    """One row's survival as a function of time. `x` and `y` are points on it."""
+
+    def __init__(self, baseline: Baseline, risk: float) -> None:
+        self.baseline, self.risk = baseline, np.array([risk])
+
+    def __call__(self, times: Any) -> Any:
+        found = self.baseline.survival(self.risk, np.ravel(np.asarray(times, np.float64)))
+        return found.reshape(np.shape(times))[()]
+
+    @property
+    def x(self) -> Floats:
+        if isinstance(self.baseline, StepHazard):
+            return self.baseline.times.copy()
+        return np.linspace(0, self.baseline.last_time, _N_POINTS + 1)[1:]
+
+    @property
+    def y(self) -> Floats:
+        return np.asarray(self(self.x))
 
 
 Baseline: TypeAlias = StepHazard | LogLogistic

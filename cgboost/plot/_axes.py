@@ -8,22 +8,36 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import ScalarFormatter
 
-from cgboost.data.messages import listed
+from cgboost.data.messages import listed, plain_number
 from cgboost.plot._text import literal
 from cgboost.runtime.arrays import Floats
 
 BLUE, RED, GREY = "#2a6fb0", "#d1495b", "#777777"
 
 
-def axes(ax: Axes | None, width: float = 7.0, height: float = 4.0) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
+class _Ticks(ScalarFormatter):
+    """Plain numbers, with commas between thousands."""
 
-    made = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
-    made.spines[["top", "right"]].set_visible(False)
-    return made
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return plain_number(round(x, 12), 7)
+
+    def get_offset(self) -> str:
+        return ""
+
+
+def axes(ax: Axes | None, width: float = 7.0, height: float = 4.0) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
+        ax.spines[["top", "right"]].set_visible(False)
+    for axis in ax.xaxis, ax.yaxis:
+        if axis.isDefault_majfmt and type(axis.get_major_formatter()) is ScalarFormatter:
+            axis.set_major_formatter(_Ticks(useOffset=False))
+            axis.isDefault_majfmt = True  # Dates and categories may still bring their own.
+    return ax
 
 
 def labelled_rows(ax: Axes | None, labels: list[str]) -> Axes:

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from cgboost.data.messages import plain_number
 from cgboost.model.explanation import Explanation
 from cgboost.model.links import response
 from cgboost.plot._axes import (
@@ -27,6 +28,12 @@ from cgboost.plot._axes import (
 from cgboost.plot._text import literal, shown
 from cgboost.runtime.arrays import Array, Floats
 
+_UNITS = {
+    "identity": "prediction",
+    "log": "log of prediction",
+    "logit": "log odds",
+    "half_logit": "half of log odds",
+}
 _DOTS: dict[str, Any] = {"s": 10, "alpha": 0.5, "linewidths": 0, "rasterized": True}
 
 
@@ -142,6 +149,7 @@ def waterfall(
         factors: Under a log link, whether to show what each step multiplies the prediction by.
         ax: The axes to draw on. By default a new figure is made.
     """
+    whole = explanation
     explanation, score = _one_output(explanation, output)
     check_count(max_features, "max_features")
     if factors and explanation.link != "log":
@@ -151,14 +159,14 @@ def waterfall(
         )
     start, labels, steps = _steps(explanation, row, max_features)
     totals = start + np.cumsum([0, *steps])
-    texts, end = [f"{step:+.3g}" for step in steps], "sum"
+    texts = ["+" * (step >= 0) + plain_number(step) for step in steps]
+    end = _ending(whole, row, output, totals[-1])
     if factors:
-        totals, end = response(totals, "log"), "prediction"
+        totals = response(totals, "log")
+        end = f"prediction: {plain_number(totals[-1], 5)}"
         texts = [f"\N{MULTIPLICATION SIGN}{each:#.4g}" for each in response(np.array(steps), "log")]
-        score = score.replace("raw score", end, 1)
-    ax = labelled_rows(
-        ax, [f"base value: {shown(totals[0])}", *labels, f"{end}: {shown(totals[-1])}"]
-    )
+        score = score.replace("log of prediction", "prediction", 1)
+    ax = labelled_rows(ax, [f"base value: {plain_number(totals[0], 5)}", *labels, end])
     lines = np.arange(1, len(steps) + 1)
     colours = [RED if step > 0 else BLUE for step in steps]
     if explanation.offsets is not None:
@@ -173,6 +181,21 @@ def waterfall(
     ax.margins(x=0.2)
     ax.set_xlabel(score, **literal([score]))
     return ax
+
+
+def _ending(explanation: Explanation, row: int, output: str | int | None, total: float) -> str:
+    """The last line, which gives the raw score as what the model predicts."""
+    link, raw = explanation.link, plain_number(total, 5)
+    if link == "identity":
+        return f"prediction: {raw}"
+    if link == "log":
+        return f"sum: {raw}, prediction: {plain_number(response(np.array([total]), link)[0], 5)}"
+    scores, place = np.array([0.0, total]), 1
+    if explanation.are_classes and (names := explanation.output_names):
+        scores = explanation.base_values[row] + explanation.values[row].sum(axis=0)
+        place = position(output, "output", len(names), names)
+    odds = np.exp((scores - scores.max()) * (2 if link == "half_logit" else 1))
+    return f"sum: {raw}, probability: {plain_number(100 * odds[place] / odds.sum())}%"
 
 
 def _steps(explanation: Explanation, row: int, most: int) -> tuple[float, list[str], list[float]]:
@@ -195,7 +218,7 @@ def _log_scale(ax: Axes, n_decades: float) -> None:
     ax.set_xscale("log")
     multiples = (1, 2, 5) if n_decades < 2.5 else (1,)
     ax.xaxis.set_major_locator(MaxNLocator(6) if n_decades < 0.6 else LogLocator(subs=multiples))
-    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_major_formatter(lambda x, _: plain_number(x, 6))
     ax.xaxis.set_minor_locator(NullLocator())
 
 
@@ -216,7 +239,7 @@ def _one_output(explanation: Explanation, output: str | int | None) -> tuple[Exp
     if (names := explanation.output_names) is None:
         if output not in (None, 0):
             raise ValueError(f"output is {output!r}, but the model has one raw score; leave it out")
-        return explanation, "raw score"
+        return explanation, _UNITS[explanation.link]
     place = position(output, "output", len(names), names)
     offsets = None if explanation.offsets is None else explanation.offsets[:, place]
     one = replace(
@@ -226,4 +249,4 @@ def _one_output(explanation: Explanation, output: str | int | None) -> tuple[Exp
         output_names=None,
         offsets=offsets,
     )
-    return one, f"raw score for {shown(names[place], 20)}"
+    return one, f"{_UNITS[explanation.link]} for {shown(names[place], 20)}"

@@ -14,4 +14,5 @@ class Stream(IntEnum):
     JITTER = 5  # the noise that makes a count's errors continuous
     REFERENCE = 6  # the rows that a background is made from
     ORIGINS = 7  # how far ahead each row of a series is forecast
-    TRIALS = 8
+    TRIALS = 8  # the settings that a search with much effort draws
+    HALVES = 9  # the rows that a figure's standard error is found from

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from cgboost.boosting.progress import Callback
 from cgboost.data.dataset import Dataset
 from cgboost.training.host import Host
+from cgboost.training.plan import Plan
 from cgboost.training.progress import Heading
 
 TRIAL_RATE = 0.2
@@ -38,6 +39,20 @@ _GOOD_RATE, _HIGHEST_RATE = 0.12, 0.5
 _ROUNDS_FOR_A_FOLD, _SETUPS_FOR_A_FOLD = 2_000, 4  # that time must allow, for one more fold
 _SEARCH_SECONDS, _SECONDS_FOR_A_CELL = 0.2, 3e-6  # the fixed costs of one target's search
 TIMED_ROUNDS = 4
+
+# A quick search keeps its trials' models, and so needs no final fit.
+_QUICK_EFFORT, _LEAST_QUICK_ROWS = 0.5, 2_000
+_ROUNDS_FOR_AN_EFFORT = 3_500  # on one fold, that take about as long as an effort of 1 does
+_QUICK_HELD_ROWS, _QUICK_SHARES = 2_000, (0.03, 0.1)
+_QUICK_RATES = {0.02: 0.3, 0.3: 0.2, math.inf: 0.15}  # up to each effort
+_QUICK_TRIAL = 60  # rounds, that must be affordable for one to start
+_SLOWEST = 0.3  # of the first trial's rate
+_FIRST_SHARE = 0.35  # of the time, that the first trial may take if a kernel could follow
+_SCREENING_SECONDS = 0.03
+_KERNELS_RESERVED = 6
+_KERNEL_WORK = 2e8  # cells times trees, that take as long as a kernel of size 1
+_HURRIED_SECONDS, _FINISHING_SECONDS = 0.5, 0.008
+KERNEL_SECONDS = 0.07  # for the smallest that is tried, on one fold
 
 
 class TableSize(NamedTuple):
@@ -87,8 +102,10 @@ class Budget:
     effort: float = 1.0
     n_folds: int = 1
     n_expected: int = _USUAL_TRIALS
+    held_out: float = 0.0  # the share of the rows, if the search is a quick one
     spent: list[Expense] = field(init=False, default_factory=list)
     lesser: list[Expense] = field(init=False, default_factory=list)  # of members without trees
+    has_rung: bool = field(init=False, default=False)  # whether the clock ended the last stage
     free_rounds: int = field(init=False, default=0)  # of a trial that takes no other's place
 
     def __post_init__(self) -> None:
@@ -115,7 +132,9 @@ class Budget:
     @property
     def sample_rows(self) -> int | None:
         """How many rows to search on, if not all."""
-        is_large = self.size.n_rows > 2 * _SAMPLE_ROWS and not self.host.is_cluster
+        is_large = self.size.n_rows > 2 * _SAMPLE_ROWS and not (
+            self.host.is_cluster or self.held_out
+        )
         return _SAMPLE_ROWS if is_large else None
 
     def of_sample(self, size: TableSize) -> Budget:
@@ -143,7 +162,47 @@ class Budget:
         n_setups = seconds / max(timed.setup_seconds, 1e-6)
         n_folds = min(n_rounds // _ROUNDS_FOR_A_FOLD, n_setups // _SETUPS_FOR_A_FOLD)
         rate = round(TRIAL_RATE * (_ROUNDS_FOR_A_FOLD / n_rounds) ** 0.25, 2)
-        return max(int(n_folds), 1), min(rate, _HIGHEST_RATE)
+        return max(int(n_folds), 1), min(max(rate, TRIAL_RATE), _HIGHEST_RATE)
+
+    def hurry(self, timed: Expense | None) -> float | None:
+        """Makes the search a quick one if it can afford little. Returns the learning rate then."""
+        effort, n_rows = self.effort, self.size.n_rows
+        if timed is not None:
+            n_rounds = (self.seconds_left() or 0.0) / max(timed.round_seconds, 1e-6)
+            effort = min(effort, n_rounds / _ROUNDS_FOR_AN_EFFORT)
+        if effort >= _QUICK_EFFORT or n_rows < _LEAST_QUICK_ROWS:
+            return None
+        least, most = _QUICK_SHARES
+        self.held_out = round(min(max(_QUICK_HELD_ROWS / n_rows, least), most), 3)
+        if self.deadline is not None:
+            self.deadline -= _FINISHING_SECONDS
+        return next(rate for up_to, rate in _QUICK_RATES.items() if effort <= up_to)
+
+    def next_rate(self) -> float:
+        """If a quick search's first trial took little of the budget, the rest can go slower."""
+        first, spent = self.spent[0], self._share_spent()
+        if (seconds := self.seconds_left()) is not None:
+            spent = max(spent, (own := first.n_run * first.round_seconds) / (own + max(seconds, 0)))
+        share = _NEXT_TRIAL * spent / max(1 - spent, 1e-9)
+        return round(first.rate * min(max(share, _SLOWEST), 1), 3)
+
+    @property
+    def is_kernel_cheap(self) -> bool:
+        """Beside the first trial, so that screening one would save little."""
+        return self.spent[0].n_run * self.size.n_outputs * self.size.tree_work > _KERNEL_WORK
+
+    def affords(self, seconds: float) -> bool:
+        """Whether there is time for this on each fold and in the final fit."""
+        if self.deadline is None:
+            return True
+        owed = 0.0 if self.held_out else _ALL_ROWS * seconds
+        if not self.held_out:
+            owed += 2 * min(self.spent, key=lambda each: each.cost).refit_seconds()
+        return self.now() + self.n_folds * seconds + owed < self.deadline
+
+    def reserve(self, seconds: float) -> None:
+        if self.deadline is not None and not self.held_out:
+            self.deadline -= _ALL_ROWS * seconds
 
     def allows_trial(self, least_trials: int) -> bool:
         if len(self.spent) >= least_trials and self._share_spent() >= 1:
@@ -151,6 +210,10 @@ class Budget:
         if self.deadline is None:
             return True
         last, ranked = self.spent[-1], sorted(self.spent, key=lambda each: each.cost)
+        if self.held_out:  # Even part of a trial may join the blend.
+            return self.affords(
+                _QUICK_TRIAL * last.round_seconds + self.spent[0].setup_seconds + _SCREENING_SECONDS
+            )
         needed = self.n_folds * (last.setup_seconds + last.n_run * last.round_seconds)
         # The second trial brings the derived features. Later ones must leave time for a good blend.
         rate = _GOOD_RATE if len(ranked) > 1 else math.inf
@@ -160,7 +223,7 @@ class Budget:
     def _share_spent(self) -> float:
         size = self.size
         most = min(_TRIAL_WORK / size.tree_work, _TRIAL_TREES, _TREES_FOR_A_ROW * size.n_rows)
-        most *= min(TRIAL_RATE / self.spent[0].rate, 20) * self.effort
+        most *= (1 if self.held_out else min(TRIAL_RATE / self.spent[0].rate, 20)) * self.effort
         n_rounds = sum(each.n_run for each in self.spent) - self.free_rounds
         n_trials = len(self.spent) - bool(self.free_rounds)
         most_trials = _MOST_TRIALS * max(self.effort, 1) ** 0.9
@@ -207,15 +270,28 @@ class Budget:
         end, last = self.deadline, self.now()
         if is_final:
             end = _LAST_ROUND * self.host.plan["time_limit"]
+        elif self.held_out:
+            is_shared = not self.spent and (1 - _FIRST_SHARE) * (end - last) > 1.4 * KERNEL_SECONDS
+            end -= is_shared * min(
+                (1 - _FIRST_SHARE) * (end - last), _KERNELS_RESERVED * KERNEL_SECONDS
+            )
         elif self.spent:
             end -= min(self.spent, key=lambda each: each.cost).refit_seconds()
 
         def is_late(progress: object) -> bool:
             nonlocal last
             before, last = last, self.now()
-            return last + (last - before) / 2 >= end
+            self.has_rung = last + (last - before) / 2 >= end
+            return self.has_rung
 
         return [is_late]
+
+
+def is_hurried(plan: Plan) -> bool:
+    """Whether even the fixed costs of a fit matter."""
+    return bool(
+        plan["effort"] < _QUICK_EFFORT or (plan["time_limit"] or math.inf) < _HURRIED_SECONDS
+    )
 
 
 def feature_timer(host: Host) -> Callable[[], float]:

@@ -57,7 +57,12 @@ class Host:
         self, data: Dataset, rows: Array, beside: Floats, most: int, key: int
     ) -> tuple[Dataset, Floats]:
         """Up to `most` of these rows, all in one place, and their columns of `beside`."""
-        used = np.sort(np.argsort(random_words(key, len(rows)))[:most])
+        words = random_words(key, len(rows))
+        used = (
+            np.sort(np.argpartition(words, most)[:most])
+            if most < len(rows)
+            else np.arange(len(rows))
+        )
         return data.take(rows[used]), beside[:, used]
 
     def callbacks(self, stage: Stage) -> list[Callback]:

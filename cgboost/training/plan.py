@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cgboost.losses.base import Loss
-from cgboost.model.fitted import Fitted, Model
-from cgboost.model.tasks import Task
-
 if TYPE_CHECKING:
     from cgboost.boosting.progress import Callback
     from cgboost.data.dataset import Dataset
+    from cgboost.losses.base import Loss
+    from cgboost.model.fitted import Fitted, Model
+    from cgboost.model.tasks import Task
     from cgboost.runtime.arrays import Floats
 
 # From the model so far, some held-out rows (as the user gave them, and as read) and their raw

@@ -42,6 +42,8 @@ class Examples(NamedTuple):
     n_merged: int = 0  # copies that became weights
     has_twins: bool = False  # the data's groups are near twins that were found, and not the user's
     time: int | None = None  # the column that says when a row is
+    total_weight: float = 0.0  # of the kept rows, in the user's units
+    stand_ins: Array | None = None  # for each of the user's rows, the one that it was merged into
     is_ordered: bool = False  # The rows follow that column, or the user named it.
 
     def take(self, rows: Array) -> Examples:
@@ -104,7 +106,8 @@ def read(
     is_argument = purpose == "training" and not model.offsets.columns
     if is_argument and offset is not None and data.weights.largest(offset):
         model = replace(model, offsets=model.offsets._replace(needs_argument=True))
-    return Examples(model, data, columns, given, is_kept)
+    total = peers.sum(columns.n_rows) if kept_weights is None else exact_sum(kept_weights, peers)
+    return Examples(model, data, columns, given, is_kept, total_weight=total)
 
 
 def _read_arguments(

@@ -10,20 +10,22 @@ import numpy as np
 from cgboost.boosting.booster import Booster
 from cgboost.boosting.loop import Record, Stopping
 from cgboost.data import vectors
-from cgboost.model.fitted import FitLog, Fitted, Model
+from cgboost.model.fitted import FitLog, Fitted, HeldScores, Model
 from cgboost.runtime._pool import Pool
-from cgboost.runtime.arrays import Floats
+from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.cpus import thread_count
 from cgboost.runtime.scheduler import Scheduler
 from cgboost.training import reading
-from cgboost.training.budget import Budget, TableSize
-from cgboost.training.finishing import curves, shifts
-from cgboost.training.finishing.background import with_reference
+from cgboost.training.budget import Budget, TableSize, is_hurried
+from cgboost.training.constraints import is_additive
+from cgboost.training.finishing import curves, rating, shifts
+from cgboost.training.finishing.background import with_profile, with_reference
+from cgboost.training.finishing.figures import by_tenths, by_use
 from cgboost.training.finishing.intervals import calibration, with_intervals
 from cgboost.training.fitting import member, resume, sizes
 from cgboost.training.fitting.fold import Fold, HeldRows
 from cgboost.training.fitting.member import Member
-from cgboost.training.fitting.out_of_fold import OutOfFold, by_use, metrics
+from cgboost.training.fitting.out_of_fold import OutOfFold, metrics
 from cgboost.training.fitting.stage import Trainer, run_stage, trainers, validated
 from cgboost.training.host import Host
 from cgboost.training.plan import Given, Plan, is_auto
@@ -44,6 +46,9 @@ class Training:
 
     # `run` sets these in this order, and each later step may use the earlier ones.
     handling: dict[str, bool]  # the settings that say how rows were read
+    total_weight: float  # in the user's units
+    n_given: int  # rows of X
+    stand_ins: Array | None  # as in `Examples`
     shift: Floats | None
     split: Split
     budget: Budget
@@ -61,7 +66,8 @@ class Training:
         if self.past is not None:
             resume.check(plan, self.past.model)
         examples, held = self._read(train, x_val)
-        n_outputs = examples.model.task.n_outputs
+        n_outputs, self.total_weight = examples.model.task.n_outputs, examples.total_weight
+        self.n_given, self.stand_ins = len(examples.is_kept), examples.stand_ins
         self.shift = shifts.given_shift(plan, n_outputs)
         if self.is_searched and held is None:
             self.split = splitting.split(plan, host, examples, key)
@@ -102,16 +108,20 @@ class Training:
         merged = None
         if self.handling["merge_copies"] and examples.data.groups is None and not host.is_cluster:
             merged = splitting.merge_copies(examples, normalizes)
-            merged = splitting.group_twins(merged or examples) or merged
+            merged = splitting.group_twins(merged or examples, is_hurried(plan)) or merged
         self.handling["merge_copies"] = merged is not None
         if x_val.X is None:
             return merged or examples, None
         read = reading.read(plan, host, x_val, examples.model, normalizes, "validation")
-        return merged or examples, HeldRows(read.data, x_val.X, None, read.columns)
+        return merged or examples, HeldRows(
+            read.data, x_val.X, None, read.columns, np.flatnonzero(read.is_kept)
+        )
 
     def _fit_findings(self, found: list[Finding]) -> None:
         first, trials = found[0].choices[0], findings.trials(found)
         members, is_affordable = findings.members(found, self.budget)
+        if is_additive(self.plan.parameters.get("interaction_cst")):
+            members[0] = members[0]._replace(ranges=rating.MOST_RANGES)
         if is_affordable or first.best_model is None:
             is_done = self._refit(members, found, trials)
             if is_done or first.best_model is None:
@@ -121,7 +131,9 @@ class Training:
         log = replace(log, trials=trials, settings=log.settings | self.handling)
         scores = leader.record.best_scores[:1]
         if first.holdouts:
-            held_out = OutOfFold.of_folds(self.problem, first.holdouts[:1], scores, self.split)
+            held_out = OutOfFold.of_folds(
+                self.problem, first.holdouts[:1], scores, self.split.of_first(1)
+            )
         else:
             held_out = self._of_x_val(scores[0])
         self._finish(Fitted(model, log), [held_out], leader)
@@ -144,10 +156,8 @@ class Training:
         return is_enough or not was_late
 
     def _of_x_val(self, raw: Floats) -> OutOfFold:
-        held = self.whole.held
-        assert held is not None
-        assert held.columns is not None
-        return OutOfFold.of_table(self.problem, held.data, held.columns, raw, self.split)
+        assert self.whole.held is not None
+        return OutOfFold.of_table(self.problem, self.whole.held, raw, self.split)
 
     def _fit_members(
         self, members: list[Member], trials: list[dict[str, Any]], shown: float | None = None
@@ -179,10 +189,21 @@ class Training:
         self, trainer: Trainer, log: FitLog, record: Record, shown: float | None = None
     ) -> tuple[Fitted, list[OutOfFold]]:
         """Returns the model, and its scores for X_val."""
+        is_done = (
+            any("held_out" in it for it in log.settings.get("blend") or ()) and self.is_searched
+        )
         n_rounds, validation = log.settings["n_estimators"], trainer.validation
         stopping = self.defaults.stopping(log.settings) if validation else Stopping(n_rounds)
         heading = self.budget.final_heading(n_rounds, bool(log.trials and not self.past), shown)
-        stage, _ = run_stage(self.problem, [trainer], stopping, self.budget, heading, log, record)
+        stage, _ = run_stage(
+            self.problem,
+            [trainer],
+            stopping,
+            None if is_done else self.budget,
+            heading,
+            log,
+            record,
+        )
         fitted = self.fitted = stage.fitted()
         assert fitted is not None
         if self.plan["warm_start"]:
@@ -209,9 +230,16 @@ class Training:
             )
         before = shifts.by_period(fitted.log.settings.get("shift", 0.0), n_outputs)
         model, log = shifts.shifted(fitted, before if shift is None else shift)
-        done = Fitted(with_reference(problem, model), log)
+        if is_additive(self.plan.parameters.get("interaction_cst")):
+            if self.past is None and (most := (log.settings["blend"] or [{}])[0].get("ranges")):
+                model = rating.coarsened(problem, model, most)
+            model = rating.with_tallies(problem, model, self.total_weight)
+        done = Fitted(
+            with_profile(problem, with_reference(problem, model)),
+            replace(log, held_out=self._held_scores(model, [])),
+        )
         if problem.rules.has_curves:
-            done = curves.with_curves(problem, done, errors)
+            done = curves.with_curves(problem, done, errors, self.is_searched)
         self.fitted = done
         if not held_out:
             return
@@ -220,11 +248,41 @@ class Training:
         model, seconds = done.model, leader.expense.round_seconds if leader else 0.0
         if problem.rules.has_intervals:
             model = with_intervals(problem, model, uses, self.budget, seconds)
-        self.fitted = Fitted(model, replace(done.log, metrics=by_use(problem, uses)))
+        shifted = [(it, added[int(it.split.is_forward)]) for it in held_out]
+        figures, spreads = by_use(problem, model, shifted)
+        scores = self._held_scores(model, shifted[:1])
+        self.fitted = Fitted(
+            model, replace(done.log, metrics=figures, errors=spreads, held_out=scores)
+        )
+
+    def _held_scores(
+        self, model: Model[Any], uses: list[tuple[OutOfFold, Floats]]
+    ) -> HeldScores | None:
+        if self.host.is_cluster:
+            return None
+        positions, raw, fit = (
+            np.empty(0, np.intp),
+            np.empty((0, model.task.n_outputs)),
+            np.empty((0, 2)),
+        )
+        for held_out, shift in uses:
+            if self.problem.rules.has_means and model.task.n_outputs == 1:
+                fit = by_tenths(held_out.sample.shifted(shift), model.link)
+            if self.split.folds:
+                positions, raw = self.problem.positions[held_out.rows], held_out.raw.T + shift
+        return HeldScores(self.n_given, positions, raw, self.stand_ins, fit)
 
 
 def _problem(host: Host, examples: Examples, key: int, pool: Pool, scheduler: Scheduler) -> Problem:
-    model = replace(examples.model, calibration=None, forecast=None, baseline=None, reference=None)
+    model = replace(
+        examples.model,
+        calibration=None,
+        forecast=None,
+        baseline=None,
+        reference=None,
+        profile=None,
+        tallies=None,
+    )
     data, heads = examples.data, model.task.heads
     losses = host.plan.losses * (len(heads) // len(host.plan.losses))
     if host.plan.has_trees:
@@ -246,5 +304,7 @@ def calibrated(plan: Plan, model: Model[Any], given: Given) -> Model[Any]:
         if problem.rules.has_curves:
             return curves.with_baseline(problem, model)
         raw = model.ensemble.scores(data.table, data.offset, pool)
-        errors = OutOfFold.of_table(problem, data, columns, raw, Split([], "given")).sample
+        errors = OutOfFold.of_table(
+            problem, HeldRows(data, given.X, None, columns), raw, Split([], "given")
+        ).sample
         return replace(model, calibration=calibration(problem, errors), forecast=None)

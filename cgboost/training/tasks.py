@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from cgboost.data.dataset import Dataset
+from cgboost.losses.counts import LogLinkLoss
 from cgboost.losses.objective import Targets
 from cgboost.losses.ranking import LambdaRank
-from cgboost.losses.survival import martingale_residuals
+from cgboost.losses.survival import SURVIVAL_LOSSES, martingale_residuals
 from cgboost.model import links
 from cgboost.model.fitted import Model
 from cgboost.model.survival import SurvivalTask, concordance
@@ -78,7 +80,14 @@ class RegressionRules(Rules):
         if self.task.levels is not None:
             raw = raw[[np.abs(np.subtract(self.task.levels, 0.5)).argmin()]]
         pairs = zip(held.y, links.response(raw, self.link, exp), strict=True)
-        return metrics.means([metrics.of_numbers(*pair, held.weights) for pair in pairs])
+        found = [metrics.of_numbers(*pair, held.weights) for pair in pairs]
+        if isinstance(loss := self.plan.losses[0], LogLinkLoss):
+            offsets = 0 * raw if held.offset is None else held.offset
+            found += [
+                metrics.of_amounts(*it, held.weights, loss.power)
+                for it in zip(held.y, raw, offsets, strict=True)
+            ]
+        return metrics.means(found)
 
     def check_resumable(self) -> None:
         task: Any = self.plan.task
@@ -103,7 +112,12 @@ class SurvivalRules(Rules):
     scoring_needs = "events in each validation fold, but there are too few"
 
     def metrics(self, held: Dataset, raw: Floats, pool: Pool) -> dict[str, float]:
-        return {"concordance": concordance(held.y[0], raw[0], held.weights.values)}
+        found = {"concordance": concordance(y := held.y[0], raw[0], held.weights.values)}
+        if np.signbit(y).all():
+            return found
+        objective = SURVIVAL_LOSSES[self.task.loss]()._bind(Targets(y, held.weights), pool)
+        curves = functools.partial(objective.baseline(raw).survival, raw[0])
+        return found | {"brier": metrics.brier(y, curves, held.weights)}
 
     def to_learn(self, y: Floats, offset: Floats | None, weights: Weights) -> tuple[Floats, Any]:
         return martingale_residuals(y[0], weights, offset), 1.0

@@ -131,6 +131,8 @@ def contents(thing):
 
 
 def _is_cache(owner, name):
+    if name == "held_out":  # The user's data is never saved.
+        return True
     return type(getattr(type(owner), name, None)).__name__ == "cached_property"
 
 

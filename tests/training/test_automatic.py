@@ -103,7 +103,7 @@ def test_folds_are_stratified_and_cover_every_row():
 
 @pytest.mark.parametrize(("n_rows", "n_held"), [(10, 10), (20_000, 4000), (600_000, 100_000)])
 def test_large_tables_hold_out_a_smaller_share(n_rows, n_held):
-    folds = automatic_folds(Shuffle(n_rows, None, None, 0), n_rows, 1, effort=1)
+    folds = automatic_folds(Shuffle(n_rows, None, None, 0), n_rows, 1, effort=1, n_rarest=n_rows)
     assert sum(len(fold.held) for fold in folds) == pytest.approx(n_held, abs=1)
 
 

@@ -57,8 +57,9 @@ def test_it_makes_features_that_declare_what_it_does(name):
 
 
 def test_a_search_can_reach_it(name):
-    is_listed = any(name in entry.families for entry in portfolio.PORTFOLIO)
-    if any(entry.families == (name,) and not entry.has_trees for entry in portfolio.PORTFOLIO):
+    entries = portfolio.FIRST + portfolio.PORTFOLIO + portfolio.LATER
+    is_listed = any(name in entry.families for entry in entries)
+    if any(entry.families == (name,) and not entry.has_trees for entry in entries):
         assert families()[name].is_score
     assert is_listed or name == "kernel" or "needed" in vars(families()[name])
 

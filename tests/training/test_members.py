@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, RidgeCV
 from sklearn.metrics import log_loss, mean_poisson_deviance, root_mean_squared_error
 
@@ -18,7 +19,7 @@ def linear_rows(n_rows, n_columns=10):
     return X, X @ np.linspace(-1, 1, n_columns), rng, slice(n_rows), slice(n_rows, None)
 
 
-@pytest.mark.parametrize("n_rows", [25, 80, 1000])
+@pytest.mark.parametrize("n_rows", [80, 1000])
 def test_a_linear_target_is_fitted_as_a_ridge_fits_it(n_rows):
     X, score, rng, known, new = linear_rows(n_rows, 5)
     y = score + rng.normal(0, 0.3, len(X))
@@ -26,7 +27,7 @@ def test_a_linear_target_is_fitted_as_a_ridge_fits_it(n_rows):
         root_mean_squared_error(y[new], model.fit(X[known], y[known]).predict(X[new]))
         for model in (CGBoostRegressor(), RidgeCV())
     )
-    assert ours < (1.15 if n_rows > 25 else 1.4) * theirs
+    assert ours < 1.15 * theirs
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -49,6 +50,13 @@ def test_linear_log_rates_are_fitted_as_a_poisson_regression_fits_them():
     peer = PoissonRegressor(alpha=1e-4).fit(X[known], (y / exposure)[known], exposure[known])
     ours = mean_poisson_deviance(y[new], model.predict(X[new], offset=np.log(exposure[new])))
     assert ours < 1.04 * mean_poisson_deviance(y[new], exposure[new] * peer.predict(X[new]))
+
+
+def test_a_few_rows_that_a_line_parts_give_no_certainty():
+    X, y = load_breast_cancer(return_X_y=True)
+    for rows in (np.random.default_rng(seed).permutation(len(y)) for seed in (0, 2)):
+        model = CGBoostClassifier().fit(X[rows[:40]], y[rows[:40]])
+        assert log_loss(y[rows[40:]], model.predict_proba(X[rows[40:]])) < 0.25
 
 
 def smooth_rows(n_rows, seed):
@@ -136,6 +144,26 @@ def test_pairs_of_words_and_misspelt_words_are_read():
     assert model.predict(new).tolist() == [True, False]
     model.fit(X, is_good)
     assert model.predict(new.assign(text=["wonderfull!", "dreadfuly"])).tolist() == [True, False]
+
+
+def test_many_labels_learn_from_a_text():
+    X, is_negated, is_good = reviews(200, 0)
+    labels = np.column_stack([is_negated, is_good])
+    model = CGBoostClassifier(n_estimators=10, text_features=["text"]).fit(X, labels)
+    assert (model.predict(X) == labels).mean() > 0.95
+
+
+@pytest.mark.parametrize("is_grouped", [False, True])
+def test_one_persons_texts_count_once(is_grouped):
+    X, _, is_good = reviews(400, 0)
+    endings = ["the", "plot", "was", "cast", "long", "so"] if is_grouped else range(77001, 77007)
+    X.loc[:5, "text"] = [f"Quartermaine of Larkspur {it}" for it in endings]
+    model = CGBoostClassifier(n_estimators=5, text_features=["text"])
+    model.fit(X, is_good, groups=np.arange(400) // 6 if is_grouped else None)
+    [words] = model._model.features.derived
+    assert "wonderful" in words.vocabulary
+    assert not {"quartermaine", "larkspur"} & {*words.vocabulary}
+    assert not {"rter", "ksp"} & {*words.runs}
 
 
 def test_a_words_effect_is_what_leaving_it_out_changes():

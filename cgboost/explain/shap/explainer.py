@@ -14,6 +14,7 @@ from cgboost.data import vectors
 from cgboost.data.columns.schema import Source
 from cgboost.data.columns.shown import shown_values
 from cgboost.data.table import Table, dense
+from cgboost.explain import TOLERANCE
 from cgboost.explain.shap.columns import ColumnGame
 from cgboost.explain.shap.shapley import expected_scores, shap_values
 from cgboost.model import dump, reference
@@ -24,7 +25,6 @@ from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.cpus import thread_count
 
 _CELLS_AT_A_TIME = 2**22
-TOLERANCE = 0.04
 _GUESSED: WeakKeyDictionary[Model[Any], reference.Reference] = WeakKeyDictionary()
 _ASSUMED_MEMORY = 2**37  # on Windows, which itself refuses at once what it cannot provide
 
@@ -120,6 +120,7 @@ class Explainer:
             None if offsets is None else offsets.T[:, outputs].copy(),
             tuple(model.schema.shown_names[position] for position in model.offsets.columns),
             None if errors is None else errors[..., outputs],
+            model.task.heads[0].are_classes,
         )
 
     def values(self, X: Any, interactions: bool) -> Floats:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import shap
 
-from cgboost.explain.shap.explainer import TOLERANCE, Explainer
+from cgboost.explain import TOLERANCE
+from cgboost.explain.shap.explainer import Explainer
 from cgboost.runtime.arrays import Floats
 
 

@@ -25,6 +25,7 @@ from cgboost.model.forest import Forest
 from cgboost.model.line import Line
 from cgboost.model.predict._route import add_lines
 from cgboost.model.rating import Effects, EffectTable, figure_fields
+from cgboost.model.terms import TermCells, cells_of
 from cgboost.model.tree import Tree, joined_nodes
 from cgboost.runtime._pool import Pool
 from cgboost.runtime.arrays import Array, Floats
@@ -41,7 +42,18 @@ class TableTerm:
         self.derived: list[Derived] = []  # each reads the column at position 0
         self.more: list[Any] = []  # the thresholds or levels that those add
         self.lines: list[Line] = []
+        self.uppers = np.empty(0)  # of its ranges, once `rows` has found them
         self.trees: list[list[Tree]] = [[] for _ in range(n_outputs)]  # feature 0 is the column
+
+    def weights(self, fields: dict[str, Array], cells: TermCells, tallies: Floats) -> Floats:
+        """Those of the table's rows. A level that the trees know only by a statistic has none."""
+        if cells.feature is not None:
+            rows = np.append(0, np.searchsorted(self.uppers, cells.thresholds, "right"))
+            return np.append(np.bincount(rows, tallies[:-1], len(fields["kind"]) - 1), tallies[-1])
+        codes = [int(self.column.codes[level]) for level in self.column.levels]
+        unknown = np.full(len(fields["kind"]) - len(codes) - 2, np.nan)
+        other = np.delete(tallies[:-1], codes).sum()
+        return np.concatenate([tallies[codes], unknown, [other, tallies[-1]]])
 
     def rows(self, name: str, n_jobs: int | None) -> tuple[dict[str, Array], Floats]:
         """The fields that describe the table's rows, and the sum of the trees in each."""
@@ -53,7 +65,8 @@ class TableTerm:
         uppers = ranges.bounds(thresholds, self.kind)
         sums = self._sums(np.append(uppers, [ranges.greatest(self.kind), np.nan]), {}, n_jobs)
         is_end = (sums[:-2] != sums[1:-1]).any(axis=1) | bool(self.lines)
-        fields = ranges.fields(uppers[is_end], self.kind, name)
+        self.uppers = uppers[is_end]
+        fields = ranges.fields(self.uppers, self.kind, name)
         if self.lines:
             fields["kind"][1:-2] = "line"
             fields["label"][1:-2] += " (a straight line to this effect)"
@@ -109,10 +122,20 @@ def tabulate(model: Model[Any], n_jobs: int | None) -> Effects:
             term.more += line.low, line.high
         term.lines.append(line._replace(feature=int(places[line.feature])))
     output_names = model.task.output_names if n_outputs > 1 else None
-    tables = {}
+    tables, tallies, start = {}, {}, 0
+    for cells in () if model.tallies is None else cells_of(features, forest):
+        tallies[cells.term] = (
+            cells,
+            cast(Floats, model.tallies)[start : (start := start + cells.size)],
+        )
+    has_exposure = model.link == "log" and (model.offsets.columns or model.offsets.needs_argument)
     for owner, (name, term) in terms.items():
         fields, sums = term.rows(name, n_jobs)
         figures = figure_fields(sums - centres[owner], model.link, output_names)
+        if owner in tallies:
+            figures["exposure" if has_exposure else "weight"] = term.weights(
+                fields, *tallies[owner]
+            )
         tables[name] = EffectTable(fields | figures)
     offsets = model.offsets
     offset, exposure = (

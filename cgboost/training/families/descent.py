@@ -34,7 +34,7 @@ class RowLoss:
 
     def __init__(self, learning: LearningRows, places: Array) -> None:
         self.learning, self.outputs = learning, learning.outputs
-        self.weights, self.targets = learning.weights[places], learning.targets[:, places]
+        self.weights, self.targets = learning.weights[places], learning.targets.take(places, 1)
         self.start, self.curvature = np.zeros_like(self.targets), 1.0
         if self.outputs is not None:
             self.data = learning.problem.data.take(learning.rows[places])

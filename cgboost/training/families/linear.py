@@ -14,13 +14,13 @@ from cgboost.training.families.rows import Learned, LearningRows, algebra
 from cgboost.training.families.scores import Ridge, ScoreSpec, ScoreTerms, fit_ridge
 from cgboost.training.families.survey import Survey
 
-_MOST_CELLS = 3_000_000  # rows times terms; further rows take no part
+_MOST_CELLS = 1_500_000  # rows times terms; further rows take no part
 _PENALTIES = (1e-4, 1e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
 _LIGHT_PENALTIES = (1e-10, 1e-7, *_PENALTIES[:-2])
-_FEW_ROWS, _MARGIN = 300, 1.0  # New rows often lie outside the range of so few.
+_FEW_ROWS, _MARGIN = 300, 1.0
 _NEARLY_LINEAR, _NEARLY_EXACT = 0.5, 0.01  # errors, as shares of the target's variance
-_CLEAR_GAIN, _SHORT_GAIN = 0.7, 1.1  # of the squashed terms' error
-_N_STEPS, _LEAST_CURVATURE = 12, 0.1  # The second is a share of that at the start.
+_CLEAR_GAIN = 0.7  # of the squashed terms' error
+_N_STEPS, _LEAST_CURVATURE = 8, 0.1  # The second is a share of that at the start.
 
 
 @dataclass(frozen=True)
@@ -34,24 +34,32 @@ class LinearSpec(ScoreSpec):
 
     def learn(self, learning: LearningRows) -> Learned:
         """Squashed terms bend a straight rule, but make a bad cell or a skewed column harmless."""
-        best, is_short = self._by_least_squares(learning), learning.n_rows < _FEW_ROWS
+        best = self._by_least_squares(learning)
         if best.error < _NEARLY_LINEAR and not learning.problem.rules.has_classes:
-            straight = self._by_least_squares(learning, True, _MARGIN)
-            if straight.error < (_SHORT_GAIN if is_short else _CLEAR_GAIN) * best.error:
-                goes_on = is_short or straight.error < _NEARLY_EXACT
-                best = straight if goes_on else self._by_least_squares(learning, True)
-        terms, ridge = (
-            best.terms,
-            best.ridge if learning.outputs is None else _refitted(best, learning),
-        )
+            exact = self._by_least_squares(learning, True, True)
+            if exact.error < min(_CLEAR_GAIN * best.error, _NEARLY_EXACT):
+                best = exact
+            elif exact.error < best.error:
+                straight = self._by_least_squares(learning, True)
+                gain = 1 if learning.n_rows < _FEW_ROWS else _CLEAR_GAIN
+                best = straight if straight.error < gain * best.error else best
+        terms = best.terms
+        ridge = best.ridge if learning.outputs is None else _refitted(best, learning)
         score = terms.score(ridge.coefficients / terms.sizes[:, None])
         return Learned(score, terms.positions, ridge.scores.T)
 
     def _by_least_squares(
-        self, learning: LearningRows, is_straight: bool = False, margin: float = 0.0
+        self, learning: LearningRows, is_straight: bool = False, is_exact: bool = False
     ) -> _Fit:
-        terms = self.terms(learning, _MOST_CELLS // (len(self.columns) + 32), is_straight, margin)
-        penalties = (_LIGHT_PENALTIES, 0.0) if is_straight else (_PENALTIES, terms.penalties)
+        """An exact rule needs no penalty to speak of, and holds beyond the training range."""
+        n_indicators = min(
+            int(learning.schema.n_levels[list(self.columns)].sum()), self.most_indicators
+        )
+        margin = _MARGIN * is_exact
+        terms = self.terms(
+            learning, _MOST_CELLS // (len(self.columns) + n_indicators + 16), is_straight, margin
+        )
+        penalties = (_LIGHT_PENALTIES, 0.0) if is_exact else (_PENALTIES, terms.penalties)
         ridge = fit_ridge(terms.values / terms.sizes, terms.rows, *penalties)
         misses = ridge.scores - terms.rows.targets
         return _Fit(terms, ridge, float(np.square(misses - misses.mean(axis=0)).mean()))

@@ -28,7 +28,7 @@ from cgboost.tree.settings import TreeSettings
 _MOST_ROWS, _N_TREES, _LEAST_ROUNDS, _DEPTH, _LEAF = 6_000, 40, 5, 5, 10
 _RECIPE = {"learning_rate": 0.25, "subsample": 0.7}
 _ROWS_TO_TELL, _MOST_TARGETS = 300, 8
-_N_DECOYS, _OVER_DECOYS = 4, 1.5  # columns of noise, and the multiple of their gain that is clear
+_N_DECOYS, _OVER_DECOYS = 8, 1.8  # columns of noise, and the multiple of their gain that is clear
 _PLAIN_COLUMNS = 24  # beside which derived features are screened
 
 

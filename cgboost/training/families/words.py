@@ -13,6 +13,7 @@ from cgboost.data.columns.words import ROWS_OF_A_CODE, Parted
 from cgboost.features.derived import loops
 from cgboost.features.tokens import TokenScore, Vocabulary, distinct, numbered, pairs_of
 from cgboost.runtime._elementary import log
+from cgboost.runtime._random import random_words
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.training.budget import feature_timer
 from cgboost.training.families.base import Spec
@@ -26,6 +27,7 @@ _N_BLOCKS = 5
 _MOST_WORDS, _MOST_PAIRS, _MOST_RUNS = 30_000, 30_000, 20_000
 _LEAST_TEXTS = 5  # distinct ones that hold a word or a pair; a rarer one could be somebody's name
 _LEAST_RUNS = 10  # Each word of a text counts, so a run needs more.
+_TEXTS_OF_AN_AUTHOR = 4
 _RUN_WEIGHT = 0.5
 _PENALTIES = (8.0, 1.5, 0.3, 0.06, 0.012)  # times the loss's curvature
 _SHARE_TO_CHOOSE = 0.3  # of the feature's time
@@ -38,13 +40,15 @@ class _Texts:
     A known word stands for itself and for its runs, which keeps the entries few.
     """
 
-    def __init__(self, parted: Parted, codes: Array) -> None:
+    def __init__(self, parted: Parted, codes: Array, groups: Array | None) -> None:
         """`codes` has each learning row's text, or -1 for a gap."""
         # In the order of the rows, so that no sum depends on how a library numbered the texts.
         used, first, places = np.unique(codes, return_index=True, return_inverse=True)
         order = np.argsort(first)
         self.codes, parted = np.argsort(order)[places], parted.take(used[order])
-        self.known, counts, self.runs = _vocabulary(parted)
+        self.known, counts, self.runs = _vocabulary(
+            parted, None if groups is None else groups[first[order]]
+        )
         self.rarities = (1 + log(np.maximum(len(used) / counts, 1)))[:, None]
         self.rarities[self.known.size - len(self.known.runs) :] *= _RUN_WEIGHT
         self.tokens, self.sizes = self.known.tokens(parted), self._with_runs(self.rarities**2)
@@ -68,8 +72,13 @@ class _Texts:
         return np.asarray(sums * self.rarities)
 
 
-def _vocabulary(parted: Parted) -> tuple[Vocabulary, Array, tuple[Array, Array]]:
-    """The commonest tokens outside any identifier, their counts, and the known words' runs."""
+def _vocabulary(
+    parted: Parted, groups: Array | None
+) -> tuple[Vocabulary, Array, tuple[Array, Array]]:
+    """The commonest tokens outside any identifier, their counts, and the known words' runs.
+
+    Texts count once if they are one group's, as do a few that differ only in their identifiers.
+    """
     assert parted.runs is not None
     assert parted.are_ordinary is not None
     texts, is_ordinary, runs, n_all = (
@@ -78,7 +87,14 @@ def _vocabulary(parted: Parted) -> tuple[Vocabulary, Array, tuple[Array, Array]]
         parted.runs,
         len(parted.words),
     )
-    held = distinct((texts * max(n_all, 1) + parted.entries)[is_ordinary]) % max(n_all, 1)
+    if groups is None:
+        marks = (random_words(0, n_all) >> 32)[parted.entries] * is_ordinary
+        forms = np.bincount(texts, marks, len(parted.starts) - 1)
+        order = np.argsort(forms, kind="stable")
+        firsts, groups = np.searchsorted(forms[order], forms[order]), np.empty_like(order)
+        groups[order] = firsts + (np.arange(len(order)) - firsts) // _TEXTS_OF_AN_AUTHOR
+    authors = np.unique(groups, return_inverse=True)[1].astype(np.int64)
+    held = distinct((authors[texts] * max(n_all, 1) + parted.entries)[is_ordinary]) % max(n_all, 1)
     counts = np.bincount(held, minlength=n_all)
     # Four digits may be a year, or a short ID.
     words = [
@@ -88,7 +104,8 @@ def _vocabulary(parted: Parted) -> tuple[Vocabulary, Array, tuple[Array, Array]]
     ]
     numbers = np.full(n_all, -1)
     numbers[words] = np.arange(len(words))
-    keys, _ = pairs_of(np.where(is_ordinary, numbers[parted.entries], -1), texts, len(words))
+    keys, owners = pairs_of(np.where(is_ordinary, numbers[parted.entries], -1), texts, len(words))
+    keys = distinct(keys * len(authors) + authors[owners]) // max(len(authors), 1)
     pairs, of_pairs = np.unique(keys, return_counts=True)
     kept = sorted(_commonest(of_pairs, _LEAST_TEXTS, _MOST_PAIRS, pairs))
     of_runs = np.bincount(runs.entries, counts[runs.owners], len(runs.words))
@@ -147,7 +164,7 @@ def _learn(spec: Spec, learning: LearningRows) -> Learned:
     cells = learning.columns.cells[spec.columns[0]]
     assert cells.parted is not None
     parted, share_spent = cells.parted(), feature_timer(learning.problem.host)
-    design = _Texts(parted, cells.coded()[1][learning.rows])
+    design = _Texts(parted, cells.coded()[1][learning.rows], learning.groups)
     loss = RowLoss(learning, np.arange(len(learning.rows)))
     blocks = learning.block_numbers(spec.order, _N_BLOCKS)
     nothing = np.zeros((design.known.size, len(loss.start)))
@@ -168,8 +185,9 @@ def _learn(spec: Spec, learning: LearningRows) -> Learned:
         errors.append(loss.of_rows(is_held)(scores)[0])
         if errors[-1] > min(errors) or not may_choose(0):
             break
-    # Short of time to choose, it takes the middle one.
-    penalty = _PENALTIES[int(np.argmin(errors)) if may_choose(0) else len(_PENALTIES) // 2]
+    # If time ran out while the error still fell, the strongest penalties are still unlikely.
+    best = int(np.argmin(errors))
+    penalty = _PENALTIES[max(best, len(_PENALTIES) // 2) if best == len(errors) - 1 else best]
     # Under a time limit, the blocks take as many steps as the whole could in its share of the time.
     end, taken = (spent := share_spent()) + (1 - spent) / (_N_BLOCKS + 1), [1]
 

@@ -2,6 +2,8 @@
 
 shifts       the constants that mend its bias
 intervals    its prediction intervals, whose widths `spread` learns
-background   what it needs to explain itself
+figures      its figures on those rows, with their standard errors
+rating       its rating tables, if it is additive
+background   what it needs to explain itself, and to notice drift
 curves       its survival curves
 """

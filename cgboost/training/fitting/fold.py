@@ -24,7 +24,7 @@ from cgboost.training.families.rows import Learned, LearningRows
 from cgboost.training.fitting.learners import LearnerKind, learner_kind
 from cgboost.training.fitting.member import Member
 from cgboost.training.problem import Problem
-from cgboost.training.validation.folds import Holdout
+from cgboost.training.validation.folds import Holdout, usable
 
 
 class HeldRows(NamedTuple):
@@ -34,6 +34,7 @@ class HeldRows(NamedTuple):
     X: Any  # as the user gave them, for a scorer
     rows: Rows | None = None
     columns: Table | None = None
+    positions: Array | None = None  # in X_val, of the rows that have weight
 
 
 class Fold:
@@ -74,6 +75,15 @@ class Fold:
                 data = data._replace(weights=Weights.of(own, data.weights.peers))
             fold.held = HeldRows(data, X, rows)
         return fold
+
+    def without(self, share: float) -> Fold:
+        """It learns from all but a shuffled share of the rows, which it holds out."""
+        problem, data = self.problem, self.problem.data
+
+        classes = problem.model.task.strata(data.y)
+        made = problem.host.shuffle(data, classes, problem.key).hold_out(share)
+        made = usable(made, classes, problem.host.peers)
+        return self.part(made[0]) if made else self
 
     def of_target(self, target: int, shared: SharedFeatures) -> Fold:
         held = self.held and self.held._replace(data=self.held.data.of_target(target))

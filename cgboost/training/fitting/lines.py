@@ -23,6 +23,7 @@ from cgboost.training.fitting.member import Member
 from cgboost.training.problem import Problem
 
 _REACH = 16  # A line is level from at least this many times as far as any training row lies.
+_SHARES = 1.0, 0.9, 0.75, 0.6, 0.45, 0.3
 _MOST_STEPS, _CLOSE_ENOUGH = 12, 1e-4
 
 
@@ -83,6 +84,13 @@ def add(booster: Booster[Any], member: Member, features: Features, problem: Prob
             slopes, shifts = _newton(*job, problem.rules.has_classes)
         else:
             slopes, shifts = _descend(*job)
+        if (
+            isinstance(member.line, Spec)
+            and problem.rules.has_classes
+            and objective.hessian is not None
+        ):
+            share = _tempered(objective, scores[outputs], slopes[:, None] * units + shifts[:, None])
+            slopes, shifts = share * slopes, share * shifts
         if isinstance(member.line, Spec) and member.line.is_prediction:
             # A fitted intercept would suit the largest series, and swamp the smallest.
             _, centre, size = scaled[chosen[0]]
@@ -162,6 +170,13 @@ def _newton(
         if is_parted or np.abs(step).max() <= _CLOSE_ENOUGH * np.abs(found).max():
             break
     return found[0], found[1]
+
+
+def _tempered(objective: Objective, raw: Floats, moves: Floats) -> float:
+    """The best share of a line, had one row of each class been of another (Platt, 1999)."""
+    weights = objective.weights
+    doubt = 2 * weights.mean(np.abs(moves).max(axis=0)) / weights.total
+    return min(_SHARES, key=lambda it: objective.evaluate(raw + it * moves) + it * doubt)
 
 
 def _pull(gradient: Floats, unit: Floats, weights: Weights) -> float:

@@ -8,20 +8,13 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from cgboost.data.columns.schema import Schema
-from cgboost.model.fitted import Settings
+from cgboost.model.fitted import Fitted, Settings
 from cgboost.training.families.base import Spec, column_key
 
 _ENTRY_KEYS = (
-    "weight",
-    "derived",
-    "dropped",
-    "trend",
-    "opening",
-    "trees",
-    "target",
-    "until",
-    "after",
-)
+    "weight", "derived", "dropped", "trend", "opening", "trees", "target", "until", "after",
+    "held_out", "ranges",
+)  # fmt: skip
 
 
 class Member(NamedTuple):
@@ -34,6 +27,9 @@ class Member(NamedTuple):
     target: int | None = None  # if each target has a blend of its own
     time: int | None = None  # If each period has a blend of its own, this column tells them apart.
     is_later: bool = False
+    held_out: float = 0.0  # the share of the rows that it does not learn from
+    ranges: int = 0  # If the first member has it, no rating table of the blend has more.
+    done: Fitted | None = None  # if a trial has fitted this very member
 
     @property
     def design(self) -> tuple[tuple[Spec, ...], tuple[int, ...]]:
@@ -77,10 +73,16 @@ def written(members: list[Member], schema: Schema, has_trees: bool) -> Settings:
             entry["opening"] = used.index(member.line)
         if member.time is not None:
             entry["after" if member.is_later else "until"] = column_key(schema, member.time)
+        entry |= {name: it for name in ("held_out", "ranges") if (it := getattr(member, name))}
         if not member.has_trees:
             entry["trees"] = False
         entries.append(entry | ({} if member.target is None else {"target": member.target}))
-    is_plain = len(members) == 1 and not members[0].dropped and members[0].line is None
+    first = members[0]
+    is_plain = (
+        len(members) == 1
+        and not (first.dropped or first.held_out or first.ranges)
+        and first.line is None
+    )
     derived = [spec.written(schema) for spec in used]
     return settings | {"derived_features": derived or None, "blend": None if is_plain else entries}
 
@@ -157,6 +159,9 @@ def read(
             member = member._replace(line=schema.position(entry["trend"], "blend"))
         if (time := entry.get("after", entry.get("until"))) is not None:
             member = member._replace(time=schema.position(time, "blend"), is_later="after" in entry)
+        member = member._replace(
+            held_out=float(entry.get("held_out", 0.0)), ranges=entry.get("ranges", 0)
+        )
         member = member._replace(has_trees=entry.get("trees", True)).changed()
         members.append(member._replace(target=entry.get("target", 0) if targets[1:] else None))
     for own_members in by_target(members):
@@ -177,6 +182,10 @@ def _check_form(entry: Mapping[str, Any], defaults: Settings) -> None:
         and not any(isinstance(entry.get(name), str) for name in defaults)
         and isinstance(entry.get("trees", True), bool)
         and not entry.keys() >= {"trend", "opening"}
+        and isinstance(entry.get("held_out", 0), Real)
+        and 0 <= entry.get("held_out", 0) < 1
+        and type(entry.get("ranges", 2)) is int
+        and entry.get("ranges", 2) > 1
         and isinstance(weight, Real)
         and 0 < float(weight) < 1e100
         and isinstance(places, list | tuple | range)

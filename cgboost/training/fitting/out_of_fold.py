@@ -10,9 +10,9 @@ import numpy as np
 from cgboost.boosting.booster import mean_loss
 from cgboost.boosting.recipe import bind
 from cgboost.data.dataset import Dataset
-from cgboost.data.table import Table
 from cgboost.runtime.arrays import Array, Floats
 from cgboost.runtime.peers import shared_property
+from cgboost.training.fitting.fold import HeldRows
 from cgboost.training.problem import Problem
 from cgboost.training.validation.folds import Holdout
 from cgboost.training.validation.splitting import Split
@@ -34,9 +34,11 @@ class Errors(NamedTuple):
 class OutOfFold:
     problem: Problem
     data: Dataset  # the problem's, or X_val's, with the plain features
-    rows: Array  # in that; `problem.positions` has the problem's rows' places in the user's X
+    rows: Array  # in that
     raw: Floats  # shaped (outputs, rows)
     split: Split
+    X: Any = None  # as the user gave it
+    positions: Any = None  # in that, of the rows of `data`
 
     @classmethod
     def of_folds(
@@ -44,14 +46,22 @@ class OutOfFold:
     ) -> OutOfFold:
         data = problem.data if split.groups is None else problem.data._replace(groups=split.groups)
         rows, first = np.unique(np.concatenate([each.held for each in holdouts]), return_index=True)
-        return cls(problem, data, rows, np.hstack(scores)[:, first], split)
+        return cls(
+            problem, data, rows, np.hstack(scores)[:, first], split, problem.X, problem.positions
+        )
 
     @classmethod
-    def of_table(
-        cls, problem: Problem, data: Dataset, columns: Table, raw: Floats, split: Split
-    ) -> OutOfFold:
-        data = data._replace(table=problem.model.features.plain.table(columns))
-        return cls(problem, data, np.arange(columns.n_rows), raw, split)
+    def of_table(cls, problem: Problem, held: HeldRows, raw: Floats, split: Split) -> OutOfFold:
+        assert held.columns is not None
+        data = held.data._replace(table=problem.model.features.plain.table(held.columns))
+        return cls(problem, data, np.arange(raw.shape[1]), raw, split, held.X, held.positions)
+
+    @property
+    def whole(self) -> tuple[Errors, Array]:
+        """With the rows' places in `data`. A cluster gathers only a sample."""
+        if self.problem.host.is_cluster:
+            return self.sample, np.arange(self.sample.raw.shape[1])
+        return Errors(self.data.take(self.rows), np.ascontiguousarray(self.raw)), self.rows
 
     @shared_property
     def sample(self) -> Errors:
@@ -64,13 +74,4 @@ def metrics(problem: Problem, errors: Errors) -> dict[str, Any]:
     heads = bind(problem.model.task.heads, problem.losses, errors.held, problem.pool)
     loss = mean_loss(heads, np.ascontiguousarray(errors.raw))
     found = problem.rules.metrics(*errors, problem.pool)
-    return {**found, "loss": loss, "rows": errors.held.table.n_rows}
-
-
-def by_use(problem: Problem, uses: list[tuple[Split, Errors]]) -> dict[str, Any]:
-    """The first use's figures, and then any other's under its name."""
-    found: dict[str, Any] = {}
-    for index, (split, errors) in enumerate(uses):
-        own = metrics(problem, errors) | {"method": split.method}
-        found |= {f"{split.use}_" * bool(index) + name: figure for name, figure in own.items()}
-    return found | ({} if uses[0][0].time is None else {"use": uses[0][0].use})
+    return {**found, "loss": loss}

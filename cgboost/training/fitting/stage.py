@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,9 +13,10 @@ from cgboost.boosting.blend import Blend, BlendMember
 from cgboost.boosting.booster import Booster
 from cgboost.boosting.learner import Learner
 from cgboost.boosting.loop import Record, Stopping, boost
+from cgboost.boosting.recorded import Recorded
 from cgboost.boosting.validation import OtherRows, OwnRows, Validation
 from cgboost.features.features import Features
-from cgboost.model.fitted import FitLog, Model
+from cgboost.model.fitted import FitLog, Fitted, Model
 from cgboost.model.forest import Forest
 from cgboost.model.line import steps
 from cgboost.model.period import Period
@@ -146,9 +148,19 @@ def may_run_at_once(problem: Problem, n_boosters: int) -> bool:
     )
 
 
+def _recorded(done: Fitted) -> tuple[Model[Any], Any]:
+    model, log = done
+    booster = Recorded(model.ensemble, log.step_sizes, log.history["train_loss"])
+    return replace(model, ensemble=booster.model), booster
+
+
 def _boosters(jobs: list[tuple[Member, Fold]]) -> list[tuple[Model[Any], AnyBooster]]:
     """One for each job, with the model that it is making."""
     first = jobs[0][1].problem
+    if all(member.done for member, _ in jobs):
+        return [_recorded(member.done) for member, _ in jobs if member.done]
+    without = functools.cache(Fold.without)
+    jobs = [(it, without(fold, it.held_out) if it.held_out else fold) for it, fold in jobs]
     for fold in dict.fromkeys(fold for _, fold in jobs):
         fold.keep_tables([member for member, own in jobs if own is fold])
     are_parallel = len(jobs) > 1 and may_run_at_once(first, len(jobs))
@@ -176,7 +188,10 @@ def _boosters(jobs: list[tuple[Member, Fold]]) -> list[tuple[Model[Any], AnyBoos
     for (model, booster), (member, fold) in zip(
         first.scheduler.map(make, jobs, first.pool), jobs, strict=True
     ):
-        is_trial, n_rounds = fold.holdout is not None, member.settings["n_estimators"]
+        is_trial, n_rounds = (
+            fold.holdout is not None and not member.held_out,
+            member.settings["n_estimators"],
+        )
         lead = _FOLD_LEAD if is_trial else _MEMBER_LEAD
         made.append((model, Ahead(booster, first.scheduler, n_rounds, lead, is_trial)))
     return made

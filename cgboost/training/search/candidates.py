@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,8 +13,8 @@ import numpy as np
 from cgboost.model.fitted import Settings
 from cgboost.runtime._pool import Pool
 from cgboost.runtime._random import derive_key, random_words
-from cgboost.runtime.arrays import Rows
-from cgboost.runtime.scheduler import Scheduler
+from cgboost.runtime.arrays import Floats, Rows
+from cgboost.runtime.scheduler import Memo, Scheduler
 from cgboost.runtime.streams import Stream
 from cgboost.training.budget import Budget
 from cgboost.training.families.base import MOST_CLASSES, Spec, families
@@ -37,6 +38,8 @@ _CLEAR_GAIN = 0.05  # of the cost
 _AS_IT_IS = Entry()
 _MOST_IDLE_GAIN = 0.5
 _MOST_DRAWS, _BEST_DESIGNS = 1_000, 4
+_MANY_LEVELS, _FEW_COLUMNS = 100, 40
+_ROWS_FOR_A_COLUMN = 50  # With more, choosing among the columns flatters a model little.
 _SOLVED = 0.01  # of the starting loss
 
 
@@ -48,13 +51,30 @@ class Candidates:
         self.defaults, self.trials = defaults, trials
         self.wanted = Wanted(Survey(self.problem, split.order))
         self.needs_all_columns, self.is_timeless, self.n_labels = False, False, 0
+        self.is_quick = False
         if self.shared and self.shared.whole.problem.rules.shares_features:
             self.n_labels = self.shared.whole.problem.size.n_outputs
         self._surveyed: Survey | None = None
+        self._surveys: Memo[int, Survey] = Memo()  # each fold's own
+        self._specs: dict[str, list[Spec]] = {}
+        self._plain: list[Trial] = []  # those before the portfolio's
         self.always = self.wanted.always()
 
     def first(self, settings: Settings) -> Member:
         return self._with(Member(settings), self.always)
+
+    def quick(self, first: Member, folds: list[Fold]) -> Member:
+        """There may be only one trial, so it gets the features that cost least and gain most."""
+        n_levels, specs = self.problem.model.schema.n_levels, list[Spec]()
+        survey = Survey(
+            self.problem, self.split.order, folds[0].train, (n_levels + 1) / (n_levels + 1).sum()
+        )
+        if n_levels.max(initial=0) > _MANY_LEVELS:
+            found = self._proposed("statistics", survey, folds)
+            specs = [it for it in found if n_levels[list(it.columns)].all()]
+        elif self.problem.model.link == "identity" and len(n_levels) <= _FEW_COLUMNS:
+            specs = self._proposed("linear", survey, folds)
+        return self._with(first, tuple(specs))
 
     def with_all_columns(self, first: Trial) -> Member | None:
         """If one column does much of the work, a node that draws only a few will mostly miss it."""
@@ -98,18 +118,28 @@ class Candidates:
             return None
         return member._replace(derived=derived, dropped=(*member.dropped, time))
 
-    def from_portfolio(self, folds: list[Fold], budget: Budget) -> Iterator[Member]:
+    def from_portfolio(
+        self, folds: list[Fold], budget: Budget, entries: list[Entry]
+    ) -> Iterator[Member]:
         if not self.problem.plan.has_trees:
             return
-        plain, best = list(self.trials), best_of(self.trials)
+        plain = self._plain = self._plain or [it for it in self.trials if not it.uses("kernel")]
+        best = best_of(plain)
         base, survey = best.member, self._survey(folds)
-        proposed = functools.cache(lambda name: self._proposed(name, survey, folds))
-        if shared := self._shared(folds[0].train):
+
+        def proposed(name: str) -> list[Spec]:
+            if name == "linear" and self.is_quick and self.problem.has_link:
+                return []  # It would take as long as a forest.
+            if name not in self._specs:
+                self._specs[name] = self._proposed(name, survey, folds)
+            return self._specs[name]
+
+        if entries is portfolio.FIRST and (shared := self._shared(folds[0].train)):
             yield self._with(base, shared)
         if not budget.allows_own_features(self.n_labels):
             return
         n_levels = self.problem.model.schema.n_levels
-        for entry in portfolio.PORTFOLIO:
+        for entry in entries:
             levels = {
                 it: n_levels[list(it.columns)] for name in entry.families for it in proposed(name)
             }
@@ -118,7 +148,9 @@ class Candidates:
             ):
                 continue
             specs = tuple(it for it in levels if entry.only.get(it.name, len)(levels[it]))
-            if entry.has_trees or any(spec.is_score for spec in specs):
+            if entry.has_trees or any(
+                it.is_score and not (self.is_quick and it.name == "linear") for it in specs
+            ):
                 yield self._with(base, specs, entry)
             if entry.retries_trend and base.trend is not None:
                 level = best_of([trial for trial in plain if trial.member.trend is None]).member
@@ -127,47 +159,61 @@ class Candidates:
 
     def _survey(self, folds: list[Fold]) -> Survey:
         if self._surveyed is None:
-            self._surveyed = Survey(
-                self.problem, self.split.order, folds[0].train, best_of(self.trials).gains
-            )
-            if self.wanted.names:
-                self._surveyed.without_noise()
-            # With no forward folds, nothing has checked what a score of the time does later on.
-            if self.is_timeless or (self.split.time is not None and self.split.other is None):
-                self._surveyed.is_free[self.split.time] = False
+            self._surveyed = self._of_rows(folds[0].train, best_of(self.trials).gains)
         return self._surveyed
+
+    def _of_rows(self, rows: Rows | None, gains: Floats | None, pool: Pool | None = None) -> Survey:
+        survey = Survey(self.problem, self.split.order, rows, gains, pool)
+        if self.wanted.names and not self.is_quick:
+            survey.without_noise()
+        # With no forward folds, nothing has checked what a score of the time does later on.
+        if self.is_timeless or (self.split.time is not None and self.split.other is None):
+            survey.is_free[self.split.time] = False
+        return survey
 
     def kernel(
         self, folds: list[Fold], size: float, entry: Entry = portfolio.ALONE
     ) -> Member | None:
         if not self.problem.plan.has_trees or self.n_labels or self.split.panel:
             return None
-        specs: list[Any] = self._proposed("kernel", self._survey(folds), folds)
+        specs = self._proposed("kernel", self._survey(folds), folds, size=size)
         base = next(trial.member for trial in self.trials if not trial.is_ruled_out)
-        return self._with(base, (replace(specs[0], size=size),), entry) if specs else None
+        return self._with(base, tuple(specs), entry) if specs else None
 
-    def _proposed(self, name: str, survey: Survey, folds: list[Fold]) -> list[Spec]:
+    def _proposed(self, name: str, survey: Survey, folds: list[Fold], **changes: Any) -> list[Spec]:
         """The best of many would flatter itself on any rows that helped to choose it.
 
-        So a screened family chooses on rows that no fold holds out or else in each fold apart.
+        So a screened family chooses on rows that no fold holds out, or else in each fold apart. In
+        a wide table, so does any family that picks columns by their importance.
         """
         problem, family = self.problem, families()[name]
         if name not in self.wanted.names or problem.size.n_rows < family.least_rows:
             return []
-        if not family.is_screened or len(folds) == 1:
-            return self.wanted.specs(name, survey)
+        is_wide = problem.size.n_columns > _FEW_COLUMNS and family.n_columns.stop > 2
+        is_wide &= problem.size.n_rows < _ROWS_FOR_A_COLUMN * problem.size.n_columns
 
-        def chosen_on(rows: Rows | None, pool: Pool) -> list[Spec]:
-            own = Survey(problem, survey.order, rows, survey.gains, pool)
-            own.is_free = survey.is_free
-            return self.wanted.specs(name, own)
+        def chosen_by(own: Survey) -> list[Spec]:
+            return [replace(spec, **changes) for spec in self.wanted.specs(name, own)]
 
+        def chosen_on(job: tuple[int, Rows], pool: Pool) -> list[Spec]:
+            if is_wide:
+                own = copy.copy(
+                    self._surveys.get(job[0], lambda: self._of_rows(job[1], None, pool))
+                )
+                own.pool = pool
+            else:
+                own = Survey(problem, survey.order, job[1], survey.gains, pool)
+                own.is_free = survey.is_free
+            return chosen_by(own)
+
+        if not (family.is_screened or is_wide) or len(folds) < 2:
+            return chosen_by(survey)
         trains: list[Any] = [fold.train for fold in folds]
         never_held = functools.reduce(np.intersect1d, trains)
         if problem.host.peers.sum(len(never_held)) >= _ROWS_TO_CHOOSE:
-            return chosen_on(never_held, problem.pool)
+            return chosen_on((-1, never_held), problem.pool)
         scheduler = problem.scheduler if may_run_at_once(problem, len(folds)) else Scheduler(1)
-        first, *others = scheduler.map(chosen_on, trains, problem.pool)
+        first, *others = scheduler.map(chosen_on, list(enumerate(trains)), problem.pool)
         first = first[: min(map(len, others))]
         for fold, own in zip(folds[1:], others, strict=True):
             fold.formulas |= zip(first, own, strict=False)

@@ -60,8 +60,7 @@ class Defaults:
             }
         )
 
-    def first_trial(self, least_rate: float = 0.0) -> Settings:
-        rate = max(TRIAL_RATE, least_rate)
+    def first_trial(self, rate: float = TRIAL_RATE) -> Settings:
         rate = self.given.get("learning_rate", rate)
         # Each output has trees of its own, and many classes may go on improving a little for ever.
         n_rounds = _MAX_TRIAL_ROUNDS * min(2 / math.sqrt(self.size.n_outputs), 1)

@@ -52,6 +52,16 @@ def without_search(problem: Problem, defaults: Defaults, split: Split) -> list[M
     return [member]
 
 
+def as_they_are(chosen: list[tuple[Trial, float]], held_out: float) -> list[Member]:
+    """A quick search's trials, which learned from all but this share of the rows."""
+    return [
+        trial.member.changed(n_estimators=trial.n_rounds)._replace(
+            weight=weight, held_out=held_out, done=trial.kept
+        )
+        for trial, weight in chosen
+    ]
+
+
 def from_trials(
     chosen: list[tuple[Trial, float]],
     holdouts: list[Holdout],

@@ -29,9 +29,8 @@ class Finding(NamedTuple):
     def held_out(self, problem: Problem) -> OutOfFold:
         # Targets that were searched apart are compared on the folds that all of them used.
         scores = [np.vstack(it) for it in zip(*(it.scores for it in self.choices), strict=False)]
-        return OutOfFold.of_folds(
-            problem, self.choices[0].holdouts[: len(scores)], scores, self.split
-        )
+        holdouts = self.choices[0].holdouts[: len(scores)]
+        return OutOfFold.of_folds(problem, holdouts, scores, self.split.of_first(len(holdouts)))
 
 
 def search(whole: Fold, split: Split, budget: Budget) -> list[Finding]:
@@ -70,13 +69,18 @@ def members(findings: list[Finding], budget: Budget) -> tuple[list[Member], bool
         uses = [(it.split, it.choices[target]) for it in findings if it.choices[target].members]
         for split, choice in uses:
             share = seconds and seconds * choice.members[0][0].expense.refit_seconds() / total
-            own, fits = final.from_trials(
-                choice.members, choice.holdouts, choice.defaults, budget, share
-            )
+            if choice.held_out:
+                own, fits = final.as_they_are(choice.members, choice.held_out), True
+            else:
+                own, fits = final.from_trials(
+                    choice.members, choice.holdouts, choice.defaults, budget, share
+                )
             role: dict[str, Any] = {"target": target} if n_targets > 1 else {}
             role |= {"time": split.time, "is_later": split.is_forward} if uses[1:] else {}
             if uses[1:] and (depth := choice.defaults.given.get("max_depth")):
-                own = [member.changed(max_depth=depth - 1) for member in own]  # The root takes one.
+                own = [
+                    member.changed(max_depth=depth - 1)._replace(done=None) for member in own
+                ]  # The root takes one.
             found += [member._replace(**role) for member in own]
             is_affordable &= fits
     return found, is_affordable
@@ -84,7 +88,9 @@ def members(findings: list[Finding], budget: Budget) -> tuple[list[Member], bool
 
 def trials(findings: list[Finding]) -> list[dict[str, Any]]:
     return [
-        trial.summary() | ({"use": split.use} if findings[1:] else {})
+        trial.summary()
+        | {"weight": sum((w for it, w in choice.members if it is trial), 0.0)}
+        | ({"use": split.use} if findings[1:] else {})
         for split, choices in findings
         for choice in choices
         for trial in choice.on_a_sample + choice.trials

@@ -34,11 +34,14 @@ def any_feature(levels: Array) -> bool:
     return True
 
 
-PORTFOLIO = [
+# These cost little, and may leave nothing to gain.
+FIRST = [
     Entry(("series",), has_trees=False, needs=any_feature),
     Entry(("series",), depth=-2, needs=any_feature),
     Entry(("words",), has_trees=False),
     Entry(("linear",), has_trees=False),
+]
+PORTFOLIO = [
     Entry(
         ("arithmetic", "words", "linear", "statistics"),
         depth=3,
@@ -47,6 +50,9 @@ PORTFOLIO = [
         only={"statistics": lambda levels: len(levels) == 1 and levels[0] > MANY_LEVELS},
     ),
     Entry(("statistics", "words"), needs=lambda levels: levels[0] > 0),
+]
+# These follow the kernel, which may also go before the ones above.
+LATER = [
     Entry(("words", "linear"), depth=-2),
     Entry(("arithmetic",)),
     Entry(depth=3, leaf=0.5),
@@ -56,7 +62,7 @@ PORTFOLIO = [
 # For each share of the cost that this gains in a blend, the size that is then worth a trial.
 ALONE, UNDER_TREES = Entry(has_trees=False), Entry(depth=-1)
 SCREENED_SIZE = 0.2
-KERNEL_SIZES = {0.012: 1.0, 0.003: 0.6}
+KERNEL_SIZES = {0.009: 1.0, 0.003: 0.6}
 
 # Many labels first try these, learned once from all of them, so that each learns from the others.
 SHARED = ("kernel", "words", "linear")

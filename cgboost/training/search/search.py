@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import derive_key, words_at
 from cgboost.runtime.arrays import Floats
 from cgboost.runtime.streams import Stream
-from cgboost.training.budget import TIMED_ROUNDS, Budget
+from cgboost.training.budget import KERNEL_SECONDS, TIMED_ROUNDS, Budget
 from cgboost.training.fitting.fold import Fold
 from cgboost.training.fitting.member import Member
 from cgboost.training.plan import is_auto
@@ -28,14 +28,16 @@ from cgboost.training.validation.folds import Holdout, usable
 from cgboost.training.validation.splitting import Split
 
 _LEAST_MORE_TRIALS = 2  # of the time column, and again of the portfolio, whatever they cost
-_EFFORT_FOR_A_TRIAL = 0.15  # among those of the portfolio
+_EFFORT_FOR_A_TRIAL = 0.2  # among those of the portfolio
 _CLEAR_GAIN = 0.02  # of the cost, for which the other use of a dated table gets a blend of its own
 _ERRORS_FOR_TIME = 2.0  # standard errors, that a date must gain to be used
-_TREND_GAIN = 0.04  # of the cost
+_TREND_GAIN = 0.005, 0.04  # of a cost that may hold a constant, and of one that does not
 _DOUBT = 10  # times that, which a blend from shuffled folds must gain to serve later rows
-_EFFORT_FOR_A_KERNEL, _ROWS_TO_SCREEN, _MEMBERS_TO_SCREEN = 0.5, 2_000, 3
-_SCREENED_SHARES = 0.0, 0.1, 0.25, 0.5
-_ERRORS_FOR_FEATURES = 1.0
+_EFFORT_FOR_A_KERNEL, _ROWS_TO_SCREEN, _MEMBERS_TO_SCREEN = 0.2, 2_000, 3
+_ERRORS_FOR_FEATURES, _ERRORS_FOR_A_CHOICE = 1.0, 1.6
+_SMOOTH_PATH = 20  # rounds times their rate
+_QUICK_KERNEL_GAIN = 0.03  # of the cost, for a quick search to spend more on a kernel
+_CLEAR_KERNEL = 0.85  # of the cost of the best member without one
 _DEEPER, _DEEPEST = 2, 11  # for all the rows, than for a sample
 
 
@@ -49,6 +51,7 @@ class Choice(NamedTuple):
     was_stopped: bool
     cost: float
     defaults: Defaults
+    held_out: float = 0.0  # the share of the rows, if its trials' models are to be used as they are
 
 
 class Search:
@@ -95,13 +98,35 @@ class Search:
             ):
                 candidates.is_timeless = self._try_without_time(member)
             least = min(int(self.problem.effort / _EFFORT_FOR_A_TRIAL), _LEAST_MORE_TRIALS)
-            members = candidates.from_portfolio(self.runner.folds, self.budget)
-            self._try_each(members, _LEAST_MORE_TRIALS if self.split.panel else least)
-            self._try_kernel(candidates)
+            least = _LEAST_MORE_TRIALS if self.split.panel else least
+            folds, least = self.runner.folds, len(self.budget.spent) + least
+            cheap = candidates.from_portfolio(folds, self.budget, portfolio.FIRST)
+            self._try_each(cheap, max(least - len(self.budget.spent), not self.budget.held_out))
+            # A forest that needs many rounds is following something smooth.
+            is_early = (
+                self.trials[0].n_rounds * first.settings.get("learning_rate", 0) > _SMOOTH_PATH
+                or self.budget.is_kernel_cheap
+            )
+            if is_early:
+                self._try_kernel(candidates)
+            if not self._has_clear_kernel():
+                self._try_each(
+                    candidates.from_portfolio(folds, self.budget, portfolio.PORTFOLIO),
+                    least - len(self.budget.spent),
+                )
+            if not is_early:
+                self._try_kernel(candidates)
+            if not self._has_clear_kernel():
+                self._try_each(
+                    candidates.from_portfolio(folds, self.budget, portfolio.LATER),
+                    least - len(self.budget.spent),
+                )
             self._try_each(candidates.tuned(), 0)
             if self.problem.effort > 1:
                 self._try_each(candidates.explored(), 0)
-        return self._blend(most_members)
+        return self._blend(
+            max(most_members, _MEMBERS_TO_SCREEN) if self.budget.held_out else most_members
+        )
 
     def run_beside(self, first: Choice, most_members: int) -> Choice:
         """For the other use of a dated table. It has no members if the first one's serve it too."""
@@ -125,16 +150,32 @@ class Search:
     def _first(self, candidates: Candidates) -> Member:
         """Under a time limit, a few timed rounds set the rate and the number of folds."""
         first = candidates.first(self.defaults.first_trial())
-        if self.budget.deadline is None:
-            return first
-        runner = Trials(self.runner.folds[:1])
-        timed, model = runner.run(first, Stopping(TIMED_ROUNDS), self.budget, None)
-        if (pace := self.budget.pace(timed.expense)) is None or timed.was_stopped:
-            self.runner, self.best_model, self.is_over = runner, model, True
-            self.trials.append(timed)
-            return first
-        del self.runner.folds[pace[0] :]
-        return candidates.first(self.defaults.first_trial(pace[1]))
+        timed, budget = None, self.budget
+        if budget.deadline is not None:
+            runner = Trials(self.runner.folds[:1])
+            timed, model = runner.run(first, Stopping(TIMED_ROUNDS), budget, None)
+            if (pace := budget.pace(timed.expense)) is None or timed.was_stopped:
+                self.runner, self.best_model, self.is_over = runner, model, True
+                self.trials.append(timed)
+                return first
+            del self.runner.folds[pace[0] :]
+            first = candidates.first(self.defaults.first_trial(pace[1]))
+        may_hurry = (
+            self.split.is_plain and self.problem.target is None and self.problem.plan.has_trees
+        )
+        if (
+            may_hurry
+            and is_auto(self.problem.plan["blend"])
+            and (rate := budget.hurry(timed and timed.expense))
+        ):
+            fold = self.whole.without(budget.held_out)
+            self.runner, self.holdouts, candidates.is_quick = (
+                Trials([fold]),
+                [cast(Holdout, fold.holdout)],
+                True,
+            )
+            return candidates.quick(candidates.first(self.defaults.first_trial(rate)), [fold])
+        return first
 
     def _may_try(self, least_trials: int) -> bool:
         return not self.is_over and self.budget.allows_trial(least_trials)
@@ -147,13 +188,19 @@ class Search:
                 self._try(member)
 
     def _try(self, member: Member) -> None:
-        budget, stopping = self.budget, self.defaults.stopping(member.settings)
+        budget = self.budget
+        if budget.held_out and budget.spent and member.has_trees:
+            member = _like(Member(self.defaults.first_trial(budget.next_rate())), member)
+        stopping = self.defaults.stopping(member.settings)
+        if budget.held_out and stopping.patience:  # Its one fold is small, and so is noisy.
+            stopping = stopping._replace(patience=2 * stopping.patience)
         trial, model = self.runner.run(member, stopping, budget, budget.trial_heading())
-        self.trials.append(trial)
+        self.trials.append(trial := trial._replace(kept=model) if budget.held_out else trial)
         (budget.spent if member.has_trees or not budget.spent else budget.lesser).append(
             trial.expense
         )
-        self.is_over = trial.was_stopped
+        # A quick search's first trial may be stopped by the clock to leave time for others.
+        self.is_over = trial.was_stopped and not (budget.held_out and budget.has_rung)
         if trial is best_of(self.trials):
             self.best_model = self.problem.host.best_trial = model
 
@@ -161,7 +208,7 @@ class Search:
         """A change of level passes for a slight trend, which would then be followed for ever."""
         if len(self.trials) > 1 and (own := self.trials[-1]).member.trend is not None:
             level = best_of(self.trials[:-1])
-            is_slight = own.cost > level.cost - _TREND_GAIN * _scale(level)
+            is_slight = own.cost > level.cost - _TREND_GAIN[self.runner.are_spells] * _scale(level)
             self.trials[-1] = own._replace(is_ruled_out=is_slight)
 
     def _try_without_time(self, member: Member) -> bool:
@@ -176,31 +223,52 @@ class Search:
         return True
 
     def _try_kernel(self, candidates: Candidates) -> None:
-        folds, effort = self.runner.folds, self.problem.effort
-        if effort < _EFFORT_FOR_A_KERNEL or not self._may_try(len(self.budget.spent) + 1):
+        folds, effort, budget = self.runner.folds, self.problem.effort, self.budget
+        if effort < _EFFORT_FOR_A_KERNEL or self.is_over or not budget.affords(KERNEL_SECONDS):
             return
         if (small := candidates.kernel(folds, portfolio.SCREENED_SIZE)) is None:
             return
-        n_held = sum(len(each.data.y[0]) for each in self.runner.evaluators[:1])
-        runner = Trials(folds[: 1 + (n_held < _ROWS_TO_SCREEN)], self.runner.are_spells)
-        tried, _ = runner.run(small, Stopping(1), self.budget, None)
-        best = self._blend(_MEMBERS_TO_SCREEN).scores[: len(runner.folds)]
-        pairs = list(zip(best, tried.record.best_scores, strict=True))
-        alone, *mixed = (
-            cost_of(
-                pooled(runner.evaluators, [one + share * (other - one) for one, other in pairs])
-            )
-            for share in _SCREENED_SHARES
+        best, n_held = (
+            self._blend(_MEMBERS_TO_SCREEN).scores,
+            len(self.runner.evaluators[0].data.y[0]),
         )
-        gain = (alone - min(mixed)) / (_scale(self.trials[0]) or math.inf) * effort
-        size = next((it for least, it in portfolio.KERNEL_SIZES.items() if gain > least), 0.0)
-        size = round(size * math.sqrt(effort), 2)
-        if size and (member := candidates.kernel(folds, size)):
+        size, seconds, gain = 1.0, KERNEL_SECONDS, math.inf
+        if not (budget.is_kernel_cheap and self.problem.size.n_outputs > 1):
+            runner = Trials(folds[: 1 + (n_held < _ROWS_TO_SCREEN)], self.runner.are_spells)
+            tried, model = runner.run(small, Stopping(1), budget, None)
+            if budget.held_out:
+                self.trials.append(tried._replace(kept=model))
+                budget.lesser.append(tried.expense)
+            gain = weighing.gain(best, tried.record.best_scores, runner.evaluators)
+            gain *= max(effort, 1) / (_scale(self.trials[0]) or math.inf)
+            size = next((it for least, it in portfolio.KERNEL_SIZES.items() if gain > least), 0.0)
+            if budget.held_out and gain < _QUICK_KERNEL_GAIN:
+                return
+            seconds = tried.expense.setup_seconds
+        size *= math.sqrt(effort)
+        while size and not budget.affords(seconds * size / portfolio.SCREENED_SIZE):
+            size = size * 0.8 * (size > 1.6 * portfolio.SCREENED_SIZE)
+        if (size := round(size, 2)) and (member := candidates.kernel(folds, size)):
             self._try(member)
-            if self._may_try(len(self.budget.spent) + 1) and (
-                member := candidates.kernel(folds, size, portfolio.UNDER_TREES)
-            ):
-                self._try(member)
+            budget.reserve(self.trials[-1].expense.setup_seconds)
+        elif budget.held_out:
+            size = portfolio.SCREENED_SIZE
+        under_trees = candidates.kernel(folds, size, portfolio.UNDER_TREES) if size else None
+        if (
+            under_trees
+            and self.problem.size.n_outputs == 1
+            and self._may_try(len(budget.spent) + 1)
+        ):
+            self._try(under_trees)
+
+    def _has_clear_kernel(self) -> bool:
+        """If so, other forests have little to add."""
+        others = [it for it in self.trials if not it.uses("kernel")]
+        best = best_of(others or self.trials)
+        return (
+            best.cost - best_of(self.trials).cost > (1 - _CLEAR_KERNEL) * _scale(best)
+            and self.problem.effort <= 1
+        )
 
     def _confirm(self, members: list[Member]) -> None:
         if not self.is_over:
@@ -245,7 +313,7 @@ class Search:
         return [each.changed(max_depth=depth) for each, depth in zip(members, depths, strict=True)]
 
     def _blend(self, most_members: int) -> Choice:
-        """Derived features are kept only if they gain more than chance would."""
+        """A choice must gain more than chance would, and so must derived features."""
         ranked = sorted((it for it in self.trials if not it.is_ruled_out), key=lambda it: it.cost)
         if ranked[0].member.trend is not None:  # A level member would fall further behind each day.
             ranked = [trial for trial in ranked if trial.member.trend is not None]
@@ -258,10 +326,12 @@ class Search:
 
         def weighed(trials: list[Trial]) -> tuple[list[tuple[Trial, float]], list[Floats], float]:
             scores = [trial.record.best_scores for trial in trials]
-            most = most_members + (
-                most_members > 1 and not all(it.member.has_trees for it in trials)
+            are_lines = [not trial.member.has_trees for trial in trials]
+            # A quick search's few held rows may lack the rare ones that a line alone gets wrong.
+            second = are_lines.index(False) if self.budget.held_out else 0
+            weights, blended, cost = weighing.weigh(
+                scores, evaluators, most_members, scale, are_lines, second
             )
-            weights, blended, cost = weighing.weigh(scores, evaluators, most, scale)
             return [(trials[place], weight) for place, weight in weights.items()], blended, cost
 
         members, blended, cost = weighed(ranked)
@@ -273,9 +343,17 @@ class Search:
                 simpler[2] - cost, blended, simpler[1], evaluators, _ERRORS_FOR_FEATURES
             ):
                 members, blended, cost = simpler
+        if len(ranked) > 1 and evaluators[0].metric is None and not self.split.is_forward:
+            # Where nothing clearly beats a constant, the best of many trials is only the luckiest.
+            nothing = list(map(weighing.constant, evaluators))
+            gain = cost_of(pooled(evaluators, nothing)) - cost
+            if not weighing.is_clear(gain, blended, nothing, evaluators, _ERRORS_FOR_A_CHOICE):
+                members, blended, cost = weighed(
+                    [next(it for it in self.trials if not it.is_ruled_out)]
+                )
         holdouts = self.holdouts[: len(evaluators)]
         found = members, self.trials, self.on_a_sample, holdouts, blended, self.best_model
-        return Choice(*found, self.is_over, cost, self.defaults)
+        return Choice(*found, self.is_over, cost, self.defaults, self.budget.held_out)
 
 
 def _scale(trial: Trial) -> float:

@@ -29,6 +29,8 @@ class Trial(NamedTuple):
     was_stopped: bool  # by a callback, or by the clock
     n_splits: int  # in the first fold's model, up to the best round
     expense: Expense
+    n_rows: int  # of the table that was searched
+    kept: Fitted | None = None  # its model, if the fit will use that as it is
     is_ruled_out: bool = False  # It uses something that has not earned its place.
 
     @property
@@ -39,12 +41,23 @@ class Trial(NamedTuple):
     def cost(self) -> float:
         return math.inf if self.is_ruled_out else self.expense.cost
 
+    @property
+    def name(self) -> str:
+        """In a few words, such as "trees + statistics"."""
+        member = self.member
+        names = ["trees"] * member.has_trees + [spec.name for spec in member.derived]
+        names += ["trend"] * (member.trend is not None)
+        return " + ".join(dict.fromkeys(names)) + " alone" * (not member.has_trees)
+
+    def uses(self, family: str) -> bool:
+        return any(spec.name == family for spec in self.member.derived)
+
     def summary(self) -> dict[str, Any]:
         figures = {name: past[self.n_rounds - 1] for name, past in self.record.history.items()}
         families = [spec.name for spec in self.member.derived]
         families += ["trend"] * (self.member.trend is not None)
         found = {"n_estimators": self.n_rounds, "derived_features": list(dict.fromkeys(families))}
-        return self.member.settings | found | figures
+        return {"name": self.name, "rows": self.n_rows} | self.member.settings | found | figures
 
     def curves(self, stretch: float) -> dict[str, Floats]:
         """Its validation figures, and the round of the final fit that has gone as far as each."""
@@ -90,7 +103,9 @@ class Trials:
         expense = Expense(
             record.best_cost, member.settings["learning_rate"], n_run, n_best, *seconds
         )
-        trial = Trial(member, record, start_loss, gains, was_stopped, n_splits, expense)
+        trial = Trial(
+            member, record, start_loss, gains, was_stopped, n_splits, expense, problem.size.n_rows
+        )
         return trial, stage.fitted()
 
     def _drop_impossible_scoring(self, validations: list[Validation]) -> None:

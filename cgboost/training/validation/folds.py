@@ -15,7 +15,7 @@ from cgboost.runtime.peers import ALONE, Peers
 from cgboost.training.plan import Given
 
 _N_FOLDS = 5
-_ENOUGH_HELD_ROWS = 4_000
+_ENOUGH_HELD_ROWS, _ENOUGH_RARE_ROWS = 4_000, 300
 _MOST_HELD_ROWS = 100_000
 # The shares of the rows, in time order, between which each forward fold holds out.
 _FORWARD_SPANS: list[tuple[float, float]] = [(0.9, 1), (0.75, 0.9), (0.55, 0.75)]
@@ -71,14 +71,17 @@ def _rows(mask: Array) -> Rows:
     return np.flatnonzero(mask).astype(np.uint32)
 
 
-def automatic_folds(shuffle: Shuffle, n_rows: int, n_outputs: int, effort: float) -> list[Holdout]:
-    """Five folds, but only as many of them as it takes to hold out enough rows."""
+def automatic_folds(
+    shuffle: Shuffle, n_rows: int, n_outputs: int, effort: float, n_rarest: int
+) -> list[Holdout]:
+    """Five folds, but only as many of them as hold out enough rows, and enough of a rare class."""
     if n_rows > _N_FOLDS * _MOST_HELD_ROWS:
         return shuffle.hold_out(_MOST_HELD_ROWS / n_rows)
     n_folds = min(_N_FOLDS, shuffle.n_units)
     # Each output's trees cost, and inform.
     n_enough = _ENOUGH_HELD_ROWS * effort / math.sqrt(n_outputs)
-    return shuffle.folds(n_folds, min(n_folds, math.ceil(n_enough * n_folds / n_rows)))
+    share = max(n_enough / n_rows, _ENOUGH_RARE_ROWS * effort / n_rarest / n_outputs)
+    return shuffle.folds(n_folds, min(n_folds, math.ceil(share * n_folds)))
 
 
 def dealt_folds(shuffle: Shuffle, wanted: float, unit: str) -> list[Holdout]:

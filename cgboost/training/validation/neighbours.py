@@ -50,10 +50,11 @@ class Neighbours:
         # For each column, the chance that two rows are equal in it.
         self.chances = np.array([math.fsum((each * each).tolist()) for each in shares])
 
-    def of_a_sample(self) -> Links:
+    def of_a_sample(self, is_hurried: bool) -> Links:
         """Of so few rows that a table without twins costs little."""
-        cells = [next(self._cells(key)) for key in range(_SAMPLED_CELLS if self.is_long else 1)]
-        return Links.joined([self._links(cell, _SAMPLED_ROWS // len(cells)) for cell in cells])
+        n_cells = _SAMPLED_CELLS if self.is_long and not is_hurried else 1
+        n_rows = _SAMPLED_ROWS // (_SAMPLED_CELLS if is_hurried else n_cells)
+        return Links.joined([self._links(next(self._cells(it)), n_rows) for it in range(n_cells)])
 
     def all_pairs(self) -> Array:
         passes = range(_PASSES if self.is_long else 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,13 @@ class Split(NamedTuple):
     panel: panels.Panel | None = None
     other: Split | None = None  # of a dated table: for later rows, or for those inside the period
     effort: float = 1.0  # the share of the fit's that a search on these folds gets
+    is_plain: bool = False  # Any other shuffled share of the rows would do as well as its folds.
     may_differ: bool = True  # If not, it only measures the model that the other folds chose.
+
+    def of_first(self, n_folds: int) -> Split:
+        """For a fit that used only so many folds."""
+        counted = f"{n_folds} \\1 fold{'s' * (n_folds != 1)}"
+        return self._replace(method=re.sub(r"^\d+ (\w+) folds?", counted, self.method))
 
     @property
     def use(self) -> str:
@@ -62,7 +69,9 @@ def merge_copies(examples: Examples, normalizes: bool) -> Examples | None:
     weights = np.bincount(originals, data.weights.values)[rows].astype(np.float64)
     kept = examples.take(rows)
     data = kept.data._replace(weights=vectors.normalised(weights, len(rows), always=normalizes))
-    return kept._replace(data=data, n_merged=len(originals) - len(rows))
+    stand_ins, positions = np.arange(len(examples.is_kept)), np.flatnonzero(examples.is_kept)
+    stand_ins[positions] = positions[originals]
+    return kept._replace(data=data, n_merged=len(originals) - len(rows), stand_ins=stand_ins)
 
 
 def dated(plan: Plan, host: Host, examples: Examples) -> Examples:
@@ -82,12 +91,14 @@ def dated(plan: Plan, host: Host, examples: Examples) -> Examples:
     return examples.take(np.flatnonzero(~are_strays))
 
 
-def group_twins(examples: Examples) -> Examples | None:
+def group_twins(examples: Examples, is_hurried: bool) -> Examples | None:
     """With near twins as groups. None if there are few, or if they recur in later rows anyway."""
     model, data, columns, *_ = examples
     if columns.matrix.is_sparse or examples.is_ordered:
         return None
-    if (groups := twins.find(model.features.plain.table(columns).values, data.y[0])) is None:
+    if (
+        groups := twins.find(model.features.plain.table(columns).values, data.y[0], is_hurried)
+    ) is None:
         return None
     return examples._replace(data=data._replace(groups=groups), has_twins=True)
 
@@ -206,8 +217,9 @@ def _split(plan: Plan, host: Host, examples: Examples, key: int) -> Split:
             shuffle, min(wanted, shuffle.n_units) if has_runs else wanted, unit
         )
         made = _required(folds.usable(made, classes, peers), wanted)
+    is_plain = is_auto(wanted) and not has_runs and not host.is_cluster
     method = _counted(made, "shuffled") + ("" if unit == "rows" else f" of whole {unit}")
-    return Split(made, method, time, False, has_runs, data.groups, has_twins)
+    return Split(made, method, time, False, has_runs, data.groups, has_twins, is_plain=is_plain)
 
 
 def _other_way(plan: Plan, host: Host, examples: Examples, first: Split, key: int) -> Split | None:
@@ -270,8 +282,11 @@ def _forward(plan: Plan, host: Host, examples: Examples, time: int, wanted: Any)
 
 def _automatic(host: Host, examples: Examples, shuffle: Shuffle, effort: float) -> list[Holdout]:
     task, n_rows = examples.model.task, host.peers.sum(examples.columns.n_rows)
-    made = folds.automatic_folds(shuffle, n_rows, task.n_outputs, effort)
-    return folds.usable(made, task.strata(examples.data.y), host.peers)[: host.most_automatic_folds]
+    classes, n_rarest = task.strata(examples.data.y), n_rows
+    if classes is not None and not host.is_cluster:
+        n_rarest = int(np.unique(classes, return_counts=True)[1].min())
+    made = folds.automatic_folds(shuffle, n_rows, task.n_outputs, effort, n_rarest)
+    return folds.usable(made, classes, host.peers)[: host.most_automatic_folds]
 
 
 def _required(made: list[Holdout], wanted: object) -> list[Holdout]:

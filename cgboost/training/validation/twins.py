@@ -25,7 +25,7 @@ _RARE_TARGET, _ROWS_OF_A_RARE_TARGET = 0.04, 64  # at most, as a share and as a 
 _MOST_IN_A_GROUP = 0.1  # as a share of the rows
 
 
-def find(values: Array, target: Floats) -> Array | None:
+def find(values: Array, target: Floats, is_hurried: bool = False) -> Array | None:
     """A number for each row's group of twins. None unless twins would flatter a fold."""
     n_rows = len(values)
     if n_rows < _LEAST_ROWS or len(columns := _varied_columns(values)) < _LEAST_COLUMNS:
@@ -33,7 +33,7 @@ def find(values: Array, target: Floats) -> Array | None:
     search = Neighbours(values, columns)
     if n_rows * search.chances.prod() > _NAMING_CHANCE:  # new rows will repeat these too
         return None
-    links = search.of_a_sample()
+    links = search.of_a_sample(is_hurried)
     own, theirs = (np.nan_to_num(values[np.ix_(rows, columns)]) for rows in links[:2])
     are_equal = own == theirs
     are_named = _are_named(are_equal, search.chances, n_rows)

@@ -1,0 +1,55 @@
+"""A fit that can afford little keeps its trials' models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.metrics import root_mean_squared_error
+
+from cgboost import CGBoostClassifier, CGBoostRegressor
+from cgboost.boosting.booster import Booster
+
+
+def table(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 4)), columns=[*"abcd"])
+    shop = rng.integers(150, size=n_rows)
+    y = np.sin(2 * X["a"]) * X["b"] + X["c"] + np.cos(shop) + rng.normal(0, 0.3, n_rows)
+    return X.assign(shop=[f"shop{it}" for it in shop]), y
+
+
+(X, Y), (NEW, TRUTH) = table(3000, 0), table(1000, 1)
+
+
+@pytest.mark.parametrize("effort", [0.1, 0.4])
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_its_settings_fit_the_same_model(effort, n_jobs):
+    model = CGBoostRegressor(effort=effort, n_jobs=1).fit(X, Y)
+    assert {member["held_out"] for member in model.settings_["blend"]} == {0.1}
+    again = CGBoostRegressor(**model.settings_, n_jobs=n_jobs).fit(X, Y)
+    assert_array_equal(again.predict(NEW), model.predict(NEW))
+
+
+def test_no_tree_is_grown_twice(monkeypatch):
+    grown, advance, final = [], Booster.advance, []
+    monkeypatch.setattr(Booster, "advance", lambda self: grown.append(1) or advance(self))
+    model = CGBoostClassifier(effort=0.2, callbacks=lambda _: final.append(len(grown)))
+    model.fit(X, Y > 0)
+    assert len(final) == model.n_estimators_
+    assert final[0] == final[-1]
+
+
+def test_it_is_nearly_as_good_and_knows_its_errors():
+    quick, usual = (CGBoostRegressor(effort=it).fit(X, Y) for it in (0.1, 1))
+    ours, theirs = (root_mean_squared_error(TRUTH, it.predict(NEW)) for it in (quick, usual))
+    assert ours < 1.4 * theirs
+    assert quick.validation_metrics_["method"] == "1 shuffled fold"
+    assert quick.validation_metrics_["rmse"] == pytest.approx(ours, rel=0.2)
+    low, high = quick.predict_interval(NEW).T
+    assert TRUTH.between(low, high).mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_rows_in_time_order_are_all_learned_from():
+    dated = X.assign(day=pd.date_range("2020", periods=len(X), freq="h"))
+    blend = CGBoostRegressor(effort=0.1).fit(dated, Y).settings_["blend"] or []
+    assert not any("held_out" in member for member in blend)
