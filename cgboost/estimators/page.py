@@ -39,6 +39,11 @@ def as_html(estimator: Any) -> str:
     if (fitted := estimator._fitted) is not None:
         model, log = fitted
         state = f"rounds: {len(model.ensemble.rounds):,}, columns: {model.schema.n_columns:,}"
+        state += "".join(
+            f"; {_LABELS[it]} {log.metrics[it]:.4g}"
+            for it in ("rmse", "auc")
+            if it in log.metrics and log.metrics[it] < 1e4
+        )
         parts = _figures(log) or [_part("Figures", "No rows were held out, so there are none.")]
         if log.held_out is not None and len(log.held_out.fit) > 1:
             parts.append(_part("Fit on held-out rows, by tenths", _chart(log.held_out.fit)))

@@ -66,8 +66,8 @@ def read(fields: Fields, reader: Reader, owner: str, kind: type[Task], is_generi
     if fields.content.get("profile") is not None:
         extras["profile"] = _read_profile(fields.part("profile"), schema.n_columns)
     if fields.content.get("tallies") is not None and isinstance(ensemble, Forest):
-        size = sum(each.size for each in cells_of(seen, ensemble)) if ensemble.rounds else None
-        extras["tallies"] = fields.finite_floats("tallies", None if reader.skips_trees else size)
+        size = None if reader.skips_trees else sum(it.size for it in cells_of(seen, ensemble))
+        extras["tallies"] = fields.finite_floats("tallies", size)
     return Fitted(Model(owner, seen, offsets, task, ensemble, **extras), log)
 
 

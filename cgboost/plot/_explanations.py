@@ -159,7 +159,7 @@ def waterfall(
         )
     start, labels, steps = _steps(explanation, row, max_features)
     totals = start + np.cumsum([0, *steps])
-    texts = ["+" * (step >= 0) + plain_number(step) for step in steps]
+    texts = ["+" * bool(step >= 0) + plain_number(step) for step in steps]
     end = _ending(whole, row, output, totals[-1])
     if factors:
         totals = response(totals, "log")

@@ -122,6 +122,7 @@ class Training:
         members, is_affordable = findings.members(found, self.budget)
         if is_additive(self.plan.parameters.get("interaction_cst")):
             members[0] = members[0]._replace(ranges=rating.MOST_RANGES)
+        members[0] = members[0]._replace(warped=self.plan["loss"] == "aft")
         if is_affordable or first.best_model is None:
             is_done = self._refit(members, found, trials)
             if is_done or first.best_model is None:
@@ -239,7 +240,7 @@ class Training:
             replace(log, held_out=self._held_scores(model, [])),
         )
         if problem.rules.has_curves:
-            done = curves.with_curves(problem, done, errors, self.is_searched)
+            done = curves.with_curves(problem, done, errors)
         self.fitted = done
         if not held_out:
             return
@@ -250,6 +251,12 @@ class Training:
             model = with_intervals(problem, model, uses, self.budget, seconds)
         shifted = [(it, added[int(it.split.is_forward)]) for it in held_out]
         figures, spreads = by_use(problem, model, shifted)
+        if (
+            leader
+            and "validation_score" in leader.record.history
+            and callable(self.plan["scoring"])
+        ):
+            figures.setdefault("score", -leader.cost)
         scores = self._held_scores(model, shifted[:1])
         self.fitted = Fitted(
             model, replace(done.log, metrics=figures, errors=spreads, held_out=scores)

@@ -273,7 +273,7 @@ def test_frames_text_and_copies(model):
     effects = model.effects()
     text = effects.to_frame().to_csv(index=False)
     read = pd.read_csv(io.StringIO(text), converters={"effect": float})  # pandas 2 rounds
-    assert list(read) == ["column", "label", "kind", "lower", "upper", "level", "effect"]
+    assert list(read) == ["column", "label", "kind", "lower", "upper", "level", "effect", "weight"]
     assert read.effect[0] == effects.base_value
     for name, table in effects.items():
         assert list(read.effect[read.column == name]) == list(pd.DataFrame(table).effect)

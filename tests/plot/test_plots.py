@@ -40,14 +40,16 @@ def labels(ax):
 def test_learning_curves(ax):
     assert plot.learning_curves(MODEL, ax=ax) is ax
     for line, name in zip(ax.lines, ["train_loss", "validation_loss"], strict=False):
-        assert line.get_ydata().tolist() == MODEL.history_[name].tolist()
+        assert line.get_ydata().tolist() == np.sqrt(2 * MODEL.history_[name]).tolist()
 
 
 def test_learning_curves_after_trials(ax):
     model = GenericBoostingRegressor(learning_rate=0.5).fit(X[[LONG]][:60], Y[:60])
     trial = plot.learning_curves(model, ax=ax).lines[1]
     assert trial.get_xdata().tolist() == model.history_["trial_round"].tolist()
-    assert trial.get_ydata().tolist() == model.history_["trial_validation_loss"].tolist()
+    assert (
+        trial.get_ydata().tolist() == np.sqrt(2 * model.history_["trial_validation_loss"]).tolist()
+    )
 
 
 def test_importances(ax):
@@ -82,7 +84,7 @@ def test_waterfall_gives_the_exposure_its_own_bar(ax, factors, derived):
     expected = model.predict(rows)[7] / np.array([years[7], 1])
     assert ends == pytest.approx(expected if factors else np.log(expected))
     assert ax.get_xscale() == ("log" if factors else "linear")
-    assert float(ax.texts[-1].get_text()[factors:]) == pytest.approx(
+    assert float(ax.texts[-1].get_text()[factors:].replace("\N{MINUS SIGN}", "-")) == pytest.approx(
         years[7] if factors else np.log(years[7]), 0.01
     )
 
@@ -159,3 +161,28 @@ def test_another_font_supplies_missing_glyphs(ax):
 def test_bad_arguments(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_waterfall_ends_in_a_probability_or_a_plain_number():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 2))
+    for n_classes in 2, 3:
+        model = CGBoostClassifier(n_estimators=5).fit(
+            rows, np.digitize(rows[:, 0], [0, 1][: n_classes - 1])
+        )
+        ax = plot.waterfall(model.explain(rows[:1]), output=1 if n_classes > 2 else None)
+        chance = 100 * model.predict_proba(rows[:1])[0, 1]
+        assert ax.get_yticklabels()[-1].get_text().endswith(f"probability: {chance:.3g}%")
+    model = CGBoostRegressor(n_estimators=5).fit(rows, 1e6 * rows[:, 0])
+    ax = plot.waterfall(model.explain(rows[[rows[:, 0].argmin()]]))
+    ax.figure.canvas.draw()
+    assert ax.texts[0].get_text()[:2] in ("\N{MINUS SIGN}1", "\N{MINUS SIGN}2")
+    assert all("," in it.get_text() or it.get_text() == "0" for it in ax.get_xticklabels())
+
+
+def test_drifted_columns_come_first():
+    rows = np.random.default_rng(0).normal(size=(300, 3))
+    model = CGBoostRegressor(n_estimators=5).fit(rows, rows[:, 0])
+    ax = plot.drift(model, rows * [1, 1, 100])
+    assert [it.get_text()[:2] for it in ax.get_yticklabels()] == ["x2", "x0", "x1"]
+    assert "out of range" in ax.texts[0].get_text()

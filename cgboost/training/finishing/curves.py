@@ -28,7 +28,7 @@ def with_baseline(problem: Problem, model: Model[Any]) -> Model[Any]:
     return replace(model, baseline=_baseline(model, Errors(problem.data, risks), problem.pool))
 
 
-def with_curves(problem: Problem, fitted: Fitted, errors: Errors | None, may_warp: bool) -> Fitted:
+def with_curves(problem: Problem, fitted: Fitted, errors: Errors | None) -> Fitted:
     """The training rows fit too closely to give a scale, so held-out ones do if there are any."""
     model = with_baseline(problem, fitted.model)
     if not isinstance(baseline := model.baseline, LogLogistic):
@@ -38,7 +38,8 @@ def with_curves(problem: Problem, fitted: Fitted, errors: Errors | None, may_war
     elif errors is not None and (~np.signbit(errors.held.y)).sum() >= _EVENTS_FOR_A_SCALE:
         held = cast(LogLogistic, _baseline(model, errors, problem.pool))
         baseline = baseline._replace(scale=held.scale)
-        baseline = _warped(baseline, problem, model) if may_warp else baseline
+    if (fitted.log.settings["blend"] or [{}])[0].get("warped"):
+        baseline = _warped(baseline, problem, model)
     settings = fitted.log.settings | {"aft_scale": baseline.scale}
     return Fitted(replace(model, baseline=baseline), replace(fitted.log, settings=settings))
 

@@ -21,7 +21,9 @@ from cgboost.training.problem import Problem
 
 _N_HALVES, _HURRIED_HALVES, _N_PERIODS = 16, 4, 16
 _MOST_CELLS = 60_000  # rows times outputs, that the errors are found from
-_FOR_CHOOSING = 1.25  # The rows also chose the model, which was measured on targets of pure noise.
+# The rows also chose the model, and each fold learned from the others'. That matters most where the
+# model is near chance. The second factor was set on targets of pure noise.
+_FOR_CHOOSING = 1.15, 1.9
 
 
 def by_use(
@@ -46,13 +48,14 @@ def by_use(
 def _figures(held_out: OutOfFold, model: Model[Any], errors: Errors, rows: Array) -> dict[str, Any]:
     problem, plan = held_out.problem, held_out.problem.plan
     found = metrics(problem, errors)
-    if plan.scorer and not problem.host.is_cluster:
-        name = plan["scoring"] if isinstance(plan["scoring"], str) else "score"
+    name = plan["scoring"] if isinstance(plan["scoring"], str) else None
+    # A function could ask the final model anything, and that has seen the folds' rows.
+    if plan.scorer and (name or not held_out.split.folds) and not problem.host.is_cluster:
         # A scorer may refuse rows that lack a class.
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
             X = rows_of(held_out.X, held_out.positions[rows])
             if math.isfinite(score := plan.scorer(model, X, *errors)):
-                found[name] = score
+                found[name or "score"] = score
     return found
 
 
@@ -78,7 +81,7 @@ def _errors(
             for name, figure in _figures(held_out, model, part, rows[taken]).items():
                 if name in found and math.isfinite(figure):
                     found[name].append(figure - whole[name])
-    factor = _FOR_CHOOSING / math.sqrt(2 * n_parts - 1)
+    factor = _FOR_CHOOSING[held_out.is_by_chance] / math.sqrt(2 * n_parts - 1)
     return {
         name: factor * math.hypot(*it) / math.sqrt(len(it)) if it else math.nan
         for name, it in found.items()

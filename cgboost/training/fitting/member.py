@@ -13,7 +13,7 @@ from cgboost.training.families.base import Spec, column_key
 
 _ENTRY_KEYS = (
     "weight", "derived", "dropped", "trend", "opening", "trees", "target", "until", "after",
-    "held_out", "ranges",
+    "held_out", "ranges", "warped",
 )  # fmt: skip
 
 
@@ -29,6 +29,9 @@ class Member(NamedTuple):
     is_later: bool = False
     held_out: float = 0.0  # the share of the rows that it does not learn from
     ranges: int = 0  # If the first member has it, no rating table of the blend has more.
+    warped: bool = (
+        False  # If the first member has it, the survival curves are fitted to the data's.
+    )
     done: Fitted | None = None  # if a trial has fitted this very member
 
     @property
@@ -73,14 +76,16 @@ def written(members: list[Member], schema: Schema, has_trees: bool) -> Settings:
             entry["opening"] = used.index(member.line)
         if member.time is not None:
             entry["after" if member.is_later else "until"] = column_key(schema, member.time)
-        entry |= {name: it for name in ("held_out", "ranges") if (it := getattr(member, name))}
+        entry |= {
+            name: it for name in ("held_out", "ranges", "warped") if (it := getattr(member, name))
+        }
         if not member.has_trees:
             entry["trees"] = False
         entries.append(entry | ({} if member.target is None else {"target": member.target}))
     first = members[0]
     is_plain = (
         len(members) == 1
-        and not (first.dropped or first.held_out or first.ranges)
+        and not (first.dropped or first.held_out or first.ranges or first.warped)
         and first.line is None
     )
     derived = [spec.written(schema) for spec in used]
@@ -160,7 +165,9 @@ def read(
         if (time := entry.get("after", entry.get("until"))) is not None:
             member = member._replace(time=schema.position(time, "blend"), is_later="after" in entry)
         member = member._replace(
-            held_out=float(entry.get("held_out", 0.0)), ranges=entry.get("ranges", 0)
+            held_out=float(entry.get("held_out", 0.0)),
+            ranges=entry.get("ranges", 0),
+            warped=bool(entry.get("warped")),
         )
         member = member._replace(has_trees=entry.get("trees", True)).changed()
         members.append(member._replace(target=entry.get("target", 0) if targets[1:] else None))

@@ -39,6 +39,7 @@ class OutOfFold:
     split: Split
     X: Any = None  # as the user gave it
     positions: Any = None  # in that, of the rows of `data`
+    is_by_chance: bool = False  # The model is not clearly better than a constant.
 
     @classmethod
     def of_folds(

@@ -51,7 +51,7 @@ class Candidates:
         self.defaults, self.trials = defaults, trials
         self.wanted = Wanted(Survey(self.problem, split.order))
         self.needs_all_columns, self.is_timeless, self.n_labels = False, False, 0
-        self.is_quick = False
+        self.is_quick = self.is_weak = False  # The second is if trees hardly beat a constant.
         if self.shared and self.shared.whole.problem.rules.shares_features:
             self.n_labels = self.shared.whole.problem.size.n_outputs
         self._surveyed: Survey | None = None
@@ -184,13 +184,16 @@ class Candidates:
         """The best of many would flatter itself on any rows that helped to choose it.
 
         So a screened family chooses on rows that no fold holds out, or else in each fold apart. In
-        a wide table, so does any family that picks columns by their importance.
+        a wide or weak table, so does any family that picks columns by their importance.
         """
         problem, family = self.problem, families()[name]
         if name not in self.wanted.names or problem.size.n_rows < family.least_rows:
             return []
-        is_wide = problem.size.n_columns > _FEW_COLUMNS and family.n_columns.stop > 2
-        is_wide &= problem.size.n_rows < _ROWS_FOR_A_COLUMN * problem.size.n_columns
+        n_rows, n_columns = problem.size[:2]
+        is_wide = self.is_weak or (
+            n_columns > _FEW_COLUMNS and n_rows < _ROWS_FOR_A_COLUMN * n_columns
+        )
+        is_wide &= family.n_columns.stop > 2 and name != "series"
 
         def chosen_by(own: Survey) -> list[Spec]:
             return [replace(spec, **changes) for spec in self.wanted.specs(name, own)]

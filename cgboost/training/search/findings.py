@@ -30,7 +30,8 @@ class Finding(NamedTuple):
         # Targets that were searched apart are compared on the folds that all of them used.
         scores = [np.vstack(it) for it in zip(*(it.scores for it in self.choices), strict=False)]
         holdouts = self.choices[0].holdouts[: len(scores)]
-        return OutOfFold.of_folds(problem, holdouts, scores, self.split.of_first(len(holdouts)))
+        found = OutOfFold.of_folds(problem, holdouts, scores, self.split.of_first(len(holdouts)))
+        return replace(found, is_by_chance=all(choice.is_by_chance for choice in self.choices))
 
 
 def search(whole: Fold, split: Split, budget: Budget) -> list[Finding]:

@@ -34,7 +34,7 @@ _ERRORS_FOR_TIME = 2.0  # standard errors, that a date must gain to be used
 _TREND_GAIN = 0.005, 0.04  # of a cost that may hold a constant, and of one that does not
 _DOUBT = 10  # times that, which a blend from shuffled folds must gain to serve later rows
 _EFFORT_FOR_A_KERNEL, _ROWS_TO_SCREEN, _MEMBERS_TO_SCREEN = 0.2, 2_000, 3
-_ERRORS_FOR_FEATURES, _ERRORS_FOR_A_CHOICE = 1.0, 1.6
+_ERRORS_FOR_FEATURES, _ERRORS_FOR_A_CHOICE = 1.0, 2.6
 _SMOOTH_PATH = 20  # rounds times their rate
 _QUICK_KERNEL_GAIN = 0.03  # of the cost, for a quick search to spend more on a kernel
 _CLEAR_KERNEL = 0.85  # of the cost of the best member without one
@@ -51,6 +51,7 @@ class Choice(NamedTuple):
     was_stopped: bool
     cost: float
     defaults: Defaults
+    is_by_chance: bool = False  # No trial was clearly better than a constant.
     held_out: float = 0.0  # the share of the rows, if its trials' models are to be used as they are
 
 
@@ -86,6 +87,9 @@ class Search:
             self._confirm(self._search_a_sample(first, n_rows, most_members) or [first])
         else:
             self._try(first)
+            candidates.is_weak = not self._is_useful(
+                self.trials[0].record.best_scores, self.trials[0].cost
+            )
             if self._may_try(2) and (member := candidates.with_all_columns(self.trials[0])):
                 self._try(member)
                 self.budget.free_rounds = self.trials[1].expense.n_run
@@ -261,6 +265,15 @@ class Search:
         ):
             self._try(under_trees)
 
+    def _is_useful(self, scores: list[Floats], cost: float) -> bool:
+        """Whether these clearly beat a constant, as far as shuffled folds and a loss can tell."""
+        evaluators = self.runner.evaluators
+        if self.problem.plan.scorer or self.split.is_forward:
+            return True
+        nothing = list(map(weighing.constant, evaluators))
+        gain = cost_of(pooled(evaluators, nothing)) - cost
+        return weighing.is_clear(gain, scores, nothing, evaluators, _ERRORS_FOR_A_CHOICE)
+
     def _has_clear_kernel(self) -> bool:
         """If so, other forests have little to add."""
         others = [it for it in self.trials if not it.uses("kernel")]
@@ -343,17 +356,14 @@ class Search:
                 simpler[2] - cost, blended, simpler[1], evaluators, _ERRORS_FOR_FEATURES
             ):
                 members, blended, cost = simpler
-        if len(ranked) > 1 and evaluators[0].metric is None and not self.split.is_forward:
-            # Where nothing clearly beats a constant, the best of many trials is only the luckiest.
-            nothing = list(map(weighing.constant, evaluators))
-            gain = cost_of(pooled(evaluators, nothing)) - cost
-            if not weighing.is_clear(gain, blended, nothing, evaluators, _ERRORS_FOR_A_CHOICE):
-                members, blended, cost = weighed(
-                    [next(it for it in self.trials if not it.is_ruled_out)]
-                )
+        # Where nothing clearly beats a constant, the best of many trials is only the luckiest.
+        if is_by_chance := not self._is_useful(blended, cost):
+            members, blended, cost = weighed(
+                [next(it for it in self.trials if not it.is_ruled_out)]
+            )
         holdouts = self.holdouts[: len(evaluators)]
         found = members, self.trials, self.on_a_sample, holdouts, blended, self.best_model
-        return Choice(*found, self.is_over, cost, self.defaults, self.budget.held_out)
+        return Choice(*found, self.is_over, cost, self.defaults, is_by_chance, self.budget.held_out)
 
 
 def _scale(trial: Trial) -> float:
