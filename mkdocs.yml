@@ -9,31 +9,35 @@ validation:
 
 nav:
   - index.md
-  - tutorial.md
-  - input.md
-  - defaults.md
-  - derived-features.md
-  - intervals.md
-  - forecasting.md
-  - training.md
-  - losses.md
-  - ranking.md
-  - survival.md
-  - prediction.md
-  - explanations.md
-  - rating-tables.md
-  - plots.md
-  - model-files.md
-  - export.md
-  - dask.md
-  - scikit-learn.md
-  - tools.md
-  - parameters.md
-  - api.md
-  - algorithm.md
-  - split-search.md
-  - performance.md
-  - development.md
+  - Guide:
+      - tutorial.md
+      - input.md
+      - defaults.md
+      - review.md
+      - derived-features.md
+      - explanations.md
+      - intervals.md
+      - forecasting.md
+      - training.md
+      - losses.md
+      - rating-tables.md
+      - ranking.md
+      - survival.md
+      - prediction.md
+      - model-files.md
+      - export.md
+      - dask.md
+      - scikit-learn.md
+      - tools.md
+  - Reference:
+      - parameters.md
+      - api.md
+      - file-format.md
+      - performance.md
+  - Design:
+      - algorithm.md
+      - split-search.md
+      - development.md
 
 markdown_extensions:
   - pymdownx.arithmatex:

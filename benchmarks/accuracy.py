@@ -38,6 +38,22 @@ LIBRARIES: dict[str, tuple[str, dict[str, Any], dict[str, str]]] = {
 }
 
 
+def table(argument: str) -> tuple[Path, str, bool]:
+    """The file and the task in FILE:TASK, and whether the test rows are the last ones."""
+    path, _, task = argument.rpartition(":")
+    if task.removesuffix("-later") not in TASKS:
+        raise argparse.ArgumentTypeError(
+            "TASK is regression, classes or counts, and may end in -later"
+        )
+    return Path(path), task.removesuffix("-later"), task.endswith("-later")
+
+
+def read(path: Path, task: str) -> tuple[pd.DataFrame, np.ndarray]:
+    X = pd.read_parquet(path)
+    target = X.pop("target")
+    return X, pd.factorize(target, sort=True)[0] if task == "classes" else target.to_numpy(float)
+
+
 def quarters(n_rows: int, is_later: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     if is_later:
         yield tuple(np.split(np.arange(n_rows), [n_rows * 3 // 4]))
@@ -95,9 +111,7 @@ def figures(model: Any, task: str, X: pd.DataFrame, y: np.ndarray, rows: tuple) 
 
 def measure(path: Path, task: str, is_later: bool, libraries: list[str]) -> np.ndarray:
     """Print a table's figures, and return each library's as ratios to the first's."""
-    X = pd.read_parquet(path)
-    target = X.pop("target")
-    y = pd.factorize(target, sort=True)[0] if task == "classes" else target.to_numpy(float)
+    X, y = read(path, task)
     results = []
     for rows in quarters(len(y), is_later):
         models = (contender(library, task, X) for library in libraries)
@@ -112,17 +126,11 @@ def measure(path: Path, task: str, is_later: bool, libraries: list[str]) -> np.n
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="+", metavar="FILE:TASK")
+    parser.add_argument("tables", nargs="+", type=table, metavar="FILE:TASK")
     parser.add_argument("--peers", nargs="*", choices=list(LIBRARIES), default=list(LIBRARIES))
     arguments = parser.parse_args()
     libraries = list(dict.fromkeys(["catboost", "cgboost", *arguments.peers]))
-    tables = [
-        (Path(path), task.removesuffix("-later"), task.endswith("-later"))
-        for path, _, task in (table.rpartition(":") for table in arguments.tables)
-    ]
-    if any(task not in TASKS for _, task, _ in tables):
-        parser.error("TASK is regression, classes or counts, and may end in -later")
-    ratios = np.array([measure(*table, libraries) for table in tables]).transpose(1, 2, 0)
+    ratios = np.array([measure(*each, libraries) for each in arguments.tables]).transpose(1, 2, 0)
     for library, (losses, *costs) in zip(libraries, ratios, strict=True):
         print(
             f"{library:12} loss: mean {geometric_mean(np.maximum(losses, LEAST_RATIO)):.3f}, "

@@ -130,6 +130,37 @@ class AgainstLightGBM:
         return compare.ratio_to_fastest_peer(results)
 
 
+class DefaultFit:
+    param_names = ("rows", "effort")
+    params = ((1_000, 50_000), (0.1, 1.0))
+    number, repeat, rounds, warmup_time, timeout = 1, 3, 1, 0, 300
+
+    def setup(self, n_rows, effort):
+        libraries.warm_up("cgboost")
+        self.table = tables.counts(n_rows)
+
+    def time_fit(self, n_rows, effort):
+        cgboost.CGBoostRegressor(effort=effort, verbose=False, n_jobs=1).fit(*self.table)
+
+
+class Review:
+    param_names = ("rows",)
+    params = ((100, 10_000),)
+    timeout = 300
+
+    def setup_cache(self):
+        return cgboost.CGBoostRegressor(verbose=False, n_jobs=1).fit(*tables.counts(5_000))
+
+    def setup(self, model, n_rows):
+        self.X = tables.counts(n_rows)[0]
+
+    def time_drift(self, model, n_rows):
+        model.drift(self.X)
+
+    def time_explain(self, model, n_rows):
+        model.explain(self.X[: n_rows // 10])
+
+
 def timeraw_import():
     """The time beyond NumPy's own import."""
     return "from cgboost import CGBoostRegressor", "import numpy"

@@ -1,1 +1,1 @@
-"""The format of model files and pickles. docs/model-files.md defines it, and it never breaks."""
+"""The format of model files and pickles. docs/file-format.md defines it, and it never breaks."""
