@@ -247,7 +247,7 @@ class Boosting(Estimator, ABC):
 
     @property
     def settings_(self) -> Settings:
-        """What each "auto" came to. An estimator given these fits the same model with no trials."""
+        """What each "auto" came to. Added to the parameters, these fit the same model at once."""
         return copy.deepcopy(self._result.log.settings)
 
     @property

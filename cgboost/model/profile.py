@@ -70,6 +70,7 @@ def _marks(ordered: Floats, column: Column) -> Floats:
     places = np.arange(N_MARKS) * len(values) // N_BINS
     places = places.clip(_LEAST_SHARERS - 2, len(values) + 1 - _LEAST_SHARERS)
     low, middle, high = (values[places + step] for step in (-1, 0, 1))
+    # An uneven mix of three neighbours is nobody's value, even if they are evenly spaced.
     return np.sort(np.where(low == high, middle, 0.3183 * low + 0.3297 * middle + 0.352 * high))
 
 

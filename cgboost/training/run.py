@@ -245,11 +245,11 @@ class Training:
         if not held_out:
             return
         added = shifts.by_period(log.settings["shift"], n_outputs) - before
-        uses = [(it.split, it.sample.shifted(added[int(it.split.is_forward)])) for it in held_out]
+        shifted = [(it, added[int(it.split.is_forward)]) for it in held_out]
         model, seconds = done.model, leader.expense.round_seconds if leader else 0.0
         if problem.rules.has_intervals:
+            uses = [(it.split, it.sample.shifted(own)) for it, own in shifted]
             model = with_intervals(problem, model, uses, self.budget, seconds)
-        shifted = [(it, added[int(it.split.is_forward)]) for it in held_out]
         figures, spreads = by_use(problem, model, shifted)
         if (
             leader

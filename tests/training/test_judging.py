@@ -218,3 +218,13 @@ def test_the_mean_curve_is_kaplan_and_meiers(lifetimes):
 def test_other_kinds_of_censoring_are_refused_by_name(given):
     with pytest.raises((TypeError, ValueError), match=r"late entry.*interval censoring"):
         CGBoostSurvival().fit(X[:9], **given)
+
+
+@pytest.mark.parametrize(("n_groups", "effort"), [(2, 1), (3, 1), (5, 0.1)])
+def test_a_few_groups_have_errors_as_large_as_their_rows(n_groups, effort):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 4))
+    y = np.sin(X.sum(axis=1)) + rng.normal(size=900)
+    model = CGBoostRegressor(effort=effort).fit(X, y, groups=np.arange(900) % n_groups)
+    figures = model.validation_metrics_
+    assert model.validation_errors_["rmse"] > 0.5 * figures["rmse"] / np.sqrt(2 * figures["rows"])

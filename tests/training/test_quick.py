@@ -53,3 +53,8 @@ def test_rows_in_time_order_are_all_learned_from():
     dated = X.assign(day=pd.date_range("2020", periods=len(X), freq="h"))
     blend = CGBoostRegressor(effort=0.1).fit(dated, Y).settings_["blend"] or []
     assert not any("held_out" in member for member in blend)
+
+
+def test_a_rare_event_is_judged_on_more_than_one_small_fold():
+    is_rare = np.quantile(Y, 1 - 200 / len(Y)) < Y
+    assert CGBoostClassifier(effort=0.1).fit(X, is_rare).validation_metrics_["rows"] > len(Y) / 6

@@ -48,7 +48,10 @@ class KernelSpec(ScoreSpec):
             round(_N_STEPS * math.sqrt(size)),
             round(_BATCH * math.sqrt(math.sqrt(size))),
         )
-        metric = search.run(rows.targets, rows.blocks == rows.blocks.min(), n_steps, batch)
+        is_held = rows.blocks == rows.blocks.min()
+        if is_held.all():  # The rows are of very few groups.
+            is_held = np.arange(len(is_held)) % 4 == 0
+        metric = search.run(rows.targets, is_held, n_steps, batch)
         axes = _axes(metric, values, pool) / terms.sizes[:, None]
         points = algebra.product(terms.values, axes, pool)
         centres = _centres(points, round(_N_CENTRES * size), pool)

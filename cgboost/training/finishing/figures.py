@@ -19,7 +19,7 @@ from cgboost.training.budget import is_hurried
 from cgboost.training.fitting.out_of_fold import Errors, OutOfFold, metrics
 from cgboost.training.problem import Problem
 
-_N_HALVES, _HURRIED_HALVES, _N_PERIODS = 16, 4, 16
+_N_HALVES, _HURRIED_HALVES, _N_PERIODS, _FEW_GROUPS = 16, 4, 16, 30
 _MOST_CELLS = 60_000  # rows times outputs, that the errors are found from
 # The rows also chose the model, and each fold learned from the others'. That matters most where the
 # model is near chance. The second factor was set on targets of pure noise.
@@ -73,19 +73,22 @@ def _errors(
     if split.is_forward and split.time in inputs and held.groups is None:
         times = held.table.finite(inputs.index(split.time or 0))
         units, n_parts = np.argsort(np.argsort(times, kind="stable")) * _N_PERIODS // len(rows), 1
-    found: dict[str, list[float]] = {name: [] for name in whole}
-    for draw in range(_HURRIED_HALVES if is_hurried(problem.plan) else _N_HALVES):
-        words = words_at(derive_key(problem.key, Stream.HALVES, draw), units.astype(np.uint32))
-        if len(taken := np.flatnonzero((words >> 32) % (2 * n_parts) == 0)):
-            part = Errors(held.take(taken), raw.take(taken, axis=1))
-            for name, figure in _figures(held_out, model, part, rows[taken]).items():
-                if name in found and math.isfinite(figure):
-                    found[name].append(figure - whole[name])
+    # A few groups show too little of their own spread, but vary at least as much as their rows.
+    is_few = len(np.unique(units)) < _FEW_GROUPS and held.groups is not None
+    spreads: dict[str, list[float]] = {name: [] for name in whole}
+    for each in (units, np.arange(len(rows)))[: 1 + is_few]:
+        found: dict[str, list[float]] = {name: [] for name in whole}
+        for draw in range(_HURRIED_HALVES if is_hurried(problem.plan) else _N_HALVES):
+            words = words_at(derive_key(problem.key, Stream.HALVES, draw), each.astype(np.uint32))
+            if 0 < len(taken := np.flatnonzero((words >> 32) % (2 * n_parts) == 0)) < len(rows):
+                part = Errors(held.take(taken), raw.take(taken, axis=1))
+                for name, figure in _figures(held_out, model, part, rows[taken]).items():
+                    if name in found and math.isfinite(figure):
+                        found[name].append(figure - whole[name])
+        for name, gaps in found.items():
+            spreads[name] += [math.hypot(*gaps) / math.sqrt(len(gaps))] if gaps else []
     factor = _FOR_CHOOSING[held_out.is_by_chance] / math.sqrt(2 * n_parts - 1)
-    return {
-        name: factor * math.hypot(*it) / math.sqrt(len(it)) if it else math.nan
-        for name, it in found.items()
-    }
+    return {name: factor * max(it, default=math.nan) for name, it in spreads.items()}
 
 
 def by_tenths(errors: Errors, link: str) -> Floats:

@@ -13,7 +13,8 @@ from cgboost.training.fitting.member import Member
 from cgboost.training.fitting.out_of_fold import OutOfFold
 from cgboost.training.problem import Problem
 from cgboost.training.search import final
-from cgboost.training.search.search import Choice, Search
+from cgboost.training.search.choice import Choice
+from cgboost.training.search.search import Search
 from cgboost.training.validation.splitting import Split
 
 _SEARCHES_FOR_TWO_USES = 4  # that a time limit must allow

@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
 from cgboost.boosting.loop import Stopping
-from cgboost.boosting.validation import Evaluator, cost_of, pooled
 from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import derive_key, words_at
-from cgboost.runtime.arrays import Floats
 from cgboost.runtime.streams import Stream
 from cgboost.training.budget import KERNEL_SECONDS, TIMED_ROUNDS, Budget
 from cgboost.training.fitting.fold import Fold
@@ -21,6 +19,7 @@ from cgboost.training.fitting.member import Member
 from cgboost.training.plan import is_auto
 from cgboost.training.search import portfolio, weighing
 from cgboost.training.search.candidates import Candidates
+from cgboost.training.search.choice import Choice, Chooser, scale_of
 from cgboost.training.search.defaults import Defaults
 from cgboost.training.search.final import given_members
 from cgboost.training.search.trials import Trial, Trials, best_of
@@ -34,25 +33,11 @@ _ERRORS_FOR_TIME = 2.0  # standard errors, that a date must gain to be used
 _TREND_GAIN = 0.005, 0.04  # of a cost that may hold a constant, and of one that does not
 _DOUBT = 10  # times that, which a blend from shuffled folds must gain to serve later rows
 _EFFORT_FOR_A_KERNEL, _ROWS_TO_SCREEN, _MEMBERS_TO_SCREEN = 0.2, 2_000, 3
-_ERRORS_FOR_FEATURES, _ERRORS_FOR_A_CHOICE = 1.0, 2.6
+_LEAST_EVENTS_TO_HURRY = 500
 _SMOOTH_PATH = 20  # rounds times their rate
 _QUICK_KERNEL_GAIN = 0.03  # of the cost, for a quick search to spend more on a kernel
 _CLEAR_KERNEL = 0.85  # of the cost of the best member without one
 _DEEPER, _DEEPEST = 2, 11  # for all the rows, than for a sample
-
-
-class Choice(NamedTuple):
-    members: list[tuple[Trial, float]]  # with their weights, the heaviest first
-    trials: list[Trial]
-    on_a_sample: list[Trial]  # earlier ones, which chose the members for `trials`
-    holdouts: list[Holdout]  # none with X_val
-    scores: list[Floats]  # the blend's, for each fold's held-out rows
-    best_model: Fitted | None  # the best trial's
-    was_stopped: bool
-    cost: float
-    defaults: Defaults
-    is_by_chance: bool = False  # No trial was clearly better than a constant.
-    held_out: float = 0.0  # the share of the rows, if its trials' models are to be used as they are
 
 
 class Search:
@@ -86,51 +71,49 @@ class Search:
         elif (n_rows := self.budget.sample_rows) and plan.has_trees:
             self._confirm(self._search_a_sample(first, n_rows, most_members) or [first])
         else:
-            self._try(first)
-            candidates.is_weak = not self._is_useful(
-                self.trials[0].record.best_scores, self.trials[0].cost
-            )
-            if self._may_try(2) and (member := candidates.with_all_columns(self.trials[0])):
-                self._try(member)
-                self.budget.free_rounds = self.trials[1].expense.n_run
-                candidates.compare_shares(*self.trials)
-            first = first.changed(max_features=1.0) if candidates.needs_all_columns else first
-            self._try_each(candidates.in_time(first), _LEAST_MORE_TRIALS)
-            self._doubt_trend()
-            if self._may_try(len(self.budget.spent) + 1) and (
-                member := candidates.timeless(self.trials[0])
-            ):
-                candidates.is_timeless = self._try_without_time(member)
-            least = min(int(self.problem.effort / _EFFORT_FOR_A_TRIAL), _LEAST_MORE_TRIALS)
-            least = _LEAST_MORE_TRIALS if self.split.panel else least
-            folds, least = self.runner.folds, len(self.budget.spent) + least
-            cheap = candidates.from_portfolio(folds, self.budget, portfolio.FIRST)
-            self._try_each(cheap, max(least - len(self.budget.spent), not self.budget.held_out))
-            # A forest that needs many rounds is following something smooth.
-            is_early = (
-                self.trials[0].n_rounds * first.settings.get("learning_rate", 0) > _SMOOTH_PATH
-                or self.budget.is_kernel_cheap
-            )
-            if is_early:
-                self._try_kernel(candidates)
-            if not self._has_clear_kernel():
-                self._try_each(
-                    candidates.from_portfolio(folds, self.budget, portfolio.PORTFOLIO),
-                    least - len(self.budget.spent),
-                )
-            if not is_early:
-                self._try_kernel(candidates)
-            if not self._has_clear_kernel():
-                self._try_each(
-                    candidates.from_portfolio(folds, self.budget, portfolio.LATER),
-                    least - len(self.budget.spent),
-                )
-            self._try_each(candidates.tuned(), 0)
-            if self.problem.effort > 1:
-                self._try_each(candidates.explored(), 0)
+            self._search(first, candidates)
         return self._blend(
             max(most_members, _MEMBERS_TO_SCREEN) if self.budget.held_out else most_members
         )
+
+    def _search(self, first: Member, candidates: Candidates) -> None:
+        self._try(first)
+        plain = self.trials[0]
+        candidates.is_weak = not self._chooser.is_useful(plain.record.best_scores, plain.cost)
+        if self._may_try(2) and (member := candidates.with_all_columns(plain)):
+            self._try(member)
+            self.budget.free_rounds = self.trials[1].expense.n_run
+            candidates.compare_shares(*self.trials)
+        first = first.changed(max_features=1.0) if candidates.needs_all_columns else first
+        self._try_each(candidates.in_time(first), _LEAST_MORE_TRIALS)
+        self._doubt_trend()
+        if self._may_try(len(self.budget.spent) + 1) and (
+            member := candidates.timeless(self.trials[0])
+        ):
+            candidates.is_timeless = self._try_without_time(member)
+        self._try_portfolio(candidates, first.settings.get("learning_rate", 0))
+        self._try_each(candidates.tuned(), 0)
+        if self.problem.effort > 1:
+            self._try_each(candidates.explored(), 0)
+
+    def _try_portfolio(self, candidates: Candidates, rate: float) -> None:
+        folds, budget = self.runner.folds, self.budget
+        least = min(int(self.problem.effort / _EFFORT_FOR_A_TRIAL), _LEAST_MORE_TRIALS)
+        least = _LEAST_MORE_TRIALS if self.split.panel else least
+        total = len(budget.spent) + least
+        cheap = candidates.from_portfolio(folds, budget, portfolio.FIRST)
+        self._try_each(cheap, max(least, not budget.held_out))
+        # A forest that needs many rounds is following something smooth, so a kernel comes early.
+        is_early = self.trials[0].n_rounds * rate > _SMOOTH_PATH or budget.is_kernel_cheap
+        for entries, follows_kernel in (
+            (portfolio.PORTFOLIO, is_early),
+            (portfolio.LATER, not is_early),
+        ):
+            if follows_kernel:
+                self._try_kernel(candidates)
+            if not self._has_clear_kernel():
+                members = candidates.from_portfolio(folds, budget, entries)
+                self._try_each(members, total - len(budget.spent))
 
     def run_beside(self, first: Choice, most_members: int) -> Choice:
         """For the other use of a dated table. It has no members if the first one's serve it too."""
@@ -138,7 +121,7 @@ class Search:
         tried, _ = self.runner.run(leader.member, Stopping(leader.n_rounds), self.budget, None)
         scores, cost = tried.record.best_scores, tried.cost
         same = Choice([], [], [], self.holdouts, scores, None, False, cost, self.defaults)
-        margin, is_forward = _CLEAR_GAIN * _scale(leader), self.split.is_forward
+        margin, is_forward = _CLEAR_GAIN * scale_of(leader), self.split.is_forward
         # If it does as well on later rows as inside the period, time matters too little to search.
         if (
             not self.split.may_differ
@@ -164,14 +147,7 @@ class Search:
                 return first
             del self.runner.folds[pace[0] :]
             first = candidates.first(self.defaults.first_trial(pace[1]))
-        may_hurry = (
-            self.split.is_plain and self.problem.target is None and self.problem.plan.has_trees
-        )
-        if (
-            may_hurry
-            and is_auto(self.problem.plan["blend"])
-            and (rate := budget.hurry(timed and timed.expense))
-        ):
+        if self._may_hurry() and (rate := budget.hurry(timed and timed.expense)):
             fold = self.whole.without(budget.held_out)
             self.runner, self.holdouts, candidates.is_quick = (
                 Trials([fold]),
@@ -180,6 +156,14 @@ class Search:
             )
             return candidates.quick(candidates.first(self.defaults.first_trial(rate)), [fold])
         return first
+
+    def _may_hurry(self) -> bool:
+        """One small fold cannot judge a model of a rare event."""
+        problem, plan, y = self.problem, self.problem.plan, self.problem.data.y[0]
+        if not (self.split.is_plain and problem.target is None and plan.has_trees):
+            return False
+        n_rare = min(problem.host.peers.sum(int((y != usual).sum())) for usual in (0, 1))
+        return is_auto(plan["blend"]) and n_rare >= _LEAST_EVENTS_TO_HURRY
 
     def _may_try(self, least_trials: int) -> bool:
         return not self.is_over and self.budget.allows_trial(least_trials)
@@ -212,7 +196,9 @@ class Search:
         """A change of level passes for a slight trend, which would then be followed for ever."""
         if len(self.trials) > 1 and (own := self.trials[-1]).member.trend is not None:
             level = best_of(self.trials[:-1])
-            is_slight = own.cost > level.cost - _TREND_GAIN[self.runner.are_spells] * _scale(level)
+            is_slight = own.cost > level.cost - _TREND_GAIN[self.runner.are_spells] * scale_of(
+                level
+            )
             self.trials[-1] = own._replace(is_ruled_out=is_slight)
 
     def _try_without_time(self, member: Member) -> bool:
@@ -244,7 +230,7 @@ class Search:
                 self.trials.append(tried._replace(kept=model))
                 budget.lesser.append(tried.expense)
             gain = weighing.gain(best, tried.record.best_scores, runner.evaluators)
-            gain *= max(effort, 1) / (_scale(self.trials[0]) or math.inf)
+            gain *= max(effort, 1) / (scale_of(self.trials[0]) or math.inf)
             size = next((it for least, it in portfolio.KERNEL_SIZES.items() if gain > least), 0.0)
             if budget.held_out and gain < _QUICK_KERNEL_GAIN:
                 return
@@ -265,21 +251,12 @@ class Search:
         ):
             self._try(under_trees)
 
-    def _is_useful(self, scores: list[Floats], cost: float) -> bool:
-        """Whether these clearly beat a constant, as far as shuffled folds and a loss can tell."""
-        evaluators = self.runner.evaluators
-        if self.problem.plan.scorer or self.split.is_forward:
-            return True
-        nothing = list(map(weighing.constant, evaluators))
-        gain = cost_of(pooled(evaluators, nothing)) - cost
-        return weighing.is_clear(gain, scores, nothing, evaluators, _ERRORS_FOR_A_CHOICE)
-
     def _has_clear_kernel(self) -> bool:
         """If so, other forests have little to add."""
         others = [it for it in self.trials if not it.uses("kernel")]
         best = best_of(others or self.trials)
         return (
-            best.cost - best_of(self.trials).cost > (1 - _CLEAR_KERNEL) * _scale(best)
+            best.cost - best_of(self.trials).cost > (1 - _CLEAR_KERNEL) * scale_of(best)
             and self.problem.effort <= 1
         )
 
@@ -325,51 +302,16 @@ class Search:
         depths = (min(each.settings["max_depth"] + _DEEPER, _DEEPEST) for each in members)
         return [each.changed(max_depth=depth) for each, depth in zip(members, depths, strict=True)]
 
+    @property
+    def _chooser(self) -> Chooser:
+        evaluators, is_quick = self.runner.evaluators, bool(self.budget.held_out)
+        return Chooser(self.problem.plan, evaluators, self.split.is_forward, is_quick)
+
     def _blend(self, most_members: int) -> Choice:
-        """A choice must gain more than chance would, and so must derived features."""
-        ranked = sorted((it for it in self.trials if not it.is_ruled_out), key=lambda it: it.cost)
-        if ranked[0].member.trend is not None:  # A level member would fall further behind each day.
-            ranked = [trial for trial in ranked if trial.member.trend is not None]
-        evaluators, scale = (
-            self.runner.evaluators,
-            _scale(min(ranked, key=lambda it: not it.member.has_trees)),
-        )
-        if callable(self.problem.plan["scoring"]):  # It may predict any rows, but no blend exists.
-            evaluators = [Evaluator(each.data, each.heads, None) for each in evaluators]
-
-        def weighed(trials: list[Trial]) -> tuple[list[tuple[Trial, float]], list[Floats], float]:
-            scores = [trial.record.best_scores for trial in trials]
-            are_lines = [not trial.member.has_trees for trial in trials]
-            # A quick search's few held rows may lack the rare ones that a line alone gets wrong.
-            second = are_lines.index(False) if self.budget.held_out else 0
-            weights, blended, cost = weighing.weigh(
-                scores, evaluators, most_members, scale, are_lines, second
-            )
-            return [(trials[place], weight) for place, weight in weights.items()], blended, cost
-
-        members, blended, cost = weighed(ranked)
-        always = {*self.trials[0].member.derived}
-        plain = [it for it in ranked if {*it.member.derived} <= always]
-        if plain and any(not {*it.member.derived} <= always for it, _ in members):
-            simpler = weighed(plain)
-            if not weighing.is_clear(
-                simpler[2] - cost, blended, simpler[1], evaluators, _ERRORS_FOR_FEATURES
-            ):
-                members, blended, cost = simpler
-        # Where nothing clearly beats a constant, the best of many trials is only the luckiest.
-        if is_by_chance := not self._is_useful(blended, cost):
-            members, blended, cost = weighed(
-                [next(it for it in self.trials if not it.is_ruled_out)]
-            )
-        holdouts = self.holdouts[: len(evaluators)]
-        found = members, self.trials, self.on_a_sample, holdouts, blended, self.best_model
+        (members, scores, cost), is_by_chance = self._chooser.choose(self.trials, most_members)
+        holdouts = self.holdouts[: len(self.runner.evaluators)]
+        found = members, self.trials, self.on_a_sample, holdouts, scores, self.best_model
         return Choice(*found, self.is_over, cost, self.defaults, is_by_chance, self.budget.held_out)
-
-
-def _scale(trial: Trial) -> float:
-    """The size of its cost. A loss may hold a constant, so how far it fell counts as well."""
-    costs = trial.record.history["validation_loss"]
-    return min(abs(trial.cost), 3 * (costs[0] - min(costs)) or math.inf)
 
 
 def _like(first: Member, member: Member) -> Member:
