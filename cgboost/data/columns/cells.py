@@ -99,7 +99,9 @@ def from_objects(objects: Sequence[Any], label: str) -> Cells:
     read = from_codes(objects, np.arange(len(objects)), label)
     if read.kind != "instant":
         return read
-    names = {getattr(getattr(each, "tzinfo", None), "key", "UTC") for each in objects} - {"UTC"}
+    # zoneinfo names a zone by its `key`, and pytz, which pandas 2 uses, by its `zone`.
+    zones = (getattr(each, "tzinfo", None) for each in objects)
+    names = {getattr(it, "key", getattr(it, "zone", None)) for it in zones} - {"UTC", None}
     return read._replace(zone=names.pop() if len(names) == 1 else None)
 
 

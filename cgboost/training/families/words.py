@@ -179,7 +179,8 @@ def _learn(spec: Spec, learning: LearningRows) -> Learned:
     def may_choose(n_steps: int) -> bool:
         return n_steps < _STEPS_TO_CHOOSE and share_spent() < _SHARE_TO_CHOOSE
 
-    is_held, found, errors = blocks == np.bincount(blocks).argmax(), nothing, list[float]()
+    largest = np.bincount(blocks.astype(np.intp)).argmax()  # NumPy 1 refuses unsigned ones.
+    is_held, found, errors = blocks == largest, nothing, list[float]()
     for penalty in _PENALTIES:  # Each starts from the last one's fit, until the error rises.
         found, scores = fitted(~is_held, penalty, may_choose, found)
         errors.append(loss.of_rows(is_held)(scores)[0])
