@@ -141,7 +141,9 @@ def _read_series(series: nw.Series[Any], label: str) -> Cells:
         read = cells.from_array(series.to_numpy(), label)
         zone = getattr(dtype, "time_zone", None)
         return read._replace(kind="instant", zone=None if zone == "UTC" else zone) if zone else read
-    if dtype == nw.Object or (dtype == nw.Unknown and not series.implementation.is_pandas_like()):
+    # Early versions of narwhals do not know a zone with an underscore, such as America/New_York.
+    is_coded = series.implementation.is_pandas_like() and series.to_native().dtype.kind != "M"
+    if dtype == nw.Object or (dtype == nw.Unknown and not is_coded):
         return cells.from_objects(series.to_list(), label)
     read = cells.from_codes(*_factorised(series), label)
     if dtype not in (nw.Categorical, nw.Enum):
