@@ -195,9 +195,10 @@ class Budget:
         """Whether there is time for this on each fold and in the final fit."""
         if self.deadline is None:
             return True
-        owed = 0.0 if self.held_out else _ALL_ROWS * seconds
+        owed = 0.0
         if not self.held_out:
-            owed += 2 * min(self.spent, key=lambda each: each.cost).refit_seconds()
+            best = min(self.spent, key=lambda each: each.cost)
+            owed = _ALL_ROWS * seconds + 2 * best.refit_seconds()
         return self.now() + self.n_folds * seconds + owed < self.deadline
 
     def reserve(self, seconds: float) -> None:

@@ -74,7 +74,7 @@ def _errors(
         times = held.table.finite(inputs.index(split.time or 0))
         units, n_parts = np.argsort(np.argsort(times, kind="stable")) * _N_PERIODS // len(rows), 1
     # A few groups show too little of their own spread, but vary at least as much as their rows.
-    is_few = len(np.unique(units)) < _FEW_GROUPS and held.groups is not None
+    is_few = held.groups is not None and len(np.unique(units)) < _FEW_GROUPS
     spreads: dict[str, list[float]] = {name: [] for name in whole}
     for each in (units, np.arange(len(rows)))[: 1 + is_few]:
         found: dict[str, list[float]] = {name: [] for name in whole}
