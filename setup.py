@@ -11,13 +11,13 @@ from setuptools import Extension, setup
 VECTORISED = [
     "cgboost/tree/_tree.pyx",
     "cgboost/losses/_loops.pyx",
+    "cgboost/features/_derive.pyx",
+    "cgboost/runtime/_algebra.pyx",
     "cgboost/model/predict/_masked.pyx",
     "cgboost/explain/shap/_shap.pyx",
     "cgboost/runtime/_reduce.pyx",
-    "cgboost/features/_derive.pyx",
-    "cgboost/runtime/_algebra.pyx",
 ]
-WIDE = VECTORISED[-2:]  # Only these gain from AVX-512.
+WIDE = VECTORISED[:4]  # Only these gain from AVX-512.
 SOURCES = {path.replace(os.sep, "/") for path in glob("cgboost/**/*.pyx", recursive=True)}
 PLAIN = sorted(SOURCES - {*VECTORISED})
 
@@ -37,7 +37,7 @@ FLAGS = ["/O2", "/fp:precise"] if MSVC else [
     "-funroll-loops",
 ]  # fmt: skip
 AVX2 = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi2"]
-AVX512 = ["/arch:AVX512"] if MSVC else [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl"]
+AVX512 = ["/arch:AVX512"] if MSVC else [*AVX2, "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 if X86 and "arm64" in TARGET:  # one clang command compiles both halves of a universal binary
     AVX2, AVX512 = (
         [it for flag in own for it in ("-Xarch_x86_64", flag)] for own in (AVX2, AVX512)

@@ -6,7 +6,7 @@ from types import ModuleType
 
 from cgboost.runtime._pool import instruction_sets
 
-_WIDE = "_algebra", "_derive"  # The others have no build for AVX-512.
+_WIDE = "_tree", "_loops", "_derive", "_algebra"  # The others have no build for AVX-512.
 SUPPORTED = instruction_sets()
 INSTRUCTION_SET = os.environ.get("CGBOOST_ISA") or SUPPORTED[-1]
 if INSTRUCTION_SET not in SUPPORTED:

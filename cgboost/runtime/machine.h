@@ -59,7 +59,8 @@ static inline int lowest_bit(uint64_t word) { return __builtin_ctzll(word); }
 static inline int vector_level(void) {
 #ifdef __x86_64__
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return 0;
-    return 1 + (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));
+    return 1 + (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")
+                && __builtin_cpu_supports("avx512vl"));
 #else
     return 0;
 #endif

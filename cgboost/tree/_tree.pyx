@@ -56,6 +56,7 @@ Glossary: histograms
     pack        Up to 32 columns whose cells one thread builds at the same time.
     strand      One column of a pack, or several that are read as one (a *joint* strand).
     pass        Up to eight strands that one loop over the rows adds to.
+    mirror      A second set of a pack's cells, which takes every other row.
     place       The position of a row's cell among a pack's cells.
     chunk       The rows that all passes take before any goes on. They are *picked* one by one, or
                 *swept* together with the rows between them. A *burst* is 32 of them.
@@ -153,6 +154,7 @@ include "sums/adding.pxi"
 include "sums/passes.pxi"
 include "sums/sparse.pxi"
 include "sums/planning.pxi"
+include "sums/subtraction.pxi"
 include "sums/accumulate.pxi"
 
 include "shards/blocks.pxi"

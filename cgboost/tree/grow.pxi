@@ -185,5 +185,5 @@ cdef void queue_node(Growth growth, int index) noexcept nogil:
     elif node.split.column >= 0:
         growth.frontier.push(index)
     if (node.split.column < 0 or node.depth + 1 >= growth.options.max_depth
-            or not growth.options.subtracts or growth.store.room() < 0):
+            or not growth.layout.subtracts or growth.store.room() < 0):
         growth.store.drop(node)

@@ -13,7 +13,7 @@ cdef class Grower(Growth):
             table.records = Records(table, pool)
         records = Records(table, pool) if independent else table.records
         shared = (table, records, options, Gradients(table, options, weights), RowLists(table),
-                  Nodes(options), Layout(table, choices), Traces(table),
+                  Nodes(options), Layout(table, options, choices), Traces(table),
                   Workspace(table, pool.n_threads))
         Growth.__init__(self, shared, pool, 0)
         # Best-first growth, and shards that must stay in step, take their nodes in a fixed order.
@@ -26,6 +26,7 @@ cdef class Grower(Growth):
         self.gradients.take(gradient, hessian, bag, self.table.n_rows)
         choose_units(self)
         with nogil:
+            choose_subtraction(self)
             forget_tree(self)
             self.layout.adapt(self.workspace)
             set_budget(self)

@@ -1,9 +1,5 @@
 # A grower's settings and tuning, in the form that the kernels read. Nothing changes them later.
 
-# A node that samples no more than this share of the columns adds up only those, since subtraction
-# would need all of them.
-cdef double DIRECT_SHARE = 0.36
-
 
 @cython.final
 cdef class Options:
@@ -12,7 +8,6 @@ cdef class Options:
     cdef int64_t max_leaves  # If this is not 0, the tree grows best leaf first.
     cdef int64_t most_leaves  # No tree can have more, under all the limits together.
     cdef double max_features
-    cdef bint subtracts  # Whether every node sums all columns, so that siblings can be subtracted.
     cdef bint has_categories, has_groups, has_limits
     cdef const int8_t[::1] monotone
     cdef const int64_t[::1] first_group  # Where each column's stretch of `groups` starts.
@@ -44,7 +39,6 @@ cdef class Options:
     cdef read_columns(self, settings, SortedTable table):
         self.has_categories = np.any(table.n_levels)
         self.max_features = settings.max_features
-        self.subtracts = self.max_features > DIRECT_SHARE or table.matrix.is_sparse
         self.monotone = (np.zeros(table.n_columns, np.int8) if settings.monotone is None
                          else settings.monotone.astype(np.int8))
         self.has_limits = settings.monotone is not None

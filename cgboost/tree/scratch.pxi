@@ -42,6 +42,7 @@ cdef class Workspace:
         if not table.matrix.is_sparse:
             # A pack may hold the widest columns, and has at most one joint strand for every two.
             n_pack_cells = np.sort(widths)[-PACK:].sum() + (PACK // 2 << joint_bits(table.n_rows))
+            n_pack_cells += min(n_pack_cells, <int64_t>MAX_MIRRORED_CELLS)
         self.scratch = <Scratch*>checked(calloc(n_threads, sizeof(Scratch)))
         self.n_threads = n_threads
         for thread in range(n_threads):

@@ -43,6 +43,8 @@ class Tuning(NamedTuple):
     cells_per_root_row: float | None = None
     # A column's bins are never merged into fewer than this many.
     min_cells: int = 16
+    # Whether nodes sum all columns and siblings are subtracted. None chooses for each tree.
+    subtracts: bool | None = None
     # The memory for histograms that are kept for subtraction. None chooses from the table's size.
     sums_bytes: int | None = None
     # The most bins for which a sparse root is added up by rows. More would not stay in the cache.

@@ -102,6 +102,7 @@ def draw_case(seed):
         "n_blocks": pick(rng, None, None, 2, 7, 5000),
         "sums_bytes": pick(rng, None, None, 1),
         "cached_cells": pick(rng, 0, 1 << 14),
+        "subtracts": pick(rng, None, True, False),
     }
     if "n_estimators" not in parameters:
         # Automatic settings follow the number of stored entries, and small tasks would be slow.

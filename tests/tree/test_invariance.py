@@ -60,6 +60,8 @@ TUNINGS = [
     {"collect": "scan"},
     {"min_cells": 1, "cells_per_root_row": 0.1},
     {"min_cells": 10**6},
+    {"subtracts": True},
+    {"subtracts": False},
     {"sums_bytes": 0},
     {"sums_bytes": 100_000},
     {"task_rows": 50},

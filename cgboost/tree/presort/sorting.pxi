@@ -2,6 +2,7 @@
 
 cdef enum:
     SHORT_RUN = 12
+    MANY_ENTRIES = 96
     WIDE_DIGIT = 11  # In bits. Three such digits cover a key of 32.
     CACHED_ITEMS = 1 << 17  # With their spare room, this many fit in the cache.
 
@@ -90,6 +91,28 @@ cdef void insertion_sort(uint64_t* items, int64_t n) noexcept nogil:
             items[j] = items[j - 1]
             j -= 1
         items[j] = item
+
+
+cdef Entry* sort_entries(Entry* entries, int64_t n) noexcept nogil:
+    # Does what `merge_sort` does, but a long list is first ordered by the high bits of its values.
+    # `entries` needs room for 3 * n, and the result lies within that.
+    cdef Entry* ordered = entries + n
+    cdef uint64_t* items = <uint64_t*>(ordered + n)
+    cdef int64_t i, start = 0
+    if n < MANY_ENTRIES:
+        merge_sort(entries, ordered, n)
+        return entries
+    for i in range(n):
+        items[i] = ordered_bits(<uint64_t>double_bits(entries[i].value)) >> 40 << 40 | i
+    sort_by_digits(items, items + n, n, 8, 4)
+    for i in range(n):
+        ordered[i] = entries[<uint32_t>items[i]]
+    for i in range(1, n + 1):
+        if i == n or (items[i] ^ items[start]) >> 32:
+            if i - start > 1:
+                merge_sort(ordered + start, entries, i - start)
+            start = i
+    return ordered
 
 
 # These three, with SHORT_RUN, are what runtime/merging.pxi needs to define `merge_sort`.

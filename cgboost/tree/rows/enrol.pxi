@@ -18,7 +18,7 @@ cdef inline bint adds_while_enrolling(Growth growth) noexcept nogil:
     # must be known, which on a shard with a bag it is not, until the shards add up their counts.
     cdef int64_t n_rows = growth.table.n_rows
     return (growth.records.pairs.stride > <int64_t>sizeof(Pair)
-            and growth.options.subtracts and growth.table.n_columns <= PACK
+            and growth.layout.subtracts and growth.table.n_columns <= PACK
             and not (growth.table.is_shard and growth.gradients.has_bag)
             and growth.thread_factor() == 1 and n_rows >= 8 * growth.options.task_rows
             and is_crowded(growth, n_root_rows(growth), n_rows))

@@ -22,7 +22,7 @@ cdef inline double discounted(const Search* search, double gain, int64_t n_level
 
 
 cdef int search_categories(Scratch* scratch, const Search* search) except -1 nogil:
-    cdef Entry* levels = reserve_entries(scratch, search.n_cells + 1)
+    cdef Entry* levels = reserve_entries(scratch, 2 * (search.n_cells + 1))
     cdef Cell level, left = Cell(0, 0, 0, 0)
     cdef double gain, score_apart = 0
     cdef int64_t i, n = 0
@@ -38,7 +38,7 @@ cdef int search_categories(Scratch* scratch, const Search* search) except -1 nog
     gain = score_apart * (1 + SCORE_MARGIN) - search.node.score
     if n < 2 or discounted(search, gain, n) < search.best.gain:
         return 0
-    merge_sort(levels, levels + n, n)
+    levels = sort_entries(levels, n)
     for i in range(n - 1):
         level = level_sums(search, levels[i].row)
         left = plus(&left, &level)

@@ -55,7 +55,7 @@ cdef int64_t copy_cells(Growth growth, Cell* message, bint is_outgoing) noexcept
     for i in range(growth.batch.n_families):
         family = &growth.batch.families[i]
         for column in range(growth.table.n_columns):
-            if not (growth.options.subtracts
+            if not (growth.layout.subtracts
                     or growth.batch.allowed[small_of(growth, i).slot, column]):
                 continue
             cells = (growth.batch.partial(family.first_partial).sums

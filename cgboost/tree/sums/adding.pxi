@@ -41,6 +41,7 @@ cdef inline void add_wholes(Burst burst, int64_t* words, int width) noexcept nog
     cdef Lanes[PASS_WIDTH] sums
     cdef uint64_t[PASS_WIDTH] at
     cdef Lanes row
+    cdef int64_t* other = words + burst.pack.mirror
     cdef int64_t i, k
     for i in range(burst.n):
         row = lanes_load(burst.row_cells + i)
@@ -49,12 +50,14 @@ cdef inline void add_wholes(Burst burst, int64_t* words, int width) noexcept nog
             sums[k] = lanes_add(lanes_load(<Cell*>(words + at[k])), row)
         for k in range(width):
             lanes_store(<Cell*>(words + at[k]), sums[k])
+        words, other = other, words
 
 
 cdef inline void add_halves(Burst burst, int64_t* words, int width) noexcept nogil:
     cdef Half[PASS_WIDTH] sums
     cdef uint64_t[PASS_WIDTH] at
     cdef Half row
+    cdef int64_t* other = words + burst.pack.mirror
     cdef int64_t i, k
     for i in range(burst.n):
         row = half_load(<Pair*>burst.row_cells + i)
@@ -63,3 +66,4 @@ cdef inline void add_halves(Burst burst, int64_t* words, int width) noexcept nog
             sums[k] = half_add(half_load(<Pair*>(words + at[k])), row)
         for k in range(width):
             half_store(<Pair*>(words + at[k]), sums[k])
+        words, other = other, words

@@ -9,6 +9,7 @@ cdef double FIRST_DENSITY = 1.0, LOWEST_DENSITY = -4.0, HIGHEST_DENSITY = 4.5
 cdef double FIRST_SHARD_DENSITY = -1.0  # A cell costs more when it must be sent to other shards.
 cdef double DENSITY_STEP = 0.4  # The most that a density moves from one tree to the next.
 cdef double REFINE_WEIGHT = 4.0  # Refinement falls about this much faster than the cells rise.
+cdef double DIRECT_SHARE = 0.36  # of the columns, up to which a first tree does not subtract
 cdef double FADE = 0.35  # A node with half the rows has 2**-FADE times the cells.
 
 
@@ -22,13 +23,18 @@ cdef class Layout:
     cdef int32_t[:, ::1] shifts
     cdef int64_t[:, ::1] offsets
 
+    cdef bint subtracts, chooses_subtraction  # See subtraction.pxi.
     cdef bint adapts
     cdef double[::1] densities  # What each column aims for.
     cdef double[::1] full_densities  # What it would have with a cell for every block.
     cdef int32_t[::1] max_shifts
 
-    def __init__(self, SortedTable table, choices):
-        self.table = table
+    def __init__(self, SortedTable table, Options options, choices):
+        self.table, self.subtracts = table, True
+        if options.max_features < 1 and not table.matrix.is_sparse:
+            self.chooses_subtraction = choices.subtracts is None and not table.is_shard
+            self.subtracts = (options.max_features > DIRECT_SHARE if choices.subtracts is None
+                              else choices.subtracts)
         n_blocks = np.maximum(table.n_blocks, 1)
         # Each level needs a cell of its own. So does a sparse column's fill, because its rows are
         # not in the order, and a walk would miss them if they shared a cell with other values.

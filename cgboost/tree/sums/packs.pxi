@@ -11,6 +11,8 @@ cdef enum:
     PASS_WIDTH = VECTOR_WIDTH  # `place_eight` finds a row's places in all strands of a pass.
     MAX_PASSES = PACK // (PASS_WIDTH // 2)  # The narrowest limit on passes is half that width.
     MAX_JOINT_BITS = 9
+    MAX_MIRRORED_CELLS = 4096
+    ROWS_PER_MIRRORED_CELL = 3
     ROWS_PER_JOINT_CELL = 16  # With fewer, spreading the cells costs more than joining saves.
 
 
@@ -35,6 +37,8 @@ cdef struct Pack:
     # A cell has 2**word_bits words of 8 bytes. Places count words, since the CPU can scale an index
     # by 8 for free.
     int word_bits
+    int64_t n_cells  # The room that all its cells take, in whole cells.
+    int64_t mirror  # How many words on the mirror starts, or 0 if there is none.
 
 
 cdef int64_t next_pack(Growth growth, const Node* node, int64_t column, int64_t stop,
@@ -44,7 +48,7 @@ cdef int64_t next_pack(Growth growth, const Node* node, int64_t column, int64_t 
     pack.size = 0
     while column < stop and pack.size < PACK:
         pack.columns[pack.size] = column
-        pack.size += growth.options.subtracts or growth.batch.allowed[node.slot, column] != 0
+        pack.size += growth.layout.subtracts or growth.batch.allowed[node.slot, column] != 0
         column += 1
     return column
 
@@ -58,7 +62,7 @@ cdef void form_strands(Growth growth, Pack* pack, Cell* cells, int coarseness,
                        int64_t n_rows) noexcept nogil:
     # Also gives the pack's columns, and then its joint strands, their stretches of `cells`. Columns
     # are joined only under subtraction, since otherwise a pack's columns need not be neighbours.
-    cdef int i, column, most_bits = joint_bits(n_rows) if growth.options.subtracts else 0
+    cdef int i, column, most_bits = joint_bits(n_rows) if growth.layout.subtracts else 0
     cdef int halves = growth.gradients.rules.count_bits != 0
     cdef Strand* strand = NULL
     pack.word_bits = 2 - halves
@@ -78,6 +82,7 @@ cdef void form_strands(Growth growth, Pack* pack, Cell* cells, int coarseness,
         if is_joint(strand):
             strand.base = 4 * (cells - pack.cells[0])
             cells += 1 << bits_of(growth.table, strand.column, strand.stop) >> halves
+    pack.n_cells = cells - pack.cells[0]
 
 
 cdef inline bint is_joint(const Strand* strand) noexcept nogil:
@@ -100,6 +105,21 @@ cdef void form_passes(SortedTable table, Pack* pack, int widest) noexcept nogil:
                       field_of(table, strand.column, strand.stop, strand.shift), pack.word_bits,
                       strand.base)
             strand += 1
+
+
+cdef inline void plan_mirror(Pack* pack, int64_t n_rows) noexcept nogil:
+    # An add must wait for the last one to the same cell, which takes as long as eight adds. So a
+    # narrow pass stalls on a column with a common value, unless the rows take turns.
+    cdef bint is_worth_it = (pack.passes[0].width < PASS_WIDTH - 1 and pack.n_cells
+                             <= min(n_rows // ROWS_PER_MIRRORED_CELL, <int64_t>MAX_MIRRORED_CELLS))
+    pack.mirror = 4 * pack.n_cells * is_worth_it
+
+
+cdef void fold_mirror(const Pack* pack) noexcept nogil:
+    # Two half cells are added as one whole cell.
+    cdef int64_t i
+    for i in range(pack.mirror // 4):
+        add_to_cell(pack.cells[0] + i, take_cell(pack.cells[0], pack.n_cells + i, CellForm(0, 0)))
 
 
 cdef void spread_joint(Growth growth, const Pack* pack, const Strand* strand,

@@ -31,10 +31,13 @@ cdef void add_dense_rows(Growth growth, Scratch* scratch, Pack* pack, int64_t st
     form_strands(growth, pack, scratch.pack_cells, coarseness, n)
     if tally != NULL or n and is_crowded(growth, n, rows[n - 1] - rows[0]):
         form_passes(growth.table, pack, PASS_WIDTH if has_few_cells(pack) else PASS_WIDTH // 2)
+        plan_mirror(pack, n)
         sweep_rows(growth, pack, rows, n, scratch.row_cells, tally)
     else:
         form_passes(growth.table, pack, PASS_WIDTH)
+        plan_mirror(pack, n)
         pick_rows(growth, scratch, pack, rows, n)
+    fold_mirror(pack)
     for i in range(pack.n_strands):
         if is_joint(&pack.strands[i]):
             spread_joint(growth, pack, &pack.strands[i], coarseness)
@@ -42,7 +45,7 @@ cdef void add_dense_rows(Growth growth, Scratch* scratch, Pack* pack, int64_t st
 
 cdef inline bint is_crowded(Growth growth, int64_t n_rows, int64_t extent) noexcept nogil:
     # Whether rows that are spread over `extent` rows of the table are quicker to sweep than pick.
-    return n_rows > extent * (0.7 if growth.options.subtracts else 0.5)
+    return n_rows > extent * (0.7 if growth.layout.subtracts else 0.5)
 
 
 cdef inline bint has_few_cells(const Pack* pack) noexcept nogil:
@@ -103,7 +106,7 @@ cdef void stage_chunk(Growth growth, Scratch* scratch, const Pack* pack, const r
             stage_row(row_cells, i, pair_in(pairs, rows[i]), count_bits)
         for k in range(pack.n_passes):
             one_pass, places = &pack.passes[k], scratch.places + (k * CHUNK + start) * PASS_WIDTH
-            if growth.options.subtracts:
+            if growth.layout.subtracts:
                 read_records(growth.records.codes, one_pass.placer, rows + start, size, places)
                 finish_places(&one_pass.placer, one_pass.width, places)
             else:
@@ -116,7 +119,7 @@ cdef void pick_pass(Growth growth, const Pack* pack, const Cell* row_cells, cons
     cdef int64_t size, step = ceil_div((chunk.ahead_stop - chunk.ahead) * BURST, chunk.n), start = 0
     while start < chunk.n:
         if step:
-            fetch_ahead(growth, pack, &chunk, step, growth.options.subtracts)
+            fetch_ahead(growth, pack, &chunk, step, growth.layout.subtracts)
         size = min(<int64_t>BURST, chunk.n - start)
         add_burst(Burst(row_cells, places + start * PASS_WIDTH, ROW_STEP, STRAND_STEP, size, pack),
                   width)
