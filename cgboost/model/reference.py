@@ -71,10 +71,12 @@ class _Sample(NamedTuple):
     scores: Floats
 
 
-def learn(scorer: Scorer, rows: Floats, weights: Floats, key: int, pool: Pool) -> Reference:
+def learn(
+    scorer: Scorer, rows: Floats, weights: Floats, key: int, pool: Pool, effort: float = 1.0
+) -> Reference:
     """`rows` are a sample of the training rows, in a random order."""
     sample = _Sample(np.where(scorer.owners >= 0, rows, np.nan), weights, scorer.scores(rows, pool))
-    importances = _importances(scorer, sample, pool)
+    importances = _importances(scorer, sample, int(effort * _SCORES_FOR_IMPORTANCES), pool)
     return Reference(_background(scorer, sample, importances, key, pool), importances)
 
 
@@ -101,11 +103,11 @@ def _spaced(weights: Floats, n_wanted: int) -> Array:
     return np.asarray(np.searchsorted(ends, (np.arange(n_wanted) + 0.5) * (ends[-1] / n_wanted)))
 
 
-def _importances(scorer: Scorer, sample: _Sample, pool: Pool) -> Floats:
+def _importances(scorer: Scorer, sample: _Sample, n_scores: int, pool: Pool) -> Floats:
     """Each column's share of the squared change in the scores when it comes from another row."""
     (rows, weights, scores), used = sample, np.unique(scorer.owners[scorer.owners >= 0])
     changes, unit = np.zeros(scorer.features.schema.n_columns), np.ptp(scores) or 1.0
-    most = max(_SCORES_FOR_IMPORTANCES // max(len(used), 1), _LEAST_ROWS)
+    most = max(n_scores // max(len(used), 1), _LEAST_ROWS)
     weights = weights * np.roll(weights, 1)
     for column in used:
         own = np.flatnonzero(scorer.owners == column)

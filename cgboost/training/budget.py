@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from cgboost.boosting.progress import Callback
 from cgboost.data.dataset import Dataset
@@ -30,29 +30,21 @@ _SEARCH_SHARE = 0.75  # of the progress bar
 # Shares of a time limit. The plan aims at the first, rounds stop at the second, and what is learned
 # from held-out errors must be expected to end by the third.
 _PLANNED, _LAST_ROUND, _LAST_WORK = 0.93, 0.96, 1.03
+_FINISHING_SECONDS = 0.008  # that the plan and the last round also leave, however small the fit
 _ONE_FEATURE = 0.12  # for learning one feature on one fold, if it can be hurried
 _ON_A_SAMPLE = 0.3  # of the time that is left
 _ALL_ROWS = 1.25  # a round on all the rows, over one on a fold's
 _NEXT_TRIAL = 1.5  # the next trial's time, or the final fit's, over what the last one suggests
 _ENOUGH_OF_THE_FINAL = 0.7  # of its rounds, for it to beat the best trial's model
-_GOOD_RATE, _HIGHEST_RATE = 0.12, 0.5
+GOOD_RATE, _HIGHEST_RATE = 0.12, 0.5
 _ROUNDS_FOR_A_FOLD, _SETUPS_FOR_A_FOLD = 2_000, 4  # that time must allow, for one more fold
 _SEARCH_SECONDS, _SECONDS_FOR_A_CELL = 0.2, 3e-6  # the fixed costs of one target's search
 TIMED_ROUNDS = 4
 
-# A quick search keeps its trials' models, and so needs no final fit.
-_QUICK_EFFORT, _LEAST_QUICK_ROWS = 0.5, 2_000
-_ROUNDS_FOR_AN_EFFORT = 3_500  # on one fold, that take about as long as an effort of 1 does
-_QUICK_HELD_ROWS, _QUICK_SHARES = 2_000, (0.03, 0.1)
-_QUICK_RATES = {0.02: 0.3, 0.3: 0.2, math.inf: 0.15}  # up to each effort
-_QUICK_TRIAL = 60  # rounds, that must be affordable for one to start
-_SLOWEST = 0.3  # of the first trial's rate
-_FIRST_SHARE = 0.35  # of the time, that the first trial may take if a kernel could follow
-_SCREENING_SECONDS = 0.03
-_KERNELS_RESERVED = 6
+QUICK_EFFORT, _HURRIED_SECONDS = 0.5, 0.5  # See haste.py.
+DRAFT_SIZE = 0.2  # of the kernel that trials use
+_KERNEL_SECONDS, _SECONDS_FOR_A_CLASS = 0.25, 0.022  # for a kernel of size 1
 _KERNEL_WORK = 2e8  # cells times trees, that take as long as a kernel of size 1
-_HURRIED_SECONDS, _FINISHING_SECONDS = 0.5, 0.008
-KERNEL_SECONDS = 0.07  # for the smallest that is tried, on one fold
 
 
 class TableSize(NamedTuple):
@@ -84,6 +76,15 @@ class Expense(NamedTuple):
     setup_seconds: float
     round_seconds: float
 
+    @property
+    def seconds(self) -> float:
+        return self.setup_seconds + self.n_run * self.round_seconds
+
+    @property
+    def best_seconds(self) -> float:
+        """Up to a little beyond its best round."""
+        return self.setup_seconds + 1.1 * self.n_best * self.round_seconds
+
     def refit_seconds(self, most_rate: float = math.inf) -> float:
         """About how long its forest takes on all the rows, at its own rate or this lower one."""
         n_rounds = 1.1 * self.n_best * max(self.rate / most_rate, 1)
@@ -102,15 +103,22 @@ class Budget:
     effort: float = 1.0
     n_folds: int = 1
     n_expected: int = _USUAL_TRIALS
-    held_out: float = 0.0  # the share of the rows, if the search is a quick one
     spent: list[Expense] = field(init=False, default_factory=list)
     lesser: list[Expense] = field(init=False, default_factory=list)  # of members without trees
     has_rung: bool = field(init=False, default=False)  # whether the clock ended the last stage
     free_rounds: int = field(init=False, default=0)  # of a trial that takes no other's place
+    reserved: float = field(init=False, default=0.0)  # seconds, for the final fit's features
+
+    keeps_trials: ClassVar[bool] = False
+    all_rows: ClassVar[float] = _ALL_ROWS
 
     def __post_init__(self) -> None:
         if self.deadline is None:
-            self.deadline = _share_of_limit(self.host, _PLANNED)
+            self.deadline = _share_of_limit(self.host, _PLANNED, _FINISHING_SECONDS)
+
+    @property
+    def best(self) -> Expense:
+        return min(self.spent, key=lambda each: each.cost)
 
     def may_search_apart(self, n_targets: int) -> bool:
         least = _SEARCH_SECONDS + _SECONDS_FOR_A_CELL * self.size.tree_work
@@ -132,9 +140,7 @@ class Budget:
     @property
     def sample_rows(self) -> int | None:
         """How many rows to search on, if not all."""
-        is_large = self.size.n_rows > 2 * _SAMPLE_ROWS and not (
-            self.host.is_cluster or self.held_out
-        )
+        is_large = self.size.n_rows > 2 * _SAMPLE_ROWS and not self.host.is_cluster
         return _SAMPLE_ROWS if is_large else None
 
     def of_sample(self, size: TableSize) -> Budget:
@@ -164,46 +170,37 @@ class Budget:
         rate = round(TRIAL_RATE * (_ROUNDS_FOR_A_FOLD / n_rounds) ** 0.25, 2)
         return max(int(n_folds), 1), min(max(rate, TRIAL_RATE), _HIGHEST_RATE)
 
-    def hurry(self, timed: Expense | None) -> float | None:
-        """Makes the search a quick one if it can afford little. Returns the learning rate then."""
-        effort, n_rows = self.effort, self.size.n_rows
-        if timed is not None:
-            n_rounds = (self.seconds_left() or 0.0) / max(timed.round_seconds, 1e-6)
-            effort = min(effort, n_rounds / _ROUNDS_FOR_AN_EFFORT)
-        if effort >= _QUICK_EFFORT or n_rows < _LEAST_QUICK_ROWS:
-            return None
-        least, most = _QUICK_SHARES
-        self.held_out = round(min(max(_QUICK_HELD_ROWS / n_rows, least), most), 3)
-        if self.deadline is not None:
-            self.deadline -= _FINISHING_SECONDS
-        return next(rate for up_to, rate in _QUICK_RATES.items() if effort <= up_to)
-
-    def next_rate(self) -> float:
-        """If a quick search's first trial took little of the budget, the rest can go slower."""
-        first, spent = self.spent[0], self._share_spent()
-        if (seconds := self.seconds_left()) is not None:
-            spent = max(spent, (own := first.n_run * first.round_seconds) / (own + max(seconds, 0)))
-        share = _NEXT_TRIAL * spent / max(1 - spent, 1e-9)
-        return round(first.rate * min(max(share, _SLOWEST), 1), 3)
+    def priced(self, expense: Expense, depth: int | None) -> Expense:
+        """With the seconds that this budget goes by. A member without trees has a depth of 0."""
+        return expense
 
     @property
     def is_kernel_cheap(self) -> bool:
         """Beside the first trial, so that screening one would save little."""
         return self.spent[0].n_run * self.size.n_outputs * self.size.tree_work > _KERNEL_WORK
 
+    def kernel_seconds(self, size: float) -> float:
+        """On one fold."""
+        return size * (_KERNEL_SECONDS + _SECONDS_FOR_A_CLASS * (self.size.n_outputs - 1))
+
+    def affords_kernel(self, size: float, is_promising: bool) -> bool:
+        return self.affords(self.kernel_seconds(size))
+
     def affords(self, seconds: float) -> bool:
         """Whether there is time for this on each fold and in the final fit."""
         if self.deadline is None:
             return True
-        owed = 0.0
-        if not self.held_out:
-            best = min(self.spent, key=lambda each: each.cost)
-            owed = _ALL_ROWS * seconds + 2 * best.refit_seconds()
-        return self.now() + self.n_folds * seconds + owed < self.deadline
+        owed = _ALL_ROWS * seconds + 2 * self.best.refit_seconds()
+        return self.now() + self.n_folds * seconds + owed < self.deadline - self.reserved
 
     def reserve(self, seconds: float) -> None:
-        if self.deadline is not None and not self.held_out:
-            self.deadline -= _ALL_ROWS * seconds
+        """For learning a feature in the final fit, up to half of what is left."""
+        self.reserved = min(self.all_rows * seconds, (self.seconds_left() or 0.0) / 2)
+
+    @property
+    def owed_rate(self) -> float:
+        """The second trial brings derived features. Later ones must leave time for a good blend."""
+        return GOOD_RATE if len(self.spent) > 1 else math.inf
 
     def allows_trial(self, least_trials: int) -> bool:
         if len(self.spent) >= least_trials and self._share_spent() >= 1:
@@ -211,20 +208,19 @@ class Budget:
         if self.deadline is None:
             return True
         last, ranked = self.spent[-1], sorted(self.spent, key=lambda each: each.cost)
-        if self.held_out:  # Even part of a trial may join the blend.
-            return self.affords(
-                _QUICK_TRIAL * last.round_seconds + self.spent[0].setup_seconds + _SCREENING_SECONDS
-            )
-        needed = self.n_folds * (last.setup_seconds + last.n_run * last.round_seconds)
-        # The second trial brings the derived features. Later ones must leave time for a good blend.
-        rate = _GOOD_RATE if len(ranked) > 1 else math.inf
-        needed += sum(each.refit_seconds(rate) for each in ranked[:2])
-        return self.now() + _NEXT_TRIAL * needed < self.deadline
+        needed = self.n_folds * last.seconds
+        needed += sum(each.refit_seconds(self.owed_rate) for each in ranked[:2])
+        return self.now() + _NEXT_TRIAL * needed < self.deadline - self.reserved
 
-    def _share_spent(self) -> float:
+    @property
+    def most_trees(self) -> float:
+        """Of the trials, at their usual rate."""
         size = self.size
         most = min(_TRIAL_WORK / size.tree_work, _TRIAL_TREES, _TREES_FOR_A_ROW * size.n_rows)
-        most *= (1 if self.held_out else min(TRIAL_RATE / self.spent[0].rate, 20)) * self.effort
+        return most * self.effort
+
+    def _share_spent(self) -> float:
+        size, most = self.size, self.most_trees * min(TRIAL_RATE / self.spent[0].rate, 20)
         n_rounds = sum(each.n_run for each in self.spent) - self.free_rounds
         n_trials = len(self.spent) - bool(self.free_rounds)
         most_trials = _MOST_TRIALS * max(self.effort, 1) ** 0.9
@@ -250,7 +246,7 @@ class Budget:
 
     def least_rate(self, members: list[Expense], growth: float, seconds: float) -> float:
         """The lowest learning rate at which these forests can be fitted on all the rows in time."""
-        left = seconds / _ALL_ROWS - sum(each.setup_seconds for each in members)
+        left = seconds / self.all_rows - sum(each.setup_seconds for each in members)
         at_their_rate = growth * sum(each.n_best * each.round_seconds for each in members)
         rate = members[0].rate * at_their_rate
         return math.ceil(1000 * rate / left) / 1000 if left > 0 else math.inf
@@ -264,20 +260,16 @@ class Budget:
         end = _share_of_limit(self.host, _LAST_WORK)
         return end is None or self.now() + seconds < end
 
+    def trial_end(self, deadline: float) -> float:
+        return deadline - self.reserved - (self.best.refit_seconds() if self.spent else 0.0)
+
     def alarm(self, is_final: bool) -> list[Callback]:
         """What stops a stage at the round that ends nearest to its time."""
         if self.deadline is None:
             return []
-        end, last = self.deadline, self.now()
-        if is_final:
-            end = _LAST_ROUND * self.host.plan["time_limit"]
-        elif self.held_out:
-            is_shared = not self.spent and (1 - _FIRST_SHARE) * (end - last) > 1.4 * KERNEL_SECONDS
-            end -= is_shared * min(
-                (1 - _FIRST_SHARE) * (end - last), _KERNELS_RESERVED * KERNEL_SECONDS
-            )
-        elif self.spent:
-            end -= min(self.spent, key=lambda each: each.cost).refit_seconds()
+        last = self.now()
+        last_round = _share_of_limit(self.host, _LAST_ROUND, _FINISHING_SECONDS) or 0.0
+        end = last_round if is_final else self.trial_end(self.deadline)
 
         def is_late(progress: object) -> bool:
             nonlocal last
@@ -291,7 +283,7 @@ class Budget:
 def is_hurried(plan: Plan) -> bool:
     """Whether even the fixed costs of a fit matter."""
     return bool(
-        plan["effort"] < _QUICK_EFFORT or (plan["time_limit"] or math.inf) < _HURRIED_SECONDS
+        plan["effort"] < QUICK_EFFORT or (plan["time_limit"] or math.inf) < _HURRIED_SECONDS
     )
 
 
@@ -303,6 +295,8 @@ def feature_timer(host: Host) -> Callable[[], float]:
     return lambda: (host.seconds() - started) / allowed
 
 
-def _share_of_limit(host: Host, share: float) -> float | None:
+def _share_of_limit(host: Host, share: float, less: float = 0.0) -> float | None:
     limit = host.plan["time_limit"]
-    return None if limit is None or math.isinf(limit) else float(share * limit)
+    return (
+        None if limit is None or math.isinf(limit) else float(share * limit - min(less, limit / 5))
+    )

@@ -120,13 +120,13 @@ class Training:
     def _fit_findings(self, found: list[Finding]) -> None:
         first, trials = found[0].choices[0], findings.trials(found)
         members, is_affordable = findings.members(found, self.budget)
-        if is_additive(self.plan.parameters.get("interaction_cst")):
-            members[0] = members[0]._replace(ranges=rating.MOST_RANGES)
-        members[0] = members[0]._replace(warped=self.plan["loss"] == "aft")
-        if is_affordable or first.best_model is None:
-            is_done = self._refit(members, found, trials)
-            if is_done or first.best_model is None:
-                return
+        if (is_affordable or first.best_model is None) and self._refit(members, found, trials):
+            return
+        if first.quick and self._refit(
+            final.as_they_are(first.members, first.quick), found[:1], trials
+        ):
+            return
+        assert first.best_model is not None
         # There is no time for a final fit, so the model is the best trial's on its first fold.
         (model, log), leader = first.best_model, best_of(first.trials)
         log = replace(log, trials=trials, settings=log.settings | self.handling)
@@ -143,7 +143,13 @@ class Training:
         self, members: list[Member], found: list[Finding], trials: list[dict[str, Any]]
     ) -> bool:
         """Returns False if the clock cut it too short to beat the best trial."""
-        leader = found[0].choices[0].members[0][0]
+        first = found[0].choices[0]
+        leader = first.members[0][0]
+        ranges = rating.MOST_RANGES * is_additive(self.plan.parameters.get("interaction_cst"))
+        members = [
+            members[0]._replace(ranges=ranges, warped=self.plan["loss"] == "aft"),
+            *members[1:],
+        ]
         if not self.split.folds:
             self._finish(*self._fit_members(members, trials), leader)
             return True
@@ -153,8 +159,10 @@ class Training:
         n_rounds = member.n_rounds(members)
         log = replace(log, history=log.history | leader.curves(n_rounds / leader.n_rounds))
         is_enough, was_late = self.budget.rate_final(len(log.step_sizes) / n_rounds)
+        if was_late and not is_enough and first.best_model is not None:
+            return False
         self._finish(Fitted(model, log), held_out if is_enough else [], leader)
-        return is_enough or not was_late
+        return True
 
     def _of_x_val(self, raw: Floats) -> OutOfFold:
         assert self.whole.held is not None
@@ -167,7 +175,13 @@ class Training:
         settings["n_estimators"] = self.defaults.given.get("n_estimators", settings["n_estimators"])
         self.whole.keep_tables([Member({})])
         [trainer] = trainers(members, [self.whole])
-        return self._run_final(trainer, FitLog(settings | self.handling, trials), Record(), shown)
+        return self._run_final(
+            trainer,
+            FitLog(settings | self.handling, trials),
+            Record(),
+            shown,
+            all(it.done for it in members),
+        )
 
     def _resume(self, past: Fitted) -> None:
         record, earlier = resume.record_of(past.log), self.defaults.plain() | past.log.settings
@@ -187,12 +201,14 @@ class Training:
         self._finish(*self._run_final(trainer, log, record))
 
     def _run_final(
-        self, trainer: Trainer, log: FitLog, record: Record, shown: float | None = None
+        self,
+        trainer: Trainer,
+        log: FitLog,
+        record: Record,
+        shown: float | None = None,
+        is_done: bool = False,
     ) -> tuple[Fitted, list[OutOfFold]]:
         """Returns the model, and its scores for X_val."""
-        is_done = (
-            any("held_out" in it for it in log.settings.get("blend") or ()) and self.is_searched
-        )
         n_rounds, validation = log.settings["n_estimators"], trainer.validation
         stopping = self.defaults.stopping(log.settings) if validation else Stopping(n_rounds)
         heading = self.budget.final_heading(n_rounds, bool(log.trials and not self.past), shown)
@@ -218,66 +234,59 @@ class Training:
         self, fitted: Fitted, held_out: list[OutOfFold], leader: Trial | None = None
     ) -> None:
         """`fitted` is set after each step, so that an interrupt keeps what is done."""
-        problem, shift, n_outputs = self.problem, self.shift, fitted.model.task.n_outputs
-        errors = held_out[0].sample if held_out else None
-        by_period = sorted(
-            held_out if fitted.model.ensemble.later else held_out[:1],
-            key=lambda it: it.split.is_forward,
-        )
-        if shift is None and self.past is None and self.is_searched:
-            found = [shifts.shift_for(problem, fitted.model, it.sample) for it in by_period]
-            shift = shifts.by_period(
-                found or shifts.shift_for(problem, fitted.model, None), n_outputs
-            )
+        problem, n_outputs = self.problem, fitted.model.task.n_outputs
         before = shifts.by_period(fitted.log.settings.get("shift", 0.0), n_outputs)
+        shift = self._shift_for(fitted.model, held_out)
         model, log = shifts.shifted(fitted, before if shift is None else shift)
         if is_additive(self.plan.parameters.get("interaction_cst")):
             if self.past is None and (most := (log.settings["blend"] or [{}])[0].get("ranges")):
                 model = rating.coarsened(problem, model, most)
             model = rating.with_tallies(problem, model, self.total_weight)
-        done = Fitted(
-            with_profile(problem, with_reference(problem, model)),
-            replace(log, held_out=self._held_scores(model, [])),
+        none = np.empty(0, np.intp), np.empty((0, n_outputs)), self.stand_ins, np.empty((0, 2))
+        log = replace(
+            log, held_out=None if self.host.is_cluster else HeldScores(self.n_given, *none)
         )
+        done = Fitted(with_profile(problem, with_reference(problem, model)), log)
         if problem.rules.has_curves:
-            done = curves.with_curves(problem, done, errors)
+            done = curves.with_curves(problem, done, held_out[0].sample if held_out else None)
         self.fitted = done
-        if not held_out:
-            return
-        added = shifts.by_period(log.settings["shift"], n_outputs) - before
-        shifted = [(it, added[int(it.split.is_forward)]) for it in held_out]
-        model, seconds = done.model, leader.expense.round_seconds if leader else 0.0
-        if problem.rules.has_intervals:
-            uses = [(it.split, it.sample.shifted(own)) for it, own in shifted]
-            model = with_intervals(problem, model, uses, self.budget, seconds)
-        figures, spreads = by_use(problem, model, shifted)
-        if (
-            leader
-            and "validation_score" in leader.record.history
-            and callable(self.plan["scoring"])
-        ):
-            figures.setdefault("score", -leader.cost)
-        scores = self._held_scores(model, shifted[:1])
-        self.fitted = Fitted(
-            model, replace(done.log, metrics=figures, errors=spreads, held_out=scores)
+        if held_out:
+            added = shifts.by_period(log.settings["shift"], n_outputs) - before
+            uses = [(it, added[int(it.split.is_forward)]) for it in held_out]
+            self.fitted = self._measured(done, uses, leader)
+
+    def _shift_for(self, model: Model[Any], held_out: list[OutOfFold]) -> Floats | None:
+        if self.shift is not None or self.past is not None or not self.is_searched:
+            return self.shift
+        uses = sorted(
+            held_out[: 1 + bool(model.ensemble.later)], key=lambda it: it.split.is_forward
+        )
+        found = [shifts.shift_for(self.problem, model, it.sample) for it in uses]
+        return shifts.by_period(
+            found or shifts.shift_for(self.problem, model, None), model.task.n_outputs
         )
 
-    def _held_scores(
-        self, model: Model[Any], uses: list[tuple[OutOfFold, Floats]]
-    ) -> HeldScores | None:
-        if self.host.is_cluster:
-            return None
-        positions, raw, fit = (
-            np.empty(0, np.intp),
-            np.empty((0, model.task.n_outputs)),
-            np.empty((0, 2)),
-        )
-        for held_out, shift in uses:
-            if self.problem.rules.has_means and model.task.n_outputs == 1:
-                fit = by_tenths(held_out.sample.shifted(shift), model.link)
-            if self.split.folds:
-                positions, raw = self.problem.positions[held_out.rows], held_out.raw.T + shift
-        return HeldScores(self.n_given, positions, raw, self.stand_ins, fit)
+    def _measured(
+        self, fitted: Fitted, uses: list[tuple[OutOfFold, Floats]], leader: Trial | None
+    ) -> Fitted:
+        """With all that comes of held-out errors. Each use has the shift that its scores lack."""
+        problem, (model, log) = self.problem, fitted
+        if problem.rules.has_intervals:
+            errors = [(it.split, it.sample.shifted(own)) for it, own in uses]
+            seconds = leader.expense.round_seconds if leader else 0.0
+            model = with_intervals(problem, model, errors, self.budget, seconds)
+        figures, spreads = by_use(problem, model, uses)
+        has_score = leader is not None and "validation_score" in leader.record.history
+        if leader and has_score and callable(self.plan["scoring"]):
+            figures.setdefault("score", -leader.cost)
+        scores, (first, shift) = log.held_out, uses[0]
+        if scores and problem.rules.has_means and model.task.n_outputs == 1:
+            scores = scores._replace(fit=by_tenths(first.sample.shifted(shift), model.link))
+        if scores and self.split.folds:
+            scores = scores._replace(
+                positions=problem.positions[first.rows], raw=first.raw.T + shift
+            )
+        return Fitted(model, replace(log, metrics=figures, errors=spreads, held_out=scores))
 
 
 def _problem(host: Host, examples: Examples, key: int, pool: Pool, scheduler: Scheduler) -> Problem:

@@ -213,11 +213,30 @@ def test_words_predict_texts_that_were_never_seen():
     )
 
 
+def test_a_class_that_stands_apart_is_no_surer_than_the_others():
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=1200)
+    X = rng.normal(size=(len(y), 4)) + np.eye(4)[y] * [12, 2, 2, 2]
+    blend, kernel = [{"trees": False, "opening": 0}], {"kind": "kernel", "columns": [0, 1, 2, 3]}
+    model = CGBoostClassifier(n_estimators=1, derived_features=[kernel], blend=blend).fit(X, y)
+    assert model.predict_proba(X).min() > 1e-9
+    assert model.score(X, y) > 0.85
+
+
+def test_the_final_fit_has_a_larger_kernel_than_the_trials():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (1500, 5))
+    model = CGBoostRegressor().fit(X, np.sin(X.sum(axis=1)) + rng.normal(0, 0.05, len(X)))
+    assert [it["size"] for it in model.settings_["derived_features"] if "size" in it] == [1.0]
+
+
 def test_the_algebra_is_numpys():
     rng = np.random.default_rng(0)
-    for n, k, m in (1, 1, 1), (5, 300, 9), (131, 70, 67), (3, 0, 2):
+    for n, k, m in (1, 1, 1), (5, 300, 9), (131, 70, 67), (3, 0, 2), (20, 200, 301):
         left, right = rng.normal(size=(k, n)).T, rng.normal(size=(k, m))
         assert_allclose(scores.algebra.product(left, right, Pool(1)), left @ right, atol=1e-11)
+        roots = scores.algebra.root_of_product(left, right, Pool(1))
+        assert_allclose(roots**2, np.abs(left @ right), atol=1e-11)
         assert_allclose(gram := scores.algebra.gram(right, Pool(1)), right.T @ right, atol=1e-11)
         targets, gram = rng.normal(size=(m, 3)), gram + np.eye(m)
         assert_allclose(scores.algebra.inverse(gram, Pool(1)), np.linalg.inv(gram), atol=1e-10)

@@ -1,4 +1,4 @@
-"""A fit that can afford little keeps its trials' models."""
+"""A fit that can afford little keeps its trials' models, or fits them again on all the rows."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from sklearn.metrics import root_mean_squared_error
 
 from cgboost import CGBoostClassifier, CGBoostRegressor
 from cgboost.boosting.booster import Booster
+from cgboost.training.host import Host
 
 
 def table(n_rows, seed):
@@ -21,22 +22,60 @@ def table(n_rows, seed):
 (X, Y), (NEW, TRUTH) = table(3000, 0), table(1000, 1)
 
 
-@pytest.mark.parametrize("effort", [0.1, 0.4])
+@pytest.mark.parametrize("effort", [0.01, 0.04, 0.1, 0.4])
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_its_settings_fit_the_same_model(effort, n_jobs):
     model = CGBoostRegressor(effort=effort, n_jobs=1).fit(X, Y)
-    assert {member["held_out"] for member in model.settings_["blend"]} == {0.1}
     again = CGBoostRegressor(**model.settings_, n_jobs=n_jobs).fit(X, Y)
     assert_array_equal(again.predict(NEW), model.predict(NEW))
 
 
-def test_no_tree_is_grown_twice(monkeypatch):
+def test_with_nothing_to_spare_no_tree_is_grown_twice(monkeypatch):
     grown, advance, final = [], Booster.advance, []
     monkeypatch.setattr(Booster, "advance", lambda self: grown.append(1) or advance(self))
-    model = CGBoostClassifier(effort=0.2, callbacks=lambda _: final.append(len(grown)))
+    model = CGBoostClassifier(effort=0.005, callbacks=lambda _: final.append(len(grown)))
     model.fit(X, Y > 0)
     assert len(final) == model.n_estimators_
     assert final[0] == final[-1]
+    assert [member["held_out"] for member in model.settings_["blend"]] == [0.1]
+
+
+def test_what_is_left_goes_to_a_fit_on_all_the_rows():
+    blend = CGBoostClassifier(effort=0.4).fit(X, Y > 0).settings_["blend"] or [{}]
+    assert "held_out" not in blend[0]
+
+
+def test_a_refit_that_the_clock_cuts_short_gives_way_to_the_trials(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(Host, "seconds", lambda _: clock[0])
+
+    def tick(_):
+        clock[0] += 0.05 * (clock[0] < 1)
+
+    advance = Booster.advance
+    monkeypatch.setattr(
+        Booster, "advance", lambda self: clock.__setitem__(0, clock[0] + 0.001) or advance(self)
+    )
+    model = CGBoostClassifier(time_limit=1, callbacks=tick).fit(X, Y > 0)
+    blend = model.settings_["blend"]
+    assert all(member["held_out"] == 0.1 for member in blend)
+    assert model.n_estimators_ == sum(member["n_estimators"] for member in blend)
+    assert model.score(NEW, TRUTH > 0) > 0.8
+
+
+def test_a_smooth_target_gets_a_kernel_however_small_the_effort():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (5000, 6))
+    y = np.sin(2 * X.sum(axis=1)) + rng.normal(0, 0.05, len(X))
+    errors = [
+        root_mean_squared_error(y[4000:], model.fit(X[:4000], y[:4000]).predict(X[4000:]))
+        for model in (
+            CGBoostRegressor(effort=0.04),
+            CGBoostRegressor(effort=0.3),
+            CGBoostRegressor(derived_features=None),
+        )
+    ]
+    assert errors[1] < errors[0] < errors[2]
 
 
 def test_it_is_nearly_as_good_and_knows_its_errors():

@@ -16,12 +16,13 @@ from cgboost.training.families.rows import LEAST_ROWS, Learned, LearningRows, al
 from cgboost.training.families.scores import ScoreSpec, fit_ridge
 from cgboost.training.families.survey import Survey
 
-# At a size of 1. Steps and batches grow more slowly than the size, and centres and rows with it.
-_N_STEPS, _BATCH, _N_CENTRES, _N_ROWS = 32, 384, 896, 10_000
-_N_RAMPS, _RAMPED_COLUMNS = 16, 16
+# At a size of 1. Each goes by the size's square root, or for steps its fourth root, so that the
+# time is about in proportion to the size.
+_N_STEPS, _BATCH, _N_CENTRES, _N_ROWS = 36, 360, 896, 10_000
+_N_RAMPS, _RAMPED_COLUMNS = 10, 16
 _PENALTIES = (0.03, 0.2, 1.0, 5.0)  # times the noise
 _ROWS_FOR_A_CENTRE, _POWER_STEPS = 3, 4
-_LEAST_SIZE, _LARGEST_SIZE = 0.05, 3.0
+_LEAST_SIZE, _LARGEST_SIZE = 0.02, 4.0
 
 
 @dataclass(frozen=True)
@@ -36,25 +37,22 @@ class KernelSpec(ScoreSpec):
         return cls.of_columns([i for i in survey.ranked if survey.gains[i] > 0], survey)
 
     def learn(self, learning: LearningRows) -> Learned:
-        size, pool = min(max(self.size, _LEAST_SIZE), _LARGEST_SIZE), learning.pool
-        n_rows = round(_N_ROWS * math.sqrt(size))
+        root, pool = math.sqrt(min(max(self.size, _LEAST_SIZE), _LARGEST_SIZE)), learning.pool
+        n_rows = round(_N_ROWS * root)
         terms = self.terms(learning, n_rows, ramps=(_RAMPED_COLUMNS, _N_RAMPS))
         # The descent would magnify the last bits of the targets, which depend on their unit.
         targets = terms.rows.targets.astype(np.float32).astype(np.float64)
         rows = terms.rows._replace(targets=targets, blocks=terms.rows.blocks // 2)
         values = (terms.values - terms.values.mean(axis=0)) / terms.sizes
         search = MetricSearch(values, terms.owners, terms.importances, learning.key, pool)
-        n_steps, batch = (
-            round(_N_STEPS * math.sqrt(size)),
-            round(_BATCH * math.sqrt(math.sqrt(size))),
-        )
+        n_steps, batch = round(_N_STEPS * math.sqrt(root)), round(_BATCH * root)
         is_held = rows.blocks == rows.blocks.min()
         if is_held.all():  # The rows are of very few groups.
             is_held = np.arange(len(is_held)) % 4 == 0
         metric = search.run(rows.targets, is_held, n_steps, batch)
         axes = _axes(metric, values, pool) / terms.sizes[:, None]
         points = algebra.product(terms.values, axes, pool)
-        centres = _centres(points, round(_N_CENTRES * size), pool)
+        centres = _centres(points, round(_N_CENTRES * root), pool)
         prior = covariance(distances(centres, centres, pool), 1e-7)
         penalties = tuple(metric.noise * each for each in _PENALTIES)
         ridge = fit_ridge(distances(points, centres, pool), rows, penalties, prior=prior)

@@ -24,7 +24,7 @@ _RATES = {"all": 0.22, "column": 0.22, "own": 0.15, "mix": 0.07, "noise": 0.33}
 _MOMENTUM, _MEMORY = 0.8, 0.95
 _LEAST_GAIN = 0.02
 _CLUMP = 16  # neighbours, which teach the short distances that a random batch lacks
-_CONTEXT_ROWS, _MOST_ROWS = 512, 4_000
+_ROWS_FOR_A_BATCH = 11  # times its size, that batches are drawn from
 
 
 class Metric(NamedTuple):
@@ -43,8 +43,7 @@ def distances(points: Floats, centres: Floats, pool: Pool) -> Floats:
     own, theirs = (np.square(each).sum(axis=1, keepdims=True) for each in (points, centres))
     left = np.hstack([points, own, ones[: len(points)]])
     right = np.hstack([-2 * centres, ones[: len(centres)], theirs + loops.KERNEL_FLOOR])
-    squares = algebra.product(left, right.T, pool)
-    return np.asarray(np.sqrt(np.abs(squares, out=squares), out=squares))
+    return algebra.root_of_product(left, np.ascontiguousarray(right.T), pool)
 
 
 def covariance(apart: Floats, noise: float) -> Floats:
@@ -81,13 +80,13 @@ class MetricSearch:
 
     def run(self, targets: Floats, is_held: Array, n_steps: int, size: int) -> Metric:
         """Held rows take no part in the steps, and pick the one to keep."""
-        rows, held = (
-            np.flatnonzero(~is_held)[:_MOST_ROWS],
-            np.flatnonzero(is_held)[: 2 * _CONTEXT_ROWS],
-        )
+        rows, held = np.flatnonzero(~is_held)[: _ROWS_FOR_A_BATCH * size], np.flatnonzero(is_held)
+        by_term = np.ascontiguousarray(self.terms[rows].T)
+        self._by_term = by_term, np.square(by_term)
         means, squares = ({name: 0 * it for name, it in self.values.items()} for _ in range(2))
         size, decays = min(size, len(rows) * 3 // 4), np.ones(2)
-        tried = [(self._error(targets, rows[:_CONTEXT_ROWS], held), self.metric())]
+        context, held = rows[: size * 4 // 3], held[: size * 8 // 3]
+        tried = [(self._error(targets, context, held), self.metric())]
         for step in range(n_steps):
             batch = self._batch(rows, size, step, is_clumped=step % 2 == 0 and 3 * step >= n_steps)
             decays *= _MOMENTUM, _MEMORY
@@ -105,19 +104,24 @@ class MetricSearch:
                     self.values[name] - _RATES[name] * min(1, 2 - 2 * step / n_steps) * move
                 )
             if step + 1 in (n_steps // 4, n_steps // 2, n_steps):
-                tried.append((self._error(targets, rows[:_CONTEXT_ROWS], held), self.metric()))
+                tried.append((self._error(targets, context, held), self.metric()))
         least, error = min(tried, key=lambda each: each[0]), np.square(targets[held]).sum()
         # Steps that do not beat the mean have only learned the noise of their own rows.
         return least[1] if least[0] < (1 - _LEAST_GAIN) * error else tried[0][1]
 
     def _batch(self, rows: Array, size: int, step: int, is_clumped: bool) -> Array:
-        drawn = rows[np.argsort(random_words(derive_key(self.key, step), len(rows)))]
+        drawn = np.argsort(random_words(derive_key(self.key, step), len(rows)))
         if not is_clumped or size < _CLUMP:
-            return np.asarray(drawn[:size])
-        points = self.metric().points(self.terms[drawn], self.pool)
-        apart = distances(points[: size // _CLUMP], points, self.pool)
+            return np.asarray(rows[drawn[:size]])
+        # These are the squared distances less the seeds' own squares, found without the points.
+        metric, pool, (terms, squares) = self.metric(), self.pool, self._by_term
+        weights, seeds = np.square(metric.scales)[None], drawn[: size // _CLUMP]
+        mixed = algebra.product(metric.mixes.T, terms[: len(metric.mixes)], pool)
+        apart = algebra.product(weights, squares, pool) + np.square(mixed).sum(axis=0)
+        apart = apart - algebra.product(2 * weights * terms[:, seeds].T, terms, pool)
+        apart -= algebra.product(2 * mixed[:, seeds].T, mixed, pool)
         reach = np.partition(apart, _CLUMP - 1, axis=1)[:, [_CLUMP - 1]]
-        return np.asarray(drawn[(apart <= reach).any(axis=0)][:size])
+        return np.asarray(rows[drawn[(apart <= reach).any(axis=0)[drawn]][:size]])
 
     def _slopes(self, terms: Floats, targets: Floats) -> dict[str, Floats]:
         metric, pool, width = self.metric(), self.pool, len(self.owners)

@@ -24,13 +24,17 @@ def with_reference(problem: Problem, model: Model[Any]) -> Model[Any]:
     scorer = reference.Scorer(model.features, model.forest)
     key = derive_key(problem.key, Stream.REFERENCE)
     data, rows = problem.data._replace(table=problem.columns), np.arange(problem.columns.n_rows)
-    sample, _ = problem.host.sample(data, rows, np.empty((0, len(rows))), reference.MOST_ROWS, key)
+    share = 0.5 if is_hurried(problem.plan) else 1.0
+    most = int(share * reference.MOST_ROWS)
+    sample, _ = problem.host.sample(data, rows, np.empty((0, len(rows))), most, key)
     weights = (
         np.ones(sample.table.n_rows) if sample.weights.values is None else sample.weights.values
     )
     order = np.argsort(random_words(key, len(weights)))
     drawn, weights = scorer.rows(sample.table)[order], weights[order] / weights.max()
-    return replace(model, reference=reference.learn(scorer, drawn, weights, key, problem.pool))
+    return replace(
+        model, reference=reference.learn(scorer, drawn, weights, key, problem.pool, share)
+    )
 
 
 def with_profile(problem: Problem, model: Model[Any]) -> Model[Any]:

@@ -81,7 +81,9 @@ def add(booster: Booster[Any], member: Member, features: Features, problem: Prob
         before = objective.evaluate(scores[outputs])
         job = objective, scores[outputs], units, weights, booster.recipe.fits_start
         if objective.has_curvature and objective.hessian is not None:
-            slopes, shifts = _newton(*job, problem.rules.has_classes)
+            # A class that its score parts cleanly would get a boundless slope, were it its own.
+            sizes = np.array([scaled[it][2] * (it == named.get(k)) for k, it in enumerate(chosen)])
+            slopes, shifts = _newton(*job, problem.rules.has_classes, sizes)
         else:
             slopes, shifts = _descend(*job)
         if (
@@ -140,21 +142,27 @@ def _newton(
     weights: Weights,
     may_shift: bool,
     has_classes: bool,
+    sizes: Floats,
 ) -> tuple[Floats, Floats]:
-    """Each step is halved until the loss falls."""
+    """Each step is halved until the loss falls. Slopes that have `sizes` keep to their ratios."""
     found, loss = np.zeros((2, len(units))), objective.evaluate(raw)
     for _ in range(2 * _MOST_STEPS if not has_classes or loss * weights.total > 1 else 0):
-        step = np.zeros_like(found)
-        for k, unit in enumerate(units):
-            g, h = objective.gradient[k], np.asarray(objective.hessian)[k]
+        figures = []
+        for g, h, unit in zip(
+            objective.gradient, np.asarray(objective.hessian), units, strict=True
+        ):
             total = weights.mean(h) or math.inf
-            middle = (
-                weights.mean(h * unit) / total * may_shift
-            )  # A line that turns there keeps its level.
-            step[0, k] = -weights.mean(g * (unit - middle)) / (
-                weights.mean(h * np.square(unit - middle)) or math.inf
+            # A line that turns at the middle keeps its level.
+            turned = unit - (middle := weights.mean(h * unit) / total * may_shift)
+            level = -weights.mean(g) / total * may_shift
+            figures.append(
+                (-weights.mean(g * turned), weights.mean(h * turned * turned), middle, level)
             )
-            step[1, k] = -weights.mean(g) / total * may_shift - middle * step[0, k]
+        pulls, curvatures, middles, levels = np.array(figures).T
+        turns = pulls / np.where(curvatures, curvatures, math.inf)
+        shared = math.fsum(sizes * pulls) / (math.fsum(sizes * sizes * curvatures) or math.inf)
+        turns = np.where(sizes, sizes * shared, turns)
+        step = np.array([turns, levels - middles * turns])
         for _ in range(_MOST_STEPS):
             slopes, shifts = found + step
             if (

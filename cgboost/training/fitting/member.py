@@ -43,6 +43,10 @@ class Member(NamedTuple):
     def trend(self) -> int | None:
         return self.line if isinstance(self.line, int) else None
 
+    def with_spec(self, old: Spec, new: Spec) -> Member:
+        derived = tuple(new if it == old else it for it in self.derived)
+        return self._replace(derived=derived, line=new if self.line == old else self.line)
+
     def changed(self, **settings: Any) -> Member:
         fixed = {} if self.has_trees else {"n_estimators": 1}
         return self._replace(settings=self.settings | settings | fixed)

@@ -157,8 +157,9 @@ def _recorded(done: Fitted) -> tuple[Model[Any], Any]:
 def _boosters(jobs: list[tuple[Member, Fold]]) -> list[tuple[Model[Any], AnyBooster]]:
     """One for each job, with the model that it is making."""
     first = jobs[0][1].problem
-    if all(member.done for member, _ in jobs):
-        return [_recorded(member.done) for member, _ in jobs if member.done]
+    if any(member.done for member, _ in jobs):
+        new = iter(_boosters(own) if (own := [it for it in jobs if not it[0].done]) else ())
+        return [_recorded(member.done) if member.done else next(new) for member, _ in jobs]
     without = functools.cache(Fold.without)
     jobs = [(it, without(fold, it.held_out) if it.held_out else fold) for it, fold in jobs]
     for fold in dict.fromkeys(fold for _, fold in jobs):

@@ -24,6 +24,7 @@ from cgboost.training.families.wanted import Wanted
 from cgboost.training.fitting.fold import Fold
 from cgboost.training.fitting.member import Member
 from cgboost.training.fitting.stage import may_run_at_once
+from cgboost.training.haste import QuickBudget
 from cgboost.training.search import portfolio
 from cgboost.training.search.defaults import Defaults
 from cgboost.training.search.portfolio import Entry
@@ -40,6 +41,7 @@ _MOST_IDLE_GAIN = 0.5
 _MOST_DRAWS, _BEST_DESIGNS = 1_000, 4
 _MANY_LEVELS, _FEW_COLUMNS = 100, 40
 _ROWS_FOR_A_COLUMN = 50  # With more, choosing among the columns flatters a model little.
+_FEW_CATEGORIES = 0.25  # as a share of the columns
 _SOLVED = 0.01  # of the starting loss
 
 
@@ -56,24 +58,30 @@ class Candidates:
             self.n_labels = self.shared.whole.problem.size.n_outputs
         self._surveyed: Survey | None = None
         self._surveys: Memo[int, Survey] = Memo()  # each fold's own
-        self._specs: dict[str, list[Spec]] = {}
+        self._specs: Memo[str, list[Spec]] = Memo()
         self._plain: list[Trial] = []  # those before the portfolio's
         self.always = self.wanted.always()
 
     def first(self, settings: Settings) -> Member:
         return self._with(Member(settings), self.always)
 
-    def quick(self, first: Member, folds: list[Fold]) -> Member:
+    def quick(self, first: Member, fold: Fold, budget: QuickBudget) -> Member:
         """There may be only one trial, so it gets the features that cost least and gain most."""
-        n_levels, specs = self.problem.model.schema.n_levels, list[Spec]()
+        problem, self.is_quick = self.problem, True
+        n_levels, specs = problem.model.schema.n_levels, list[Spec]()
         survey = Survey(
-            self.problem, self.split.order, folds[0].train, (n_levels + 1) / (n_levels + 1).sum()
+            problem, self.split.order, fold.train, (n_levels + 1) / (n_levels + 1).sum()
         )
+        if problem.has_link:  # A linear score would then take as long as a forest.
+            self.wanted.names.discard("linear")
         if n_levels.max(initial=0) > _MANY_LEVELS:
-            found = self._proposed("statistics", survey, folds)
+            found = self._proposed("statistics", survey, [fold])
             specs = [it for it in found if n_levels[list(it.columns)].all()]
-        elif self.problem.model.link == "identity" and len(n_levels) <= _FEW_COLUMNS:
-            specs = self._proposed("linear", survey, folds)
+        elif problem.model.link == "identity" and len(n_levels) <= _FEW_COLUMNS:
+            if np.mean(n_levels > 0) < _FEW_CATEGORIES and (size := budget.opening_size):
+                specs = self._proposed("kernel", survey, [fold], size=size)
+            if not specs and budget.affords_linear:
+                specs = self._proposed("linear", survey, [fold])
         return self._with(first, tuple(specs))
 
     def with_all_columns(self, first: Trial) -> Member | None:
@@ -123,16 +131,12 @@ class Candidates:
     ) -> Iterator[Member]:
         if not self.problem.plan.has_trees:
             return
-        plain = self._plain = self._plain or [it for it in self.trials if not it.uses("kernel")]
-        best = best_of(plain)
-        base, survey = best.member, self._survey(folds)
+        first, *later = self.trials
+        plain = self._plain = self._plain or [first, *(it for it in later if not it.uses("kernel"))]
+        base, survey = best_of(plain).member, self._survey(folds)
 
         def proposed(name: str) -> list[Spec]:
-            if name == "linear" and self.is_quick and self.problem.has_link:
-                return []  # It would take as long as a forest.
-            if name not in self._specs:
-                self._specs[name] = self._proposed(name, survey, folds)
-            return self._specs[name]
+            return self._specs.get(name, lambda: self._proposed(name, survey, folds))
 
         if entries is portfolio.FIRST and (shared := self._shared(folds[0].train)):
             yield self._with(base, shared)
@@ -148,9 +152,7 @@ class Candidates:
             ):
                 continue
             specs = tuple(it for it in levels if entry.only.get(it.name, len)(levels[it]))
-            if entry.has_trees or any(
-                it.is_score and not (self.is_quick and it.name == "linear") for it in specs
-            ):
+            if entry.has_trees or any(it.is_score for it in specs):
                 yield self._with(base, specs, entry)
             if entry.retries_trend and base.trend is not None:
                 level = best_of([trial for trial in plain if trial.member.trend is None]).member
@@ -175,6 +177,8 @@ class Candidates:
         self, folds: list[Fold], size: float, entry: Entry = portfolio.ALONE
     ) -> Member | None:
         if not self.problem.plan.has_trees or self.n_labels or self.split.panel:
+            return None
+        if self.is_quick and self.trials[0].uses("kernel"):
             return None
         specs = self._proposed("kernel", self._survey(folds), folds, size=size)
         base = next(trial.member for trial in self.trials if not trial.is_ruled_out)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from cgboost.boosting.validation import Evaluator, cost_of, pooled
 from cgboost.model.fitted import Fitted
 from cgboost.runtime.arrays import Floats
+from cgboost.training.families.kernel import KernelSpec
+from cgboost.training.haste import QuickBudget
 from cgboost.training.plan import Plan
 from cgboost.training.search import weighing
 from cgboost.training.search.defaults import Defaults
@@ -15,6 +17,14 @@ from cgboost.training.search.trials import Trial
 from cgboost.training.validation.folds import Holdout
 
 _ERRORS_FOR_FEATURES, _ERRORS_FOR_A_CHOICE = 1.0, 2.6  # standard errors, that each must gain
+
+
+class Draft(NamedTuple):
+    """A small kernel, which stands in for a larger one in the trials."""
+
+    spec: KernelSpec
+    size: float  # that the final fit should give it
+    seconds: float  # that the draft took to learn
 
 
 class Choice(NamedTuple):
@@ -28,7 +38,8 @@ class Choice(NamedTuple):
     cost: float
     defaults: Defaults
     is_by_chance: bool = False  # No trial was clearly better than a constant.
-    held_out: float = 0.0  # the share of the rows, if its trials' models are to be used as they are
+    quick: QuickBudget | None = None  # if the search was a quick one
+    draft: Draft | None = None
 
 
 class Weighed(NamedTuple):

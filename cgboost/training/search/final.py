@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cgboost.model.fitted import Settings
 from cgboost.training.budget import Budget
@@ -13,16 +14,22 @@ from cgboost.training.families.survey import Survey
 from cgboost.training.families.wanted import Wanted
 from cgboost.training.fitting import lines
 from cgboost.training.fitting.member import Member, read
+from cgboost.training.haste import QuickBudget
 from cgboost.training.plan import is_auto
 from cgboost.training.problem import Problem
+from cgboost.training.search.choice import Choice, Draft
 from cgboost.training.search.defaults import Defaults
 from cgboost.training.search.trials import Trial
-from cgboost.training.validation.folds import Holdout
 from cgboost.training.validation.splitting import Split
 
 _MOST_HASTE, _HIGHEST_RATE = 2.0, 0.6  # A time limit may ask so many times a trial's rate.
 _BLEND_GROWTH = 1.2  # times a member's best count alone, since averaging undoes some overfit
 _MARGIN_FOR_X_VAL = 1.2  # times a member's rounds, since X_val ends the blend where it is best
+_FEW_ROUNDS = 30  # of a trial, that trees keep however large their kernel grows
+_KERNEL_SHARE = 0.8  # of the time that the forests leave
+_QUICK_HASTE = 1.5  # A quick search's leader is fitted again if this many times its rate will do.
+
+Chosen = list[tuple[Trial, float]]
 
 
 def given_members(
@@ -52,24 +59,81 @@ def without_search(problem: Problem, defaults: Defaults, split: Split) -> list[M
     return [member]
 
 
-def as_they_are(chosen: list[tuple[Trial, float]], held_out: float) -> list[Member]:
-    """A quick search's trials, which learned from all but this share of the rows."""
+def from_choice(choice: Choice, budget: Budget, seconds: float | None) -> tuple[list[Member], bool]:
+    """Also returns whether they can be fitted in `seconds`."""
+    if choice.quick:
+        return _in_haste(choice, choice.quick), True
+    chosen, left = _beyond_draft(choice.members, choice.draft, budget, seconds)
+    return _from_trials(chosen, choice, budget, left)
+
+
+def _beyond_draft(
+    chosen: Chosen, draft: Draft | None, budget: Budget, seconds: float | None
+) -> tuple[Chosen, float | None]:
+    """With as large a kernel as is wanted and affordable, and the seconds that this leaves."""
+    if draft is None or not any(draft.spec in trial.member.derived for trial, _ in chosen):
+        return chosen, seconds
+    size, unit = draft.size, budget.all_rows * draft.seconds / draft.spec.size
+    if seconds is not None and unit:
+        spare = seconds - sum(trial.expense.refit_seconds() for trial, _ in chosen)
+        size = max(min(size, _KERNEL_SHARE * spare / unit), draft.spec.size)
+        seconds -= size * unit
+    spec = replace(draft.spec, size=round(size, 2))
+
+    def finer(trial: Trial) -> Trial:
+        if draft.spec not in trial.member.derived:
+            return trial
+        # A larger kernel leaves the trees less to correct.
+        share = max(draft.spec.size / size, min(_FEW_ROUNDS / trial.n_rounds, 1))
+        return trial._replace(
+            member=trial.member.with_spec(draft.spec, spec),
+            n_splits=round(share * trial.n_splits),
+            expense=trial.expense._replace(n_best=round(share * trial.n_rounds)),
+        )
+
+    return [(finer(trial), weight) for trial, weight in chosen], seconds
+
+
+def _in_haste(choice: Choice, budget: QuickBudget) -> list[Member]:
+    """The heaviest members that time allows are fitted on all the rows, and the rest are kept."""
+    seconds = left = budget.seconds_left()
+    again, kept, draft = Chosen(), Chosen(), choice.draft
+    for trial, weight in choice.members:
+        needed = budget.all_rows * trial.expense.best_seconds
+        if draft and draft.spec in trial.member.derived:  # Its members share the kernel's time.
+            if not trial.member.has_trees:
+                trial, needed = trial._replace(expense=trial.expense._replace(setup_seconds=0.0)), 0
+            needed += (
+                budget.all_rows * draft.seconds * all(not it.uses("kernel") for it, _ in again)
+            )
+        elif trial.member.has_trees and not again:
+            needed /= _QUICK_HASTE
+        (again if needed < left else kept).append((trial, weight))
+        left -= needed * (needed < left)
+    members = list[Member]()
+    if again:
+        finer, spare = _beyond_draft(again, draft, budget, seconds)
+        members, _ = _from_trials(finer, choice, budget, spare)
+        if members[0].settings["learning_rate"] > budget.rate and not again[0][0].uses("kernel"):
+            # A forest in such haste is no better than its trial, but their mean is.
+            members[0] = members[0]._replace(weight=members[0].weight / 2)
+            kept.append((again[0][0], members[0].weight))
+    return members + as_they_are(kept, budget)
+
+
+def as_they_are(chosen: Chosen, budget: QuickBudget) -> list[Member]:
     return [
         trial.member.changed(n_estimators=trial.n_rounds)._replace(
-            weight=weight, held_out=held_out, done=trial.kept
+            weight=weight, held_out=budget.held_share, done=trial.kept
         )
         for trial, weight in chosen
     ]
 
 
-def from_trials(
-    chosen: list[tuple[Trial, float]],
-    holdouts: list[Holdout],
-    defaults: Defaults,
-    budget: Budget,
-    seconds: float | None,
+def _from_trials(
+    chosen: Chosen, choice: Choice, budget: Budget, seconds: float | None
 ) -> tuple[list[Member], bool]:
-    """Also returns whether they can be fitted in `seconds`."""
+    holdouts, defaults = choice.holdouts, choice.defaults
     problem, growth = defaults.problem, _MARGIN_FOR_X_VAL
     if holdouts:  # More rows bear a little more fitting.
         n_learning = problem.host.peers.sum(sum(len(each.train) for each in holdouts))
@@ -85,7 +149,7 @@ def from_trials(
             highest = min(trial_rate * (_MOST_HASTE if len(chosen) == 1 else 1), _HIGHEST_RATE)
             highest = rate if "learning_rate" in defaults.given else highest
             rate, is_affordable = max(rate, min(needed, highest)), needed <= max(highest, rate)
-        if is_affordable or len(chosen) == 1:
+        if is_affordable or len(chosen) == 1 or choice.quick:
             break
         chosen = chosen[:-1]
     members, is_stopped_by_x_val = [], not holdouts and problem.plan["n_iter_no_change"] is not None

@@ -71,12 +71,7 @@ def members(findings: list[Finding], budget: Budget) -> tuple[list[Member], bool
         uses = [(it.split, it.choices[target]) for it in findings if it.choices[target].members]
         for split, choice in uses:
             share = seconds and seconds * choice.members[0][0].expense.refit_seconds() / total
-            if choice.held_out:
-                own, fits = final.as_they_are(choice.members, choice.held_out), True
-            else:
-                own, fits = final.from_trials(
-                    choice.members, choice.holdouts, choice.defaults, budget, share
-                )
+            own, fits = final.from_choice(choice, budget, share)
             role: dict[str, Any] = {"target": target} if n_targets > 1 else {}
             role |= {"time": split.time, "is_later": split.is_forward} if uses[1:] else {}
             if uses[1:] and (depth := choice.defaults.given.get("max_depth")):

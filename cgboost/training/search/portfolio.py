@@ -41,6 +41,7 @@ FIRST = [
     Entry(("words",), has_trees=False),
     Entry(("linear",), has_trees=False),
 ]
+QUICK_FIRST = FIRST[:-1]  # A quick search's first forest has the linear score already.
 PORTFOLIO = [
     Entry(
         ("arithmetic", "words", "linear", "statistics"),
@@ -58,11 +59,11 @@ LATER = [
     Entry(depth=3, leaf=0.5),
 ]
 
-# A kernel alone gains much on a few tables and nothing on most, so a small one is screened first.
-# For each share of the cost that this gains in a blend, the size that is then worth a trial.
+# A kernel alone gains much on a few tables and nothing on most, so the trials have a small draft.
+# For each share of the cost that this gains in a blend, the size that the final fit gives it.
 ALONE, UNDER_TREES = Entry(has_trees=False), Entry(depth=-1)
-SCREENED_SIZE = 0.2
-KERNEL_SIZES = {0.009: 1.0, 0.003: 0.6}
+WHOLE_SIZES = 1.0, 0.8, 0.6, 0.45, 0.3  # Many classes try the largest that time allows.
+KERNEL_SIZES = {0.009: 1.0, 0.003: 0.4}
 
 # Many labels first try these, learned once from all of them, so that each learns from the others.
 SHARED = ("kernel", "words", "linear")

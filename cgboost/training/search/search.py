@@ -13,13 +13,15 @@ from cgboost.boosting.loop import Stopping
 from cgboost.model.fitted import Fitted
 from cgboost.runtime._random import derive_key, words_at
 from cgboost.runtime.streams import Stream
-from cgboost.training.budget import KERNEL_SECONDS, TIMED_ROUNDS, Budget
+from cgboost.training.budget import DRAFT_SIZE, TIMED_ROUNDS, Budget
+from cgboost.training.families.kernel import KernelSpec
 from cgboost.training.fitting.fold import Fold
 from cgboost.training.fitting.member import Member
+from cgboost.training.haste import QuickBudget
 from cgboost.training.plan import is_auto
 from cgboost.training.search import portfolio, weighing
 from cgboost.training.search.candidates import Candidates
-from cgboost.training.search.choice import Choice, Chooser, scale_of
+from cgboost.training.search.choice import Choice, Chooser, Draft, scale_of
 from cgboost.training.search.defaults import Defaults
 from cgboost.training.search.final import given_members
 from cgboost.training.search.trials import Trial, Trials, best_of
@@ -56,6 +58,7 @@ class Search:
         self.trials: list[Trial] = []
         self.on_a_sample: list[Trial] = []
         self.best_model: Fitted | None = None
+        self.draft: Draft | None = None
         self.is_over = False
 
     def run(self, most_members: int) -> Choice:
@@ -73,7 +76,7 @@ class Search:
         else:
             self._search(first, candidates)
         return self._blend(
-            max(most_members, _MEMBERS_TO_SCREEN) if self.budget.held_out else most_members
+            max(most_members, _MEMBERS_TO_SCREEN) if self.budget.keeps_trials else most_members
         )
 
     def _search(self, first: Member, candidates: Candidates) -> None:
@@ -101,8 +104,8 @@ class Search:
         least = min(int(self.problem.effort / _EFFORT_FOR_A_TRIAL), _LEAST_MORE_TRIALS)
         least = _LEAST_MORE_TRIALS if self.split.panel else least
         total = len(budget.spent) + least
-        cheap = candidates.from_portfolio(folds, budget, portfolio.FIRST)
-        self._try_each(cheap, max(least, not budget.held_out))
+        cheap = portfolio.QUICK_FIRST if budget.keeps_trials else portfolio.FIRST
+        self._try_each(candidates.from_portfolio(folds, budget, cheap), max(least, 1))
         # A forest that needs many rounds is following something smooth, so a kernel comes early.
         is_early = self.trials[0].n_rounds * rate > _SMOOTH_PATH or budget.is_kernel_cheap
         for entries, follows_kernel in (
@@ -110,7 +113,7 @@ class Search:
             (portfolio.LATER, not is_early),
         ):
             if follows_kernel:
-                self._try_kernel(candidates)
+                self._try_kernel(candidates, is_early)
             if not self._has_clear_kernel():
                 members = candidates.from_portfolio(folds, budget, entries)
                 self._try_each(members, total - len(budget.spent))
@@ -147,14 +150,11 @@ class Search:
                 return first
             del self.runner.folds[pace[0] :]
             first = candidates.first(self.defaults.first_trial(pace[1]))
-        if self._may_hurry() and (rate := budget.hurry(timed and timed.expense)):
-            fold = self.whole.without(budget.held_out)
-            self.runner, self.holdouts, candidates.is_quick = (
-                Trials([fold]),
-                [cast(Holdout, fold.holdout)],
-                True,
-            )
-            return candidates.quick(candidates.first(self.defaults.first_trial(rate)), [fold])
+        if self._may_hurry() and (quick := QuickBudget.instead_of(budget, timed and timed.expense)):
+            self.budget, fold = quick, self.whole.without(quick.held_share)
+            self.runner, self.holdouts = Trials([fold]), [cast(Holdout, fold.holdout)]
+            first = candidates.first(self.defaults.first_trial(quick.rate))
+            return candidates.quick(first, fold, quick)
         return first
 
     def _may_hurry(self) -> bool:
@@ -176,19 +176,13 @@ class Search:
                 self._try(member)
 
     def _try(self, member: Member) -> None:
-        budget = self.budget
-        if budget.held_out and budget.spent and member.has_trees:
-            member = _like(Member(self.defaults.first_trial(budget.next_rate())), member)
-        stopping = self.defaults.stopping(member.settings)
-        if budget.held_out and stopping.patience:  # Its one fold is small, and so is noisy.
-            stopping = stopping._replace(patience=2 * stopping.patience)
+        budget, stopping = self.budget, self.defaults.stopping(member.settings)
         trial, model = self.runner.run(member, stopping, budget, budget.trial_heading())
-        self.trials.append(trial := trial._replace(kept=model) if budget.held_out else trial)
-        (budget.spent if member.has_trees or not budget.spent else budget.lesser).append(
-            trial.expense
-        )
+        self.trials.append(trial)
+        expenses = budget.spent if member.has_trees or not budget.spent else budget.lesser
+        expenses.append(trial.expense)
         # A quick search's first trial may be stopped by the clock to leave time for others.
-        self.is_over = trial.was_stopped and not (budget.held_out and budget.has_rung)
+        self.is_over = trial.was_stopped and not (budget.keeps_trials and budget.has_rung)
         if trial is best_of(self.trials):
             self.best_model = self.problem.host.best_trial = model
 
@@ -212,44 +206,48 @@ class Search:
         self.trials[:-1] = [each._replace(is_ruled_out=True) for each in before]
         return True
 
-    def _try_kernel(self, candidates: Candidates) -> None:
+    def _try_kernel(self, candidates: Candidates, is_promising: bool) -> None:
         folds, effort, budget = self.runner.folds, self.problem.effort, self.budget
-        if effort < _EFFORT_FOR_A_KERNEL or self.is_over or not budget.affords(KERNEL_SECONDS):
+        if self.is_over or (effort < _EFFORT_FOR_A_KERNEL and not budget.keeps_trials):
             return
-        if (small := candidates.kernel(folds, portfolio.SCREENED_SIZE)) is None:
+        # Many classes need many centres, so a draft says little, and their trees cost more anyway.
+        is_single, sizes = self.problem.size.n_outputs == 1, [DRAFT_SIZE]
+        if is_whole := budget.is_kernel_cheap and not is_single:
+            sizes = [round(it * math.sqrt(effort), 2) for it in portfolio.WHOLE_SIZES]
+        size = next((it for it in sizes if budget.affords_kernel(it, is_promising)), None)
+        if size is None or (member := candidates.kernel(folds, size)) is None:
             return
-        best, n_held = (
-            self._blend(_MEMBERS_TO_SCREEN).scores,
-            len(self.runner.evaluators[0].data.y[0]),
-        )
-        size, seconds, gain = 1.0, KERNEL_SECONDS, math.inf
-        if not (budget.is_kernel_cheap and self.problem.size.n_outputs > 1):
-            runner = Trials(folds[: 1 + (n_held < _ROWS_TO_SCREEN)], self.runner.are_spells)
-            tried, model = runner.run(small, Stopping(1), budget, None)
-            if budget.held_out:
-                self.trials.append(tried._replace(kept=model))
-                budget.lesser.append(tried.expense)
-            gain = weighing.gain(best, tried.record.best_scores, runner.evaluators)
-            gain *= max(effort, 1) / (scale_of(self.trials[0]) or math.inf)
-            size = next((it for least, it in portfolio.KERNEL_SIZES.items() if gain > least), 0.0)
-            if budget.held_out and gain < _QUICK_KERNEL_GAIN:
-                return
-            seconds = tried.expense.setup_seconds
-        size *= math.sqrt(effort)
-        while size and not budget.affords(seconds * size / portfolio.SCREENED_SIZE):
-            size = size * 0.8 * (size > 1.6 * portfolio.SCREENED_SIZE)
-        if (size := round(size, 2)) and (member := candidates.kernel(folds, size)):
+        if is_whole:
             self._try(member)
-            budget.reserve(self.trials[-1].expense.setup_seconds)
-        elif budget.held_out:
-            size = portfolio.SCREENED_SIZE
-        under_trees = candidates.kernel(folds, size, portfolio.UNDER_TREES) if size else None
-        if (
-            under_trees
-            and self.problem.size.n_outputs == 1
-            and self._may_try(len(budget.spent) + 1)
+            budget.reserve(0.0 if budget.keeps_trials else self.trials[-1].expense.setup_seconds)
+            return
+        self.draft = self._screen(member)
+        if self.draft and is_single and budget.affords(self.trials[0].expense.seconds / 4):
+            self._try(cast(Member, candidates.kernel(folds, size, portfolio.UNDER_TREES)))
+
+    def _screen(self, member: Member) -> Draft | None:
+        """A draft's gain on a fold or two says whether to go on with it, and to what size."""
+        folds, effort, budget = self.runner.folds, self.problem.effort, self.budget
+        best = self._blend(_MEMBERS_TO_SCREEN).scores
+        n_held = len(self.runner.evaluators[0].data.y[0])
+        runner = Trials(folds[: 1 + (n_held < _ROWS_TO_SCREEN)], self.runner.are_spells)
+        tried, _ = runner.run(member, Stopping(1), budget, None)
+        gain = weighing.gain(best, tried.record.best_scores, runner.evaluators)
+        gain *= max(effort, 1) / (scale_of(self.trials[0]) or math.inf)
+        size = next((it for least, it in portfolio.KERNEL_SIZES.items() if gain > least), 0.0)
+        seconds = tried.expense.setup_seconds
+        if budget.keeps_trials:
+            self.trials.append(tried)
+            budget.lesser.append(tried.expense)
+        if not (
+            gain > _QUICK_KERNEL_GAIN if budget.keeps_trials else size and budget.affords(seconds)
         ):
-            self._try(under_trees)
+            return None
+        if not budget.keeps_trials:
+            self._try(member)
+        size = max(size * math.sqrt(effort), DRAFT_SIZE)
+        budget.reserve(seconds * size / DRAFT_SIZE)
+        return Draft(cast(KernelSpec, member.line), size, seconds)
 
     def _has_clear_kernel(self) -> bool:
         """If so, other forests have little to add."""
@@ -291,7 +289,7 @@ class Search:
         search = Search(sample, self.split._replace(folds=holdouts), budget)
         choice = search.run(most_members)
         self.budget.n_before += len(choice.trials)
-        self.on_a_sample = choice.trials
+        self.on_a_sample, self.draft = choice.trials, choice.draft
         members = [_like(first, trial.member) for trial, _ in choice.members]
         if choice.was_stopped and budget.deadline is None:  # by a callback, so no trial may follow
             self.runner, self.is_over = search.runner, True
@@ -304,14 +302,15 @@ class Search:
 
     @property
     def _chooser(self) -> Chooser:
-        evaluators, is_quick = self.runner.evaluators, bool(self.budget.held_out)
+        evaluators, is_quick = self.runner.evaluators, self.budget.keeps_trials
         return Chooser(self.problem.plan, evaluators, self.split.is_forward, is_quick)
 
     def _blend(self, most_members: int) -> Choice:
         (members, scores, cost), is_by_chance = self._chooser.choose(self.trials, most_members)
         holdouts = self.holdouts[: len(self.runner.evaluators)]
         found = members, self.trials, self.on_a_sample, holdouts, scores, self.best_model
-        return Choice(*found, self.is_over, cost, self.defaults, is_by_chance, self.budget.held_out)
+        quick = self.budget if isinstance(self.budget, QuickBudget) else None
+        return Choice(*found, self.is_over, cost, self.defaults, is_by_chance, quick, self.draft)
 
 
 def _like(first: Member, member: Member) -> Member:

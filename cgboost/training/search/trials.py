@@ -30,7 +30,7 @@ class Trial(NamedTuple):
     n_splits: int  # in the first fold's model, up to the best round
     expense: Expense
     n_rows: int  # of the table that was searched
-    kept: Fitted | None = None  # its model, if the fit will use that as it is
+    kept: Fitted | None = None  # its model, if the fit may use that as it is
     is_ruled_out: bool = False  # It uses something that has not earned its place.
 
     @property
@@ -103,10 +103,11 @@ class Trials:
         expense = Expense(
             record.best_cost, member.settings["learning_rate"], n_run, n_best, *seconds
         )
-        trial = Trial(
-            member, record, start_loss, gains, was_stopped, n_splits, expense, problem.size.n_rows
-        )
-        return trial, stage.fitted()
+        depth = member.settings.get("max_depth") if member.has_trees else 0
+        figures = start_loss, gains, was_stopped, n_splits, budget.priced(expense, depth)
+        fitted = stage.fitted()
+        kept = fitted if budget.keeps_trials else None
+        return Trial(member, record, *figures, problem.size.n_rows, kept), fitted
 
     def _drop_impossible_scoring(self, validations: list[Validation]) -> None:
         problem, strata = self.problem, self.problem.model.task.strata
