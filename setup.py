@@ -50,9 +50,11 @@ SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize
 DEBUG_FLAGS = ["-Og", "-g1", "-fno-omit-frame-pointer", *SANITIZERS] if DEBUG else []
 
 BUILDS = {"baseline": [], "avx2": AVX2, "avx512": AVX512} if X86 else {"baseline": []}
+KERNELS = {name: WIDE if name == "avx512" else VECTORISED for name in BUILDS}
 # A sanitized build is slow to make, so it leaves out the kernels that would not be loaded.
 if DEBUG and (forced := os.environ.get("CGBOOST_ISA")):
-    BUILDS = {name: BUILDS[name] for name in ["avx2"] * (forced == "avx512") + [forced]}
+    KERNELS = {forced: KERNELS[forced]}
+    KERNELS |= {"avx2": VECTORISED[len(WIDE) :]} if forced == "avx512" else {}
 
 
 def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extension]:
@@ -84,8 +86,8 @@ def extensions(sources: list[str], suffix: str, flags: list[str]) -> list[Extens
 
 vectorised = [
     module
-    for name, flags in BUILDS.items()
-    for module in extensions(WIDE if name == "avx512" else VECTORISED, f"_{name}", flags)
+    for name, sources in KERNELS.items()
+    for module in extensions(sources, f"_{name}", BUILDS[name])
 ]
 setup(
     ext_modules=vectorised + extensions(PLAIN, "", []),  # the slowest to compile start first

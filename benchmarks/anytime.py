@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import accuracy
 
-EFFORTS = (0.1, 0.25, 0.5, 1.0)
+EFFORTS = (0.05, 0.1, 0.25, 0.5, 1.0)
 PEERS = {"catboost": "CatBoost", "lightgbm": "LightGBM", "xgboost": "XGBoost"}
 
 

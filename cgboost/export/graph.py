@@ -82,6 +82,8 @@ class Graph:
         self.proto.node.append(
             helper.make_node(operator, inputs, outputs, domain=domain, **attributes)
         )
+        if domain == _RUNTIME:  # ONNX cannot infer its type, and version 1.19 crashes without one.
+            self.proto.value_info.append(_typed(outputs[0], object, None))
         result = Value(outputs[0])
         result.graph = self
         return result
@@ -141,6 +143,6 @@ def _declared(name: str, dtype: Any, shape: tuple[int, ...]) -> onnx.ValueInfoPr
     return _typed(name, dtype, ["rows", *shape])
 
 
-def _typed(name: str, dtype: Any, shape: Sequence[Any]) -> onnx.ValueInfoProto:
+def _typed(name: str, dtype: Any, shape: Sequence[Any] | None) -> onnx.ValueInfoProto:
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     return helper.make_tensor_value_info(name, element, shape)

@@ -4,6 +4,7 @@ cdef enum:
     MOST_OUTPUTS = 32  # of a projection
     CENTRES = 16  # at a time, each with a sum of its own, so that the order of adding is fixed
     VECTORS = CENTRES // DOUBLE_LANES  # that hold them
+    POINTS = 1 + 7 // VECTORS  # at a time, so that eight sums or more are in flight
 
 MAX_WIDTH = MOST_OUTPUTS
 LARGEST_TERM = 1e6  # before it is squashed; it keeps infinities from becoming NaN
@@ -112,49 +113,57 @@ cdef class Kernel(Projection):
 
     cdef void run(self, Matrix matrix, Block block) noexcept nogil:
         cdef double[MOST_OUTPUTS * BLOCK] points
-        cdef int64_t i
+        cdef int64_t i = 0
         Projection.run(self, matrix, Block(block.start, block.n, &points[0], BLOCK))
-        for i in range(block.n):
-            if self.width == 1:  # as a constant, it lets the sums stay in registers
-                self.score_point(&points[i], 1, block.out + i, block.stride)
+        while i + POINTS <= block.n:
+            if self.width == 1:  # As a constant, it lets the sums stay in registers.
+                self.score_points(&points[i], POINTS, 1, block.out + i, block.stride)
             else:
-                self.score_point(&points[i], self.width, block.out + i, block.stride)
+                self.score_points(&points[i], POINTS, self.width, block.out + i, block.stride)
+            i += POINTS
+        while i < block.n:
+            self.score_points(&points[i], 1, self.width, block.out + i, block.stride)
+            i += 1
 
-    cdef inline void score_point(self, const double* point, int64_t width, double* out,
-                                 int64_t stride) noexcept nogil:
+    cdef inline void score_points(self, const double* points, int64_t n, int64_t width,
+                                  double* out, int64_t stride) noexcept nogil:
         cdef const Doubles* centres = <const Doubles*>&self.centres[0, 0, 0]
         cdef const Doubles* coefficients = <const Doubles*>&self.coefficients[0, 0, 0]
-        cdef Doubles[MOST_OUTPUTS * VECTORS] sums
-        cdef Doubles[VECTORS] distances
+        cdef Doubles[MOST_OUTPUTS * POINTS * VECTORS] sums
+        cdef Doubles[POINTS * VECTORS] distances
         cdef double[CENTRES] lanes
-        cdef int64_t _group, c, k, n_axes = self.centres.shape[1]
-        memset(sums, 0, width * sizeof(lanes))
+        cdef Doubles* own
+        cdef int64_t _group, c, i, k, n_axes = self.centres.shape[1]
+        memset(sums, 0, width * n * sizeof(lanes))
         for _group in range(self.centres.shape[0]):
-            measure(centres, n_axes, point, distances)
+            measure(centres, n_axes, points, n, distances)
             for k in range(width):
-                for c in range(VECTORS):
-                    sums[k * VECTORS + c] = sums[k * VECTORS + c] + coefficients[c] * distances[c]
+                own = &sums[k * n * VECTORS]
+                for c in range(n * VECTORS):
+                    own[c] = own[c] + coefficients[c % VECTORS] * distances[c]
                 coefficients += VECTORS
             centres += n_axes * VECTORS
         for k in range(width):
-            memcpy(lanes, &sums[k * VECTORS], sizeof(lanes))
-            for c in range(1, CENTRES):
-                lanes[0] += lanes[c]
-            out[k * stride] = lanes[0]
+            for i in range(n):
+                memcpy(lanes, &sums[(k * n + i) * VECTORS], sizeof(lanes))
+                for c in range(1, CENTRES):
+                    lanes[0] += lanes[c]
+                out[k * stride + i] = lanes[0]
 
 
-cdef inline void measure(const Doubles* centres, int64_t n_axes, const double* point,
+cdef inline void measure(const Doubles* centres, int64_t n_axes, const double* points, int64_t n,
                          Doubles* distances) noexcept nogil:
+    # Each of the `n` points gets VECTORS of the distances.
     cdef Doubles gap
     cdef int64_t axis, c
-    for c in range(VECTORS):
-        gap = centres[c] - point[0]
+    for c in range(n * VECTORS):
+        gap = centres[c % VECTORS] - points[c // VECTORS]
         distances[c] = gap * gap + kernel_floor
     for axis in range(1, n_axes):
-        for c in range(VECTORS):
-            gap = centres[axis * VECTORS + c] - point[axis * BLOCK]
+        for c in range(n * VECTORS):
+            gap = centres[axis * VECTORS + c % VECTORS] - points[axis * BLOCK + c // VECTORS]
             distances[c] = distances[c] + gap * gap
-    for c in range(VECTORS):
+    for c in range(n * VECTORS):
         take_roots(&distances[c])
 
 

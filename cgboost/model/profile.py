@@ -17,8 +17,10 @@ N_BINS = 10
 N_MARKS, N_COUNTS = N_BINS + 1, N_BINS + 3
 LEAST_ROWS, MOST_ROWS, MOST_COLUMNS = 30, 4_096, 2_000
 _LEAST_SHARERS = 3  # rows at or beyond a range's end, so that it is nobody's own value
-_LARGE_INDEX, _LARGE_RISE, _CHANCE = 0.2, 0.05, 4  # The last counts standard errors.
-_SHARES = "missing", "unseen", "out_of_range"
+_LARGE_INDEX, _CHANCE = 0.2, 4  # The second counts standard errors.
+_STRAY_ROWS = 2  # So many may be odd in any batch, however small.
+# The least rise that counts. The share of unseen levels to expect is only an estimate.
+_SHARES = {"missing": 0.02, "unseen": 0.05, "out_of_range": 0.02}
 
 
 class Profile(NamedTuple):
@@ -43,7 +45,8 @@ class Profile(NamedTuple):
                 then = np.maximum(then, [column.unseen_share for column in schema.columns])
             both = (now * sizes[0] + then * sizes[1]) / (sizes[0] + sizes[1])
             error = np.sqrt(both * (1 - both) * (1 / sizes[0] + 1 / sizes[1]))
-            has_risen.append(now - then > np.maximum(_LARGE_RISE, _CHANCE * error))
+            by_chance = _CHANCE * error + _STRAY_ROWS / sizes[0]
+            has_risen.append(now - then > np.maximum(_SHARES[name], by_chance))
             found |= {name: now, f"{name}_in_fit": then}
         bins = [it[:, : N_BINS + 1] for it in (counts, self.counts)]
         pooled = (bins[0] + bins[1]) / (sizes[0] + sizes[1])[:, None]

@@ -4,8 +4,6 @@ The caller works too and waits only for tasks that another thread has begun, so 
 no worker gets a core. Idle threads offer their core to others for a moment, then sleep.
 """
 
-import threading
-
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     WAIT_LOCK,
@@ -72,7 +70,9 @@ cdef class Pool:
     def __enter__(self):
         try:
             for thread in range(1, self.n_threads):
-                worker = threading.Thread(target=self._serve, args=(thread,), daemon=True)
+                from threading import Thread  # Here, it keeps the package's import light.
+
+                worker = Thread(target=self._serve, args=(thread,), daemon=True)
                 worker.start()
                 self.workers.append(worker)
         except BaseException:

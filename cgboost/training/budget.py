@@ -43,7 +43,11 @@ TIMED_ROUNDS = 4
 
 QUICK_EFFORT, _HURRIED_SECONDS = 0.5, 0.5  # See haste.py.
 DRAFT_SIZE = 0.2  # of the kernel that trials use
-_KERNEL_SECONDS, _SECONDS_FOR_A_CLASS = 0.25, 0.022  # for a kernel of size 1
+_KERNEL_SECONDS, _SECONDS_FOR_A_CLASS, _SECONDS_FOR_A_ROW = (
+    0.22,
+    0.02,
+    2e-6,
+)  # for a kernel of size 1
 _KERNEL_WORK = 2e8  # cells times trees, that take as long as a kernel of size 1
 
 
@@ -174,6 +178,10 @@ class Budget:
         """With the seconds that this budget goes by. A member without trees has a depth of 0."""
         return expense
 
+    def most_rounds(self, depth: int | None) -> float:
+        """Of the next trial."""
+        return math.inf
+
     @property
     def is_kernel_cheap(self) -> bool:
         """Beside the first trial, so that screening one would save little."""
@@ -181,7 +189,8 @@ class Budget:
 
     def kernel_seconds(self, size: float) -> float:
         """On one fold."""
-        return size * (_KERNEL_SECONDS + _SECONDS_FOR_A_CLASS * (self.size.n_outputs - 1))
+        learning = size * (_KERNEL_SECONDS + _SECONDS_FOR_A_CLASS * (self.size.n_outputs - 1))
+        return learning + math.sqrt(size) * _SECONDS_FOR_A_ROW * self.size.n_rows
 
     def affords_kernel(self, size: float, is_promising: bool) -> bool:
         return self.affords(self.kernel_seconds(size))

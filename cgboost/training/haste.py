@@ -1,4 +1,4 @@
-"""The budget of a quick search, which is for a short time limit or a small effort.
+"""The budget of a quick search: for a short time limit, a small effort, or a very long table.
 
 It validates on one small fold and keeps its trials' models, so it owes no final fit. What is left
 goes to fitting the chosen members again on all the rows. Without a time limit its seconds are
@@ -8,12 +8,13 @@ nominal ones, which follow from the work, so that the model is the same on any m
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 
 from cgboost.training.budget import DRAFT_SIZE, GOOD_RATE, QUICK_EFFORT, TRIAL_RATE, Budget, Expense
 
 _LEAST_ROWS = 2_000
 _ROUNDS_FOR_AN_EFFORT = 5_000  # on one fold, that take about as long as an effort of 1 does
+_ROUNDS_OF_A_LARGE_FIT, _LEAST_ROUNDS = 2_000, 40  # at an effort of 1; of a trial, at any
 _HELD_ROWS, _LEAST_SHARE, _MOST_SHARE = 2_000, 0.03, 0.1
 _TINY_EFFORTS, _HIGH_RATE = (0.02, 0.12), 0.3  # The second effort is for many classes.
 _FIRST_SHARE = 0.35  # of the time, that the first trial may take if a kernel could follow
@@ -30,7 +31,8 @@ _LINEAR_CELLS = 400_000  # A linear score learns from no more than about these.
 
 @dataclass(eq=False)
 class QuickBudget(Budget):
-    rate: float = field(init=False, default=TRIAL_RATE)
+    held_share: float = _MOST_SHARE  # of the rows
+    rate: float = TRIAL_RATE
 
     keeps_trials, all_rows = True, 1.05
 
@@ -43,14 +45,14 @@ class QuickBudget(Budget):
             effort = min(effort, n_rounds / _ROUNDS_FOR_AN_EFFORT)
         if effort >= QUICK_EFFORT or budget.size.n_rows < _LEAST_ROWS:
             return None
-        quick = cls(**{it.name: getattr(budget, it.name) for it in fields(budget) if it.init})
+        share = min(max(_HELD_ROWS / budget.size.n_rows, _LEAST_SHARE), _MOST_SHARE)
         is_tiny = effort <= _TINY_EFFORTS[budget.size.n_outputs > 1]
-        quick.rate = _HIGH_RATE if is_tiny else TRIAL_RATE
-        return quick
+        return cls.of(budget, share, _HIGH_RATE if is_tiny else TRIAL_RATE)
 
-    @property
-    def held_share(self) -> float:
-        return round(min(max(_HELD_ROWS / self.size.n_rows, _LEAST_SHARE), _MOST_SHARE), 3)
+    @classmethod
+    def of(cls, budget: Budget, held_share: float, rate: float) -> QuickBudget:
+        own = {it.name: getattr(budget, it.name) for it in fields(budget) if it.init}
+        return cls(**own, held_share=round(held_share, 4), rate=rate)
 
     @property
     def sample_rows(self) -> None:
@@ -61,11 +63,19 @@ class QuickBudget(Budget):
             return expense
         if depth == 0:
             return expense._replace(setup_seconds=self.kernel_seconds(DRAFT_SIZE))
-        factor = 1 + _LEVEL_SHARE * max((depth or _USUAL_DEPTH) - _USUAL_DEPTH, -1)
         return expense._replace(
             setup_seconds=_SETUP_TREES * self._tree_seconds,
-            round_seconds=factor * self.size.n_outputs * self._tree_seconds,
+            round_seconds=self._round_seconds(depth),
         )
+
+    def most_rounds(self, depth: int | None) -> float:
+        if self.deadline is not None:  # Its alarm ends the trial.
+            return math.inf
+        return max(self.trial_end(self.seconds_left()) / self._round_seconds(depth), _LEAST_ROUNDS)
+
+    def _round_seconds(self, depth: int | None) -> float:
+        factor = 1 + _LEVEL_SHARE * max((depth or _USUAL_DEPTH) - _USUAL_DEPTH, -1)
+        return factor * self.size.n_outputs * self._tree_seconds
 
     @property
     def _tree_seconds(self) -> float:
@@ -76,7 +86,8 @@ class QuickBudget(Budget):
         if self.effort >= QUICK_EFFORT:
             return left
         # A usual fit spends about as much on its final fit as on its trials.
-        allowed = 2 * self.most_trees * self._tree_seconds
+        least = self.effort * _ROUNDS_OF_A_LARGE_FIT * self.size.n_outputs
+        allowed = max(2 * self.most_trees, least) * self._tree_seconds
         return min(left, allowed - sum(each.seconds for each in self.spent + self.lesser))
 
     @property

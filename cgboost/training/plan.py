@@ -34,7 +34,7 @@ class Given(NamedTuple):
     suffix: str = ""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Plan:
     owner: str  # the estimator's name, for messages
     parameters: Mapping[str, Any]  # already checked

@@ -125,7 +125,15 @@ def priced():
 
 @pytest.mark.parametrize("n_rows", [1, 30, 200, 5000])
 def test_fresh_rows_have_not_drifted(priced, n_rows):
-    assert not any(priced.drift(table(n_rows, seed)[0])["is_drifted"].any() for seed in (1, 2, 3))
+    assert not any(
+        priced.drift(table(n_rows, seed)[0])["is_drifted"].any() for seed in range(1, 30)
+    )
+
+
+def test_a_sentinel_in_a_few_rows_is_flagged(priced):
+    new = table(500, 1)[0]
+    report = priced.drift(new.assign(area=new["area"].where(new.index % 25 > 0, -999)))
+    assert report["column"][report["is_drifted"]].tolist() == ["area"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from cgboost import CGBoostClassifier, CGBoostRegressor
 from cgboost.training import budget
 from cgboost.training.search.search import Search
+from cgboost.training.validation import folds
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(1, 3, (4000, 4))
@@ -31,6 +32,13 @@ def test_only_the_samples_winners_are_tried_on_every_row(searched):
     assert sorted({*numbers}) == list(range(1, len(model.trials_) + 1))
     assert model.validation_metrics_["rows"] == 4000
     assert model.validation_metrics_["rmse"] < 0.12
+    assert_array_equal(CGBoostRegressor(**model.settings_).fit(X, Y).predict(X), model.predict(X))
+
+
+def test_a_very_long_table_keeps_a_trial_that_a_refit_would_only_repeat(monkeypatch):
+    monkeypatch.setattr(folds, "_MOST_HELD_ROWS", 400)
+    model = CGBoostRegressor(learning_rate=0.2, derived_features=None).fit(X, Y)
+    assert {member["held_out"] for member in model.settings_["blend"]} == {0.05}
     assert_array_equal(CGBoostRegressor(**model.settings_).fit(X, Y).predict(X), model.predict(X))
 
 

@@ -20,6 +20,7 @@ from cgboost.training.families.survey import Survey
 # time is about in proportion to the size.
 _N_STEPS, _BATCH, _N_CENTRES, _N_ROWS = 36, 360, 896, 10_000
 _N_RAMPS, _RAMPED_COLUMNS = 10, 16
+_N_AXES = 24  # and one more for each further target; a prediction's time goes by these
 _PENALTIES = (0.03, 0.2, 1.0, 5.0)  # times the noise
 _ROWS_FOR_A_CENTRE, _POWER_STEPS = 3, 4
 _LEAST_SIZE, _LARGEST_SIZE = 0.02, 4.0
@@ -50,7 +51,8 @@ class KernelSpec(ScoreSpec):
         if is_held.all():  # The rows are of very few groups.
             is_held = np.arange(len(is_held)) % 4 == 0
         metric = search.run(rows.targets, is_held, n_steps, batch)
-        axes = _axes(metric, values, pool) / terms.sizes[:, None]
+        n_axes = min(_N_AXES + rows.targets.shape[1] - 1, loops.MAX_WIDTH)
+        axes = _axes(metric, values, n_axes, pool) / terms.sizes[:, None]
         points = algebra.product(terms.values, axes, pool)
         centres = _centres(points, round(_N_CENTRES * root), pool)
         prior = covariance(distances(centres, centres, pool), 1e-7)
@@ -64,11 +66,11 @@ class KernelSpec(ScoreSpec):
 FAMILY = KernelSpec
 
 
-def _axes(metric: Metric, terms: Floats, pool: Pool) -> Floats:
+def _axes(metric: Metric, terms: Floats, most: int, pool: Pool) -> Floats:
     """Shaped (terms, axes): the few that keep most of the metric, by the power method."""
     whole = metric.points(np.eye(terms.shape[1]), pool)
     spread = algebra.gram(metric.points(terms[:2_000], pool), pool)
-    widest = np.argsort(-np.diag(spread), kind="stable")[: min(loops.MAX_WIDTH, terms.shape[1])]
+    widest = np.argsort(-np.diag(spread), kind="stable")[: min(most, terms.shape[1])]
     basis = np.eye(len(spread))[widest]
     spread += 1e-6 * np.diag(spread).max() * np.eye(len(spread))
     for _ in range(_POWER_STEPS):

@@ -27,6 +27,7 @@ _BLEND_GROWTH = 1.2  # times a member's best count alone, since averaging undoes
 _MARGIN_FOR_X_VAL = 1.2  # times a member's rounds, since X_val ends the blend where it is best
 _FEW_ROUNDS = 30  # of a trial, that trees keep however large their kernel grows
 _KERNEL_SHARE = 0.8  # of the time that the forests leave
+_LITTLE_SLOWER = 0.6  # times a kept trial's rate
 _QUICK_HASTE = 1.5  # A quick search's leader is fitted again if this many times its rate will do.
 
 Chosen = list[tuple[Trial, float]]
@@ -114,7 +115,10 @@ def _in_haste(choice: Choice, budget: QuickBudget) -> list[Member]:
     if again:
         finer, spare = _beyond_draft(again, draft, budget, seconds)
         members, _ = _from_trials(finer, choice, budget, spare)
-        if members[0].settings["learning_rate"] > budget.rate and not again[0][0].uses("kernel"):
+        haste = members[0].settings["learning_rate"] / again[0][0].expense.rate
+        if haste > _LITTLE_SLOWER and math.isinf(seconds) and finer is again:
+            return as_they_are(choice.members, budget)
+        if haste > 1 and not again[0][0].uses("kernel"):
             # A forest in such haste is no better than its trial, but their mean is.
             members[0] = members[0]._replace(weight=members[0].weight / 2)
             kept.append((again[0][0], members[0].weight))
@@ -144,7 +148,7 @@ def _from_trials(
         trials, is_affordable = [trial for trial, _ in chosen], True
         size = sum(each.n_rounds for each in trials), sum(each.n_splits for each in trials)
         rate = defaults.final_rate(trial_rate, *size, len(chosen) > 1)
-        if seconds is not None:
+        if seconds is not None and math.isfinite(seconds):
             needed = budget.least_rate([each.expense for each in trials], growth, seconds)
             highest = min(trial_rate * (_MOST_HASTE if len(chosen) == 1 else 1), _HIGHEST_RATE)
             highest = rate if "learning_rate" in defaults.given else highest

@@ -36,6 +36,7 @@ _TREND_GAIN = 0.005, 0.04  # of a cost that may hold a constant, and of one that
 _DOUBT = 10  # times that, which a blend from shuffled folds must gain to serve later rows
 _EFFORT_FOR_A_KERNEL, _ROWS_TO_SCREEN, _MEMBERS_TO_SCREEN = 0.2, 2_000, 3
 _LEAST_EVENTS_TO_HURRY = 500
+_NEGLIGIBLE_SHARE = 0.05  # of the rows, which alone are not worth a second fit
 _SMOOTH_PATH = 20  # rounds times their rate
 _QUICK_KERNEL_GAIN = 0.03  # of the cost, for a quick search to spend more on a kernel
 _CLEAR_KERNEL = 0.85  # of the cost of the best member without one
@@ -72,7 +73,13 @@ class Search:
         elif given:  # Their counts and weights are left to find.
             self._confirm([_like(first, each._replace(weight=1.0, target=None)) for each in given])
         elif (n_rows := self.budget.sample_rows) and plan.has_trees:
-            self._confirm(self._search_a_sample(first, n_rows, most_members) or [first])
+            members = self._search_a_sample(first, n_rows, most_members) or [first]
+            share = len(self.holdouts[0].held) / self.problem.size.n_rows if self.holdouts else 1
+            if share <= 2 * _NEGLIGIBLE_SHARE and not self.is_over and self._may_hurry():
+                self._keep_trials(
+                    QuickBudget.of(self.budget, share / 2, first.settings["learning_rate"])
+                )
+            self._confirm(members)
         else:
             self._search(first, candidates)
         return self._blend(
@@ -151,11 +158,14 @@ class Search:
             del self.runner.folds[pace[0] :]
             first = candidates.first(self.defaults.first_trial(pace[1]))
         if self._may_hurry() and (quick := QuickBudget.instead_of(budget, timed and timed.expense)):
-            self.budget, fold = quick, self.whole.without(quick.held_share)
-            self.runner, self.holdouts = Trials([fold]), [cast(Holdout, fold.holdout)]
+            self._keep_trials(quick)
             first = candidates.first(self.defaults.first_trial(quick.rate))
-            return candidates.quick(first, fold, quick)
+            return candidates.quick(first, self.runner.folds[0], quick)
         return first
+
+    def _keep_trials(self, budget: QuickBudget) -> None:
+        self.budget, fold = budget, self.whole.without(budget.held_share)
+        self.runner, self.holdouts = Trials([fold]), [cast(Holdout, fold.holdout)]
 
     def _may_hurry(self) -> bool:
         """One small fold cannot judge a model of a rare event."""
@@ -177,6 +187,8 @@ class Search:
 
     def _try(self, member: Member) -> None:
         budget, stopping = self.budget, self.defaults.stopping(member.settings)
+        most = min(stopping.max_rounds, budget.most_rounds(member.settings.get("max_depth")))
+        stopping = stopping._replace(max_rounds=int(most))
         trial, model = self.runner.run(member, stopping, budget, budget.trial_heading())
         self.trials.append(trial)
         expenses = budget.spent if member.has_trees or not budget.spent else budget.lesser

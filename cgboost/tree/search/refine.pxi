@@ -8,11 +8,13 @@
 cdef enum:  # These are rough costs in cycles.
     WALK_COST = 5  # For each row that a walk passes.
     SCAN_COST = 3  # For each row that a scan passes.
+    MISS_COST = 50  # For each cache line of codes that a scan of a long table reads.
     FOUND_COST = 15  # For each row that a scan keeps.
     OPEN_CELL_COST = 100
 
 cdef enum:
     CODES_PER_LINE = LINE // 2
+    CACHED_ROWS = 1 << 18  # A column's codes stay in the cache if there are no more.
 
 
 cdef struct Found:
@@ -65,6 +67,8 @@ cdef int find_rows(Growth growth, Scratch* scratch, const Search* search, const 
         n_rows = search.node.total.count
         n_walked = n_wanted * all_rows // n_rows
     walk_cost, scan_cost = WALK_COST * n_walked, SCAN_COST * n_rows + FOUND_COST * n_wanted
+    if all_rows > CACHED_ROWS:
+        scan_cost += MISS_COST * min(n_rows, all_rows // CODES_PER_LINE)
     collector.walks = (search.node.label != NO_LABEL
                        and growth.options.walk_bias * walk_cost < scan_cost)
     scratch.refine_costs[search.column] += OPEN_CELL_COST * n_cells + (

@@ -144,7 +144,7 @@ cdef tuple own_runs(Growth growth, requests):
     # its rows. A spare run gives the array an address when there are none.
     cdef Answers answers = Answers(growth, requests)
     answers.first_run = first_run = starts_of(weigh_requests(growth, requests)[1])
-    answers.runs = runs = np.empty(first_run[len(requests)] + 1, RUN)
+    answers.runs = runs = growth.batch.messages.take_runs(first_run[len(requests)] + 1)
     answers.spans = spans = np.empty(len(requests), SPAN)
     answers.find(runs_task)
     return runs, spans

@@ -2,7 +2,7 @@
 # them computes the same bounds and takes the same decisions as every other.
 
 cdef enum:
-    BYTE_COST = 5  # Roughly the cycles that it takes to send a byte.
+    BYTE_COST = 2  # Roughly the cycles that it takes to send a byte.
     # The budget for kept sums. It decides the order of the nodes, so it must not depend on a
     # shard's own rows or threads.
     SHARD_SUMS_BYTES = 256 << 20
@@ -16,9 +16,10 @@ cdef class Messages:
     # next exchange has ended. So two sets of arrays take turns.
     cdef list current, last
     cdef int n_taken
+    cdef object runs  # They are never sent themselves, so one array serves.
 
     def __init__(self):
-        self.current, self.last = [], []
+        self.current, self.last, self.runs = [], [], ()
 
     cdef start_exchange(self):
         self.current, self.last, self.n_taken = self.last, self.current, 0
@@ -28,6 +29,11 @@ cdef class Messages:
             self.current[self.n_taken : self.n_taken + 1] = [np.empty((n_cells, 4), np.int64)]
         self.n_taken += 1
         return self.current[self.n_taken - 1][:n_cells]
+
+    cdef take_runs(self, int64_t n):
+        if len(self.runs) < n:
+            self.runs = np.empty(n, RUN)
+        return self.runs
 
     def add(self, a, b):
         return np.add(a, b, out=self.take(len(a)))
