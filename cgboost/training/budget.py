@@ -71,7 +71,7 @@ class TableSize(NamedTuple):
 
 
 class Expense(NamedTuple):
-    """What a trial took. The seconds are one fold's, and 0 without a time limit."""
+    """What a trial took. The seconds are one fold's. Without a time limit they are 0 or nominal."""
 
     cost: float  # its best figure on held-out rows
     rate: float
@@ -138,7 +138,7 @@ class Budget:
             deadline = now + (deadline - now - owed) * efforts[index] / sum(efforts[index:])
         start, stop = (_SEARCH_SHARE * sum(efforts[:n]) / sum(efforts) for n in (index, index + 1))
         # Many targets share twice the work of one.
-        effort = efforts[index] * min(1, 2 * max(efforts) / sum(efforts))
+        effort = efforts[index] * min(1, 2 * max(efforts) / math.fsum(efforts))
         return Budget(self.host, size, deadline, (start, stop), n_trials, effort)
 
     @property
@@ -178,7 +178,7 @@ class Budget:
         """With the seconds that this budget goes by. A member without trees has a depth of 0."""
         return expense
 
-    def most_rounds(self, depth: int | None) -> float:
+    def most_rounds(self, depth: int | None, rate: float) -> float:
         """Of the next trial."""
         return math.inf
 
@@ -255,8 +255,8 @@ class Budget:
 
     def least_rate(self, members: list[Expense], growth: float, seconds: float) -> float:
         """The lowest learning rate at which these forests can be fitted on all the rows in time."""
-        left = seconds / self.all_rows - sum(each.setup_seconds for each in members)
-        at_their_rate = growth * sum(each.n_best * each.round_seconds for each in members)
+        left = seconds / self.all_rows - math.fsum(each.setup_seconds for each in members)
+        at_their_rate = growth * math.fsum(each.n_best * each.round_seconds for each in members)
         rate = members[0].rate * at_their_rate
         return math.ceil(1000 * rate / left) / 1000 if left > 0 else math.inf
 

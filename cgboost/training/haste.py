@@ -65,17 +65,19 @@ class QuickBudget(Budget):
             return expense._replace(setup_seconds=self.kernel_seconds(DRAFT_SIZE))
         return expense._replace(
             setup_seconds=_SETUP_TREES * self._tree_seconds,
-            round_seconds=self._round_seconds(depth),
+            round_seconds=self._round_seconds(depth, expense.rate),
         )
 
-    def most_rounds(self, depth: int | None) -> float:
+    def most_rounds(self, depth: int | None, rate: float) -> float:
         if self.deadline is not None:  # Its alarm ends the trial.
             return math.inf
-        return max(self.trial_end(self.seconds_left()) / self._round_seconds(depth), _LEAST_ROUNDS)
+        seconds = self.seconds_left() - self._time_to_leave()
+        return max(seconds / self._round_seconds(depth, rate), _LEAST_ROUNDS * self.rate / rate)
 
-    def _round_seconds(self, depth: int | None) -> float:
+    def _round_seconds(self, depth: int | None, rate: float) -> float:
+        """A user who gives a low rate has asked for the further rounds, so those are free."""
         factor = 1 + _LEVEL_SHARE * max((depth or _USUAL_DEPTH) - _USUAL_DEPTH, -1)
-        return factor * self.size.n_outputs * self._tree_seconds
+        return min(rate / self.rate, 1) * factor * self.size.n_outputs * self._tree_seconds
 
     @property
     def _tree_seconds(self) -> float:
@@ -88,7 +90,7 @@ class QuickBudget(Budget):
         # A usual fit spends about as much on its final fit as on its trials.
         least = self.effort * _ROUNDS_OF_A_LARGE_FIT * self.size.n_outputs
         allowed = max(2 * self.most_trees, least) * self._tree_seconds
-        return min(left, allowed - sum(each.seconds for each in self.spent + self.lesser))
+        return min(left, allowed - math.fsum(each.seconds for each in self.spent + self.lesser))
 
     @property
     def opening_size(self) -> float:
@@ -115,8 +117,11 @@ class QuickBudget(Budget):
         return self.affords(seconds + self.best.refit_seconds(self.owed_rate))
 
     def trial_end(self, deadline: float) -> float:
+        return min(deadline, self.now() + self.seconds_left()) - self._time_to_leave()
+
+    def _time_to_leave(self) -> float:
         """A first trial that goes on and on is following something smooth, as a kernel can."""
-        return deadline - (self.reserved if self.spent else self._time_for_a_kernel())
+        return self.reserved if self.spent else self._time_for_a_kernel()
 
     def _time_for_a_kernel(self) -> float:
         spare = (1 - _FIRST_SHARE) * self.seconds_left()

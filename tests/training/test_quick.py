@@ -88,6 +88,19 @@ def test_it_is_nearly_as_good_and_knows_its_errors():
     assert TRUTH.between(low, high).mean() == pytest.approx(0.9, abs=0.05)
 
 
+def test_a_low_rate_gets_the_rounds_that_it_needs():
+    slow, usual = (CGBoostClassifier(effort=0.005, learning_rate=it) for it in (0.02, "auto"))
+    losses = [it.fit(X, Y > 0).validation_metrics_["loss"] for it in (slow, usual)]
+    assert losses[0] < 1.1 * losses[1]
+
+
+@pytest.mark.parametrize("given", [{"validation": 3}, {"scoring": "r2"}])
+def test_settings_replace_what_only_served_the_search(given):
+    model = CGBoostRegressor(effort=0.05, **given).fit(X, Y)
+    again = CGBoostRegressor(**model.get_params() | model.settings_).fit(X, Y)
+    assert_array_equal(again.predict(NEW), model.predict(NEW))
+
+
 def test_rows_in_time_order_are_all_learned_from():
     dated = X.assign(day=pd.date_range("2020", periods=len(X), freq="h"))
     blend = CGBoostRegressor(effort=0.1).fit(dated, Y).settings_["blend"] or []

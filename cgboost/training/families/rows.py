@@ -147,5 +147,5 @@ def _targets(model: Model[Any], data: Dataset, rows: Rows) -> tuple[Floats, list
 def _standardised(targets: Floats, weights: Weights) -> Floats:
     centred = targets - np.array([weights.mean(row) for row in targets])[:, None]
     centred /= weights.largest(centred) or 1.0
-    variance = sum(weights.mean(row * row) for row in centred) / len(centred)
+    variance = math.fsum(weights.mean(row * row) for row in centred) / len(centred)
     return np.asarray(centred / (math.sqrt(variance) or 1.0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -107,7 +108,8 @@ def _blend(members: list[Member], fold: Fold) -> tuple[Model[Any], Blend]:
         later = Period(features.inputs.tolist().index(time), problem.last_time(time), True)
     for member, (model, booster) in zip(members, made, strict=True):
         fellows = [it for it in blends[member.target or 0] if it.is_later == member.is_later]
-        weight = member.weight / sum(each.weight for each in fellows)
+        # The last bits of the built-in `sum` depend on Python's version.
+        weight = member.weight / math.fsum(each.weight for each in fellows)
         n_rounds, own = member.settings["n_estimators"], places(model.features, features)
         period = None if member.time is None else later and later._replace(is_later=member.is_later)
         parts[member.target or 0].append(BlendMember(booster, weight, n_rounds, own, period))

@@ -76,7 +76,7 @@ def _beyond_draft(
         return chosen, seconds
     size, unit = draft.size, budget.all_rows * draft.seconds / draft.spec.size
     if seconds is not None and unit:
-        spare = seconds - sum(trial.expense.refit_seconds() for trial, _ in chosen)
+        spare = seconds - math.fsum(trial.expense.refit_seconds() for trial, _ in chosen)
         size = max(min(size, _KERNEL_SHARE * spare / unit), draft.spec.size)
         seconds -= size * unit
     spec = replace(draft.spec, size=round(size, 2))
@@ -97,32 +97,44 @@ def _beyond_draft(
 
 def _in_haste(choice: Choice, budget: QuickBudget) -> list[Member]:
     """The heaviest members that time allows are fitted on all the rows, and the rest are kept."""
-    seconds = left = budget.seconds_left()
+    seconds = budget.seconds_left()
+    again, kept = _parted(choice, budget, seconds)
+    if not again:
+        return as_they_are(kept, budget)
+    finer, spare = _beyond_draft(again, choice.draft, budget, seconds)
+    members, _ = _from_trials(finer, choice, budget, spare)
+    leader = again[0][0]
+    haste = members[0].settings["learning_rate"] / leader.expense.rate
+    is_long_table = math.isinf(seconds)  # Nothing else makes an unlimited search a quick one.
+    if is_long_table and haste > _LITTLE_SLOWER and not any(it.uses("kernel") for it, _ in again):
+        return as_they_are(choice.members, budget)
+    if haste > 1 and not leader.uses("kernel"):
+        # A forest in such haste is no better than its trial, but their mean is.
+        members[0] = members[0]._replace(weight=members[0].weight / 2)
+        kept.append((leader, members[0].weight))
+    return members + as_they_are(kept, budget)
+
+
+def _parted(choice: Choice, budget: QuickBudget, seconds: float) -> tuple[Chosen, Chosen]:
+    """The members that can be fitted again in these seconds, and the others."""
     again, kept, draft = Chosen(), Chosen(), choice.draft
+    kernel_seconds = draft.seconds if draft else 0.0  # The first member to use it pays for all.
     for trial, weight in choice.members:
-        needed = budget.all_rows * trial.expense.best_seconds
-        if draft and draft.spec in trial.member.derived:  # Its members share the kernel's time.
-            if not trial.member.has_trees:
-                trial, needed = trial._replace(expense=trial.expense._replace(setup_seconds=0.0)), 0
-            needed += (
-                budget.all_rows * draft.seconds * all(not it.uses("kernel") for it, _ in again)
-            )
+        uses_draft = draft is not None and draft.spec in trial.member.derived
+        if uses_draft and not trial.member.has_trees:
+            trial = trial._replace(expense=trial.expense._replace(setup_seconds=0.0))
+        needed = trial.expense.best_seconds
+        if uses_draft:
+            needed += kernel_seconds
         elif trial.member.has_trees and not again:
             needed /= _QUICK_HASTE
-        (again if needed < left else kept).append((trial, weight))
-        left -= needed * (needed < left)
-    members = list[Member]()
-    if again:
-        finer, spare = _beyond_draft(again, draft, budget, seconds)
-        members, _ = _from_trials(finer, choice, budget, spare)
-        haste = members[0].settings["learning_rate"] / again[0][0].expense.rate
-        if haste > _LITTLE_SLOWER and math.isinf(seconds) and finer is again:
-            return as_they_are(choice.members, budget)
-        if haste > 1 and not again[0][0].uses("kernel"):
-            # A forest in such haste is no better than its trial, but their mean is.
-            members[0] = members[0]._replace(weight=members[0].weight / 2)
-            kept.append((again[0][0], members[0].weight))
-    return members + as_they_are(kept, budget)
+        if budget.all_rows * needed >= seconds:
+            kept.append((trial, weight))
+            continue
+        again.append((trial, weight))
+        seconds -= budget.all_rows * needed
+        kernel_seconds = 0.0 if uses_draft else kernel_seconds
+    return again, kept
 
 
 def as_they_are(chosen: Chosen, budget: QuickBudget) -> list[Member]:

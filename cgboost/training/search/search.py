@@ -187,7 +187,8 @@ class Search:
 
     def _try(self, member: Member) -> None:
         budget, stopping = self.budget, self.defaults.stopping(member.settings)
-        most = min(stopping.max_rounds, budget.most_rounds(member.settings.get("max_depth")))
+        shape = member.settings.get("max_depth"), member.settings["learning_rate"]
+        most = min(stopping.max_rounds, budget.most_rounds(*shape))
         stopping = stopping._replace(max_rounds=int(most))
         trial, model = self.runner.run(member, stopping, budget, budget.trial_heading())
         self.trials.append(trial)

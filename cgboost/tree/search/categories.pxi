@@ -22,7 +22,7 @@ cdef inline double discounted(const Search* search, double gain, int64_t n_level
 
 
 cdef int search_categories(Scratch* scratch, const Search* search) except -1 nogil:
-    cdef Entry* levels = reserve_entries(scratch, 2 * (search.n_cells + 1))
+    cdef Entry* levels = <Entry*>reserve(&scratch.entries, 3 * (search.n_cells + 1) * sizeof(Entry))
     cdef Cell level, left = Cell(0, 0, 0, 0)
     cdef double gain, score_apart = 0
     cdef int64_t i, n = 0
