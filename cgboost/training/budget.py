@@ -19,8 +19,8 @@ from cgboost.training.progress import Heading
 
 TRIAL_RATE = 0.2
 # No further trial starts after this many trees over all folds: in all, times cells, or for a row.
-_TRIAL_TREES, _TRIAL_WORK, _TREES_FOR_A_ROW = 3_500, 6e8, 8
-_USUAL_TRIALS, _MOST_TRIALS, _USUAL_ROUNDS = 7, 9, 300
+_TRIAL_TREES, _TRIAL_WORK, _TREES_FOR_A_ROW = 3_000, 6e8, 8
+_USUAL_TRIALS, _MOST_TRIALS, _USUAL_ROUNDS = 7, 8, 300
 _MOST_MEMBERS = 3
 _SAMPLE_ROWS = 50_000  # A table of over twice as many is searched on a sample of these.
 _CELLS_FOR_A_BLEND = 20_000_000  # Each member holds a table, so more cells allow fewer members.
