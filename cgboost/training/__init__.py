@@ -10,7 +10,7 @@ families/    chooses and learns derived features
 problem      the rows of a fit, with all that is needed to learn from them
 validation/  which rows a fit holds out
 reading      from the arguments of `fit` to numbers
-budget       every limit on work and time
+budget       every limit on work and time, which `haste` changes for a quick search
 host         where the fit runs: here on one machine, in `dask/shard.py` on a cluster's worker
 progress     a run of rounds as the user follows it
 tasks        what differs between tasks, such as their `metrics`

@@ -41,13 +41,10 @@ _ROUNDS_FOR_A_FOLD, _SETUPS_FOR_A_FOLD = 2_000, 4  # that time must allow, for o
 _SEARCH_SECONDS, _SECONDS_FOR_A_CELL = 0.2, 3e-6  # the fixed costs of one target's search
 TIMED_ROUNDS = 4
 
-QUICK_EFFORT, _HURRIED_SECONDS = 0.5, 0.5  # See haste.py.
+QUICK_EFFORT, _HURRIED_SECONDS = 0.5, 0.5  # Below the first, `haste.py` has the budget.
 DRAFT_SIZE = 0.2  # of the kernel that trials use
-_KERNEL_SECONDS, _SECONDS_FOR_A_CLASS, _SECONDS_FOR_A_ROW = (
-    0.22,
-    0.02,
-    2e-6,
-)  # for a kernel of size 1
+# A kernel of size 1 takes the first to learn, and the others for each further class and each row.
+_KERNEL_SECONDS, _SECONDS_FOR_A_CLASS, _SECONDS_FOR_A_ROW = 0.22, 0.02, 2e-6
 _KERNEL_WORK = 2e8  # cells times trees, that take as long as a kernel of size 1
 
 
@@ -306,6 +303,6 @@ def feature_timer(host: Host) -> Callable[[], float]:
 
 def _share_of_limit(host: Host, share: float, less: float = 0.0) -> float | None:
     limit = host.plan["time_limit"]
-    return (
-        None if limit is None or math.isinf(limit) else float(share * limit - min(less, limit / 5))
-    )
+    if limit is None or math.isinf(limit):
+        return None
+    return float(share * limit - min(less, limit / 5))

@@ -175,13 +175,8 @@ class Training:
         settings["n_estimators"] = self.defaults.given.get("n_estimators", settings["n_estimators"])
         self.whole.keep_tables([Member({})])
         [trainer] = trainers(members, [self.whole])
-        return self._run_final(
-            trainer,
-            FitLog(settings | self.handling, trials),
-            Record(),
-            shown,
-            all(it.done for it in members),
-        )
+        log, is_done = FitLog(settings | self.handling, trials), all(it.done for it in members)
+        return self._run_final(trainer, log, Record(), shown, is_done)
 
     def _resume(self, past: Fitted) -> None:
         record, earlier = resume.record_of(past.log), self.defaults.plain() | past.log.settings
@@ -208,7 +203,7 @@ class Training:
         shown: float | None = None,
         is_done: bool = False,
     ) -> tuple[Fitted, list[OutOfFold]]:
-        """Returns the model, and its scores for X_val."""
+        """Returns the model, and its scores for X_val. No clock stops trees that are done."""
         n_rounds, validation = log.settings["n_estimators"], trainer.validation
         stopping = self.defaults.stopping(log.settings) if validation else Stopping(n_rounds)
         heading = self.budget.final_heading(n_rounds, bool(log.trials and not self.past), shown)

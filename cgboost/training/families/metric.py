@@ -82,13 +82,14 @@ class MetricSearch:
         """Held rows take no part in the steps, and pick the one to keep."""
         rows, held = np.flatnonzero(~is_held)[: _ROWS_FOR_A_BATCH * size], np.flatnonzero(is_held)
         by_term = np.ascontiguousarray(self.terms[rows].T)
-        self._by_term = by_term, np.square(by_term)
+        laid_out = by_term, np.square(by_term)
         means, squares = ({name: 0 * it for name, it in self.values.items()} for _ in range(2))
         size, decays = min(size, len(rows) * 3 // 4), np.ones(2)
         context, held = rows[: size * 4 // 3], held[: size * 8 // 3]
         tried = [(self._error(targets, context, held), self.metric())]
         for step in range(n_steps):
-            batch = self._batch(rows, size, step, is_clumped=step % 2 == 0 and 3 * step >= n_steps)
+            is_clumped = step % 2 == 0 and 3 * step >= n_steps
+            batch = rows[self._batch(*laid_out, size, step, is_clumped)]
             decays *= _MOMENTUM, _MEMORY
             for name, slope in self._slopes(self.terms[batch], targets[batch]).items():
                 # This is Adam, but half of the second moment is shared by the group.
@@ -109,19 +110,22 @@ class MetricSearch:
         # Steps that do not beat the mean have only learned the noise of their own rows.
         return least[1] if least[0] < (1 - _LEAST_GAIN) * error else tried[0][1]
 
-    def _batch(self, rows: Array, size: int, step: int, is_clumped: bool) -> Array:
-        drawn = np.argsort(random_words(derive_key(self.key, step), len(rows)))
+    def _batch(
+        self, terms: Floats, squares: Floats, size: int, step: int, is_clumped: bool
+    ) -> Array:
+        """Places among the rows, whose `terms` and their `squares` are shaped (terms, rows)."""
+        drawn = np.argsort(random_words(derive_key(self.key, step), terms.shape[1]))
         if not is_clumped or size < _CLUMP:
-            return np.asarray(rows[drawn[:size]])
+            return drawn[:size]
         # These are the squared distances less the seeds' own squares, found without the points.
-        metric, pool, (terms, squares) = self.metric(), self.pool, self._by_term
+        metric, pool = self.metric(), self.pool
         weights, seeds = np.square(metric.scales)[None], drawn[: size // _CLUMP]
         mixed = algebra.product(metric.mixes.T, terms[: len(metric.mixes)], pool)
         apart = algebra.product(weights, squares, pool) + np.square(mixed).sum(axis=0)
         apart = apart - algebra.product(2 * weights * terms[:, seeds].T, terms, pool)
         apart -= algebra.product(2 * mixed[:, seeds].T, mixed, pool)
         reach = np.partition(apart, _CLUMP - 1, axis=1)[:, [_CLUMP - 1]]
-        return np.asarray(rows[drawn[(apart <= reach).any(axis=0)[drawn]][:size]])
+        return np.asarray(drawn[(apart <= reach).any(axis=0)[drawn]][:size])
 
     def _slopes(self, terms: Floats, targets: Floats) -> dict[str, Floats]:
         metric, pool, width = self.metric(), self.pool, len(self.owners)

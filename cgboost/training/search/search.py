@@ -249,15 +249,15 @@ class Search:
         gain *= max(effort, 1) / (scale_of(self.trials[0]) or math.inf)
         size = next((it for least, it in portfolio.KERNEL_SIZES.items() if gain > least), 0.0)
         seconds = tried.expense.setup_seconds
-        if budget.keeps_trials:
+        if budget.keeps_trials:  # It has only one fold, so that was the trial.
             self.trials.append(tried)
             budget.lesser.append(tried.expense)
-        if not (
-            gain > _QUICK_KERNEL_GAIN if budget.keeps_trials else size and budget.affords(seconds)
-        ):
-            return None
-        if not budget.keeps_trials:
+            if gain <= _QUICK_KERNEL_GAIN:
+                return None
+        elif size and budget.affords(seconds):
             self._try(member)
+        else:
+            return None
         size = max(size * math.sqrt(effort), DRAFT_SIZE)
         budget.reserve(seconds * size / DRAFT_SIZE)
         return Draft(cast(KernelSpec, member.line), size, seconds)
