@@ -248,11 +248,7 @@ class Boosting(Estimator, ABC):
     @property
     def settings_(self) -> Settings:
         """What each "auto" came to. Added to the parameters, these fit the same model at once."""
-        settings = copy.deepcopy(self._result.log.settings)
-        if self._result.log.trials:  # These served the search, and a fit without one refuses them.
-            settings |= {} if is_auto(self.validation) else {"validation": "auto"}
-            settings |= {} if self.scoring is None else {"scoring": None}
-        return settings
+        return copy.deepcopy(self._result.log.settings)
 
     @property
     def trials_(self) -> list[dict[str, Any]]:

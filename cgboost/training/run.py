@@ -45,7 +45,7 @@ class Training:
     """`past` is the fit that a warm start continues. `fitted` is set once there is a result."""
 
     # `run` sets these in this order, and each later step may use the earlier ones.
-    handling: dict[str, bool]  # the settings that say how rows were read
+    handling: dict[str, Any]  # the settings that say how rows were read and held out
     total_weight: float  # in the user's units
     n_given: int  # rows of X
     stand_ins: Array | None  # as in `Examples`
@@ -110,6 +110,9 @@ class Training:
             merged = splitting.merge_copies(examples, normalizes)
             merged = splitting.group_twins(merged or examples, is_hurried(plan)) or merged
         self.handling["merge_copies"] = merged is not None
+        if self.is_searched:  # These serve only a search, and a fit without one refuses them.
+            self.handling |= {} if is_auto(plan["validation"]) else {"validation": "auto"}
+            self.handling |= {} if plan["scoring"] is None else {"scoring": None}
         if x_val.X is None:
             return merged or examples, None
         read = reading.read(plan, host, x_val, examples.model, normalizes, "validation")

@@ -26,6 +26,8 @@ from cgboost.training.fitting.member import Member
 from cgboost.training.problem import Problem
 from cgboost.training.validation.folds import Holdout, usable
 
+_BUFFER_SIZE = 2**21  # more numbers than a score learns from
+
 
 class HeldRows(NamedTuple):
     """Either some `rows` of the problem's own, or X_val with its `columns`."""
@@ -122,7 +124,7 @@ class Fold:
         def learn(spec: Spec) -> Learned:
             owner = self.shared.fold(self.holdout) if self.shared and spec.is_shared else self
             owner = owner if spec.uses_target else owner.whole
-            return owner._learned.get(spec, lambda: spec.learn(rows_in(owner)))
+            return owner._learned.get(spec, lambda: _learned(spec, rows_in(owner)))
 
         return list(map(learn, specs))
 
@@ -139,6 +141,15 @@ class Fold:
         heads = bind(problem.model.task.heads, problem.losses, held.data, problem.pool)
         scorer = problem.plan.scorer and functools.partial(problem.plan.scorer, so_far, held.X)
         return Evaluator(data or held.data, heads, scorer)
+
+
+def _learned(spec: Spec, rows: LearningRows) -> Learned:
+    """Older NumPy adds up a buffer at a time, so a small one would change a sum's last bits."""
+    usual = np.setbufsize(_BUFFER_SIZE)
+    try:
+        return spec.learn(rows)
+    finally:
+        np.setbufsize(usual)
 
 
 class SharedFeatures:
