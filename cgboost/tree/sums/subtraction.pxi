@@ -13,12 +13,14 @@ cdef enum:  # These are rough costs in cycles.
 cdef void choose_subtraction(Growth growth) noexcept nogil:
     cdef double share = growth.options.max_features, direct = 0, subtracted = 0, cells
     cdef double own_row = STAGED_ROW_COST + OWN_COLUMN_COST * share * growth.table.n_columns
-    cdef double whole_row = STAGED_ROW_COST + (bits_of(growth.table, 0, growth.table.n_columns)
-                                               / <double>BITS_FOR_A_CYCLE)
+    cdef double whole_row
     cdef const Node* node
     cdef int64_t i, n_added
     if not growth.layout.chooses_subtraction or growth.nodes.count < 2:
         return
+    # A sparse table has no records, and never comes this far.
+    whole_row = STAGED_ROW_COST + (bits_of(growth.table, 0, growth.table.n_columns)
+                                   / <double>BITS_FOR_A_CYCLE)
     for i in range(growth.nodes.count):
         node = growth.node(i)
         if node.slot < 0:
