@@ -38,6 +38,7 @@ from cgboost.training.search.trials import Trial, best_of
 from cgboost.training.validation import splitting
 from cgboost.training.validation.splitting import Split
 
+_ROWS_TO_SHOW_A_SIGN = 50
 _WHOLE_TREES = 16  # They repay a thread on a table that is this many times smaller.
 
 
@@ -321,4 +322,8 @@ def calibrated(plan: Plan, model: Model[Any], given: Given) -> Model[Any]:
         errors = OutOfFold.of_table(
             problem, HeldRows(data, given.X, None, columns), raw, Split([], "given")
         ).sample
-        return replace(model, calibration=calibration(problem, errors), forecast=None)
+        found, before = calibration(problem, errors), model.calibration
+        # These rows alone may be too few to show that the target can be negative.
+        may_clip = before.is_nonnegative if before else data.table.n_rows >= _ROWS_TO_SHOW_A_SIGN
+        found = found._replace(is_nonnegative=found.is_nonnegative and may_clip)
+        return replace(model, calibration=found, forecast=None)

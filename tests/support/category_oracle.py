@@ -79,6 +79,8 @@ def assert_matches(model, problem, rules, categorical, new_rows):
             oracle.boost_round(problem.X, *derivatives, problem.weights, index, rules, grow)
         )
         for tree in trees:
+            if problem.n_classes:
+                oracle.hold_large_steps(tree, rules, raw.shape[1])
             for name in ["feature", "count"]:
                 assert sorted(nodes[name][nodes["tree"] == n_trees]) == sorted(tree.dump()[name])
             n_trees += 1

@@ -206,7 +206,8 @@ def answers(model, X):
     calibration = model._model.calibration
     if calibration is not None and len(calibration.errors) >= 3:
         low, high = model.predict_interval(X, 0.5).T
-        assert np.all((low <= model.predict(X)) & (model.predict(X) <= high))
+        held = np.maximum(model.predict(X), 0 if calibration.is_nonnegative else -np.inf)
+        assert np.all((low <= held) & (held <= high))
         # Only a dense table's spread reads the score, so a sparse one's intervals may differ.
         found[f"interval {model._model.schema.columns[0].is_sparse}"] = (
             low.tobytes(),

@@ -135,3 +135,11 @@ def test_rows_of_negligible_weight_do_not_narrow_an_interval():
     alone = model.calibrate(X[:19], y[:19]).predict_interval(X[:1], 0.75)
     model.calibrate(X, y, np.where(np.arange(99) < 19, 1.0, 1e-9))
     assert_allclose(model.predict_interval(X[:1], 0.75), alone)
+
+
+@pytest.mark.parametrize("n_estimators", ["auto", 20])
+def test_a_few_positive_rows_do_not_cut_off_a_target_that_can_be_negative(n_estimators):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    model, y = CGBoostRegressor(n_estimators=n_estimators).fit(X, X[:, 0]), X[:, 0]
+    model.calibrate(X[y > 0][:20], y[y > 0][:20])
+    assert (model.predict_interval(X[y < -1], 0.5)[:, 1] < 0).all()

@@ -97,7 +97,7 @@ def runs(features: Features, data: Dataset, peers: Peers) -> Array | None:
     if data.numbers is not None:
         return data.numbers.astype(np.int64) * n_runs // n_rows
     jumps = _gaps(values[:, are_sticky], are_levels[are_sticky], np.arange(n_rows) - 1)
-    jumps = (jumps / np.maximum(jumps.mean(axis=0), 1e-300)).sum(axis=1)
+    jumps = (jumps / np.maximum(jumps.mean(axis=0, dtype=np.float64), 1e-300)).sum(axis=1)
     edges = [(3 * k + side) * n_rows // (3 * n_runs) for k in range(1, n_runs) for side in (-1, 1)]
     starts = [
         low + jumps[low:high].argmax() for low, high in zip(edges[::2], edges[1::2], strict=True)
