@@ -10,6 +10,7 @@ from cgboost.data.columns.column import Column
 from cgboost.data.columns.scalars import DATE_KINDS
 from cgboost.data.columns.schema import Schema
 from cgboost.data.table import Table, dense
+from cgboost.model.reference import mixed_neighbours
 from cgboost.runtime._elementary import log
 from cgboost.runtime.arrays import Array, Floats
 
@@ -72,9 +73,7 @@ def _marks(ordered: Floats, column: Column) -> Floats:
         return np.full(N_MARKS, np.nan)
     places = np.arange(N_MARKS) * len(values) // N_BINS
     places = places.clip(_LEAST_SHARERS - 2, len(values) + 1 - _LEAST_SHARERS)
-    low, middle, high = (values[places + step] for step in (-1, 0, 1))
-    # An uneven mix of three neighbours is nobody's value, even if they are evenly spaced.
-    return np.sort(np.where(low == high, middle, 0.3183 * low + 0.3297 * middle + 0.352 * high))
+    return np.sort(mixed_neighbours(values, places))
 
 
 def _counts(schema: Schema, columns: Floats, marks: Floats) -> Floats:

@@ -162,7 +162,12 @@ def _quantiles(values: Floats, weights: Floats, n_wanted: int) -> Floats:
     """Each is an uneven mean of three rows' values, unless those are alike."""
     order = np.argsort(values, kind="stable")
     middles = _spaced(weights[order], n_wanted).clip(1, len(values) - 2)
-    low, middle, high = (values[order[middles + step]] for step in (-1, 0, 1))
+    return mixed_neighbours(values[order], middles)
+
+
+def mixed_neighbours(ordered: Floats, places: Array) -> Floats:
+    """An uneven mix of three neighbours is nobody's value, even if they are evenly spaced."""
+    low, middle, high = (ordered[places + step] for step in (-1, 0, 1))
     with np.errstate(invalid="ignore"):
         mixed = 0.3183 * low + 0.3297 * middle + 0.352 * high
     return np.asarray(np.where(low == high, middle, mixed))

@@ -81,15 +81,14 @@ class Expense(NamedTuple):
     def seconds(self) -> float:
         return self.setup_seconds + self.n_run * self.round_seconds
 
-    @property
-    def best_seconds(self) -> float:
-        """Up to a little beyond its best round."""
-        return self.setup_seconds + 1.1 * self.n_best * self.round_seconds
+    def best_seconds(self, most_rate: float = math.inf) -> float:
+        """Up to a little beyond its best round, at its own rate or this lower one."""
+        n_rounds = 1.1 * self.n_best * max(self.rate / most_rate, 1)
+        return self.setup_seconds + n_rounds * self.round_seconds
 
     def refit_seconds(self, most_rate: float = math.inf) -> float:
-        """About how long its forest takes on all the rows, at its own rate or this lower one."""
-        n_rounds = 1.1 * self.n_best * max(self.rate / most_rate, 1)
-        return _ALL_ROWS * (self.setup_seconds + n_rounds * self.round_seconds)
+        """The same on all the rows."""
+        return _ALL_ROWS * self.best_seconds(most_rate)
 
 
 @dataclass(eq=False)

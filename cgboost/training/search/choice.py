@@ -18,6 +18,8 @@ from cgboost.training.validation.folds import Holdout
 
 _ERRORS_FOR_FEATURES, _ERRORS_FOR_A_CHOICE = 1.0, 2.6  # standard errors, that each must gain
 
+Chosen = list[tuple[Trial, float]]  # with their weights, the heaviest first
+
 
 class Draft(NamedTuple):
     """A small kernel, which stands in for a larger one in the trials."""
@@ -28,7 +30,7 @@ class Draft(NamedTuple):
 
 
 class Choice(NamedTuple):
-    members: list[tuple[Trial, float]]  # with their weights, the heaviest first
+    members: Chosen
     trials: list[Trial]
     on_a_sample: list[Trial]  # earlier ones, which chose the members for `trials`
     holdouts: list[Holdout]  # none with X_val
@@ -43,7 +45,7 @@ class Choice(NamedTuple):
 
 
 class Weighed(NamedTuple):
-    members: list[tuple[Trial, float]]
+    members: Chosen
     scores: list[Floats]
     cost: float
 

@@ -17,7 +17,7 @@ from cgboost.training.fitting.member import Member, read
 from cgboost.training.haste import QuickBudget
 from cgboost.training.plan import is_auto
 from cgboost.training.problem import Problem
-from cgboost.training.search.choice import Choice, Draft
+from cgboost.training.search.choice import Choice, Chosen, Draft
 from cgboost.training.search.defaults import Defaults
 from cgboost.training.search.trials import Trial
 from cgboost.training.validation.splitting import Split
@@ -29,8 +29,6 @@ _FEW_ROUNDS = 30  # of a trial, that trees keep however large their kernel grows
 _KERNEL_SHARE = 0.8  # of the time that the forests leave
 _LITTLE_SLOWER = 0.6  # times a kept trial's rate
 _QUICK_HASTE = 1.5  # A quick search's leader is fitted again if this many times its rate will do.
-
-Chosen = list[tuple[Trial, float]]
 
 
 def given_members(
@@ -123,7 +121,7 @@ def _parted(choice: Choice, budget: QuickBudget, seconds: float) -> tuple[Chosen
         uses_draft = draft is not None and draft.spec in trial.member.derived
         if uses_draft and not trial.member.has_trees:
             trial = trial._replace(expense=trial.expense._replace(setup_seconds=0.0))
-        needed = trial.expense.best_seconds
+        needed = trial.expense.best_seconds()
         if uses_draft:
             needed += kernel_seconds
         elif trial.member.has_trees and not again:
